@@ -1,0 +1,50 @@
+"""The one table of metrics."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Metric:
+    meaning: str
+    maximize: bool = False
+    text: str = "{:.3g}"  # how a value is shown
+    choosable: bool = True  # whether search and recommendation may see it
+
+    def loss(self, value: float) -> float:
+        """The value, signed so that less is better."""
+        return -value if self.maximize else value
+
+
+METRICS = {
+    "accuracy": Metric("on the validation split, 0 to 1", True, "{:.2%}"),
+    "balanced_accuracy": Metric("mean recall per class, on the validation split", True, "{:.2%}"),
+    "test_accuracy": Metric("on the test split", True, "{:.2%}", choosable=False),
+    "test_balanced_accuracy": Metric(
+        "mean recall per class, on the test split", True, "{:.2%}", choosable=False
+    ),
+    "train_seconds": Metric("training the classifier", text="{:.3g} s"),
+    "preprocess_seconds": Metric(
+        "fitting the compressor and applying it to the training split, PPDC's own classifier "
+        "included; a cached stage is charged what it first cost",
+        text="{:.3g} s",
+    ),
+    "total_seconds": Metric(
+        "their sum: what the configuration costs someone who runs it alone", text="{:.3g} s"
+    ),
+    "features": Metric("values per sample after preprocessing", text="{:.0f}"),
+    "compression_ratio": Metric("input values divided by `features`", True, "{:,.1f}x"),
+    "bytes_per_sample": Metric("the stored code's size", text="{:.0f} B"),
+    "parameters": Metric("the classifier's weights", text="{:,.0f}"),
+    "reconstruction_mse": Metric(
+        "validation error after decompressing, in the input's units (pixels scaled to 0..1)"
+    ),
+    "perceptual_loss": Metric(
+        "PPDC only: MSE between its classifier's probabilities before and after, on validation"
+    ),
+}
+ACCURACIES = ("accuracy", "balanced_accuracy")
+TIMES = ("train_seconds", "preprocess_seconds", "total_seconds")
+
+
+def show(name: str, value: float) -> str:
+    return METRICS[name].text.format(value)

@@ -1,0 +1,1 @@
+"""What a record says: the front, the recommendation, tables and pictures."""

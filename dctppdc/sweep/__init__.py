@@ -1,0 +1,1 @@
+"""Choosing trials, running them on Ray Tune, and keeping their record."""

@@ -1,0 +1,84 @@
+"""Axes for the trade-off charts. The page and the picture both draw positions, not values."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+from dctppdc.metrics import METRICS, show
+
+TITLES = {
+    "total_seconds": "Time to preprocess and train",
+    "compression_ratio": "Compression",
+    "bytes_per_sample": "Bytes per sample",
+}
+_KNEE = 0.015  # the score axis is about linear within this distance of the best, then logarithmic
+_SCORE_TICK_GAP, _COST_TICK_GAP = 0.06, 0.085  # as shares of the axis
+
+
+@dataclass(frozen=True)
+class Axis:
+    metric: str
+    title: str
+    place: Callable[[float], float]
+    limits: tuple[float, float]  # positions
+    ticks: dict[float, str]  # position -> label
+
+
+def score_axis(metric: str, values: Sequence[float]) -> Axis:
+    """Stretched towards the best value: decisions hang on tenths of a point up there, while some
+    trials score near chance.
+    """
+    best, worst = max(values), min(min(values), max(values) - 0.01)
+
+    def place(value: float) -> float:
+        below = (best - value) / _KNEE
+        return -math.log1p(below) if below > 0 else -below
+
+    limits = _padded(place(worst), 0)
+    roundest_first = [n / 1000 for step in (100, 50, 10, 5, 1) for n in range(1000, -1, -step)]
+    ticks = _spaced(roundest_first, place, limits, _SCORE_TICK_GAP)
+    title = f"Validation {metric.replace('_', ' ')} (stretched near the top)"
+    return Axis(metric, title, place, limits, {place(v): f"{100 * v:.4g}%" for v in ticks})
+
+
+def cost_axis(metric: str, values: Sequence[float]) -> Axis:
+    """Logarithmic. Zero, a lossless code's error, sits a decade below the least other value."""
+    positive = [value for value in values if value > 0] or [1.0]
+    floor = min(positive) / 10
+
+    def place(value: float) -> float:
+        return math.log10(max(value, floor))
+
+    low, high = place(min(values, default=1)), place(max(values, default=1))
+    spare = max(0, 0.4 - (high - low)) / 2
+    limits = _padded(low - spare, high + spare)
+    decades = range(math.floor(limits[0]), math.ceil(limits[1]) + 1)
+    leading = (1, 2, 5) if limits[1] - limits[0] > 1 else (1, 2, 5, 3, 7, 1.5, 4)
+    ticks = _spaced((n * 10.0**d for n in leading for d in decades), place, limits, _COST_TICK_GAP)
+    unit = METRICS[metric].text.partition("}")[2]
+    labels = {place(v): f"{v:,g}{unit}" for v in ticks if v > floor}
+    if 0 in values:
+        labels[place(0)] = show(metric, 0)
+    title = TITLES.get(metric, metric.replace("_", " ").capitalize())
+    return Axis(metric, f"{title} (log scale)", place, limits, labels)
+
+
+def _padded(low: float, high: float) -> tuple[float, float]:
+    margin = 0.06 * (high - low)
+    return low - margin, high + margin
+
+
+def _spaced(
+    values: Iterable[float],
+    place: Callable[[float], float],
+    limits: tuple[float, float],
+    gap: float,
+) -> list[float]:
+    """Those of `values`, earlier ones first, that fit on the axis without crowding."""
+    low, high = limits
+    kept: dict[float, float] = {}
+    for value in values:
+        at = place(value)
+        if low <= at <= high and all(abs(at - other) >= gap * (high - low) for other in kept):
+            kept[at] = value
+    return sorted(kept.values())

@@ -1,0 +1,60 @@
+"""The files that are drawn from a record. Importing this module loads no heavy library."""
+
+import importlib
+from collections.abc import Sequence
+from pathlib import Path
+
+from dctppdc.files import replacing
+from dctppdc.report import chart, tables
+from dctppdc.report.front import front, recommend
+from dctppdc.sweep.record import Record
+
+
+def preload() -> None:
+    """Import now what `write` would import."""
+    for module in ("pyarrow.json", "pyarrow.parquet", ".page", ".picture"):
+        importlib.import_module(module, __package__)
+
+
+def write(record: Record) -> None:
+    """Write trials.parquet, front.csv, report.html and tradeoff.png, the tables first."""
+    columns, rows = tables.columns(record), tables.rows(record)
+    with replacing(record.folder / "trials.parquet") as path:
+        tables.write_parquet(path, columns, rows)
+    with replacing(record.folder / "front.csv") as path:
+        best = front(record.trials, record.spec.objectives)
+        tables.write_csv(path, columns, [rows[trial.trial] for trial in best])
+
+    from dctppdc.report import page, picture
+
+    advice = recommend(record)
+    drawn = chart.of_sweep(record, advice)
+    with replacing(record.folder / "report.html") as path:
+        page.of_sweep(path, drawn, record, advice)
+    with replacing(record.folder / "tradeoff.png") as path:
+        picture.draw(drawn, path)
+
+
+def compare(records: Sequence[Record], out: Path) -> None:
+    """Overlay two or more sweeps in the page `out`, and in a PNG of the same name."""
+    from dctppdc.report import page, picture
+
+    named = dict(zip(_names(records), records, strict=True))
+    advice = {name: recommend(record) for name, record in named.items()}
+    drawn = chart.of_sweeps(named, advice)
+    with replacing(out) as path:
+        page.of_sweeps(path, drawn, named, advice)
+    with replacing(out.with_suffix(".png")) as path:
+        picture.draw(drawn, path)
+
+
+def _names(records: Sequence[Record]) -> list[str]:
+    """The shortest kind of name that tells the sweeps apart."""
+    for names in (
+        [record.header.name for record in records],
+        [record.folder.name for record in records],
+        [str(record.folder) for record in records],
+    ):
+        if len(set(names)) == len(records):
+            return names
+    return [f"{name} ({number})" for number, name in enumerate(names, 1)]

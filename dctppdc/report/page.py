@@ -1,0 +1,182 @@
+"""The report as one HTML file that needs no network."""
+
+import base64
+import json
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from dctppdc.metrics import METRICS, show
+from dctppdc.report import plots
+from dctppdc.report.chart import COLOURS, MAIN_COSTS, Chart, baseline
+from dctppdc.report.front import Recommendation, estimate, front
+from dctppdc.report.importance import importance
+from dctppdc.settings import SETTINGS, compressor_settings, identity, label
+from dctppdc.sweep.record import Record, Trial
+
+_PREVIEWS, _ROUND_CURVES = 8, len(COLOURS) - 1
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str
+    order: float | None = None  # what a numeric column is sorted by
+
+
+def of_sweep(path: Path, chart: Chart, record: Record, advice: Recommendation | None) -> None:
+    score = record.spec.score
+    failures: dict[str, list[Trial]] = {}
+    for trial in record.trials:
+        if trial.status == "failed":
+            failures.setdefault(trial.error or "No cause was recorded.", []).append(trial)
+    shares = {metric: importance(record.complete, metric) for metric in (score, *MAIN_COSTS)}
+    pruned = _along_the_front(record, [t for t in record.complete if t.rounds], _ROUND_CURVES)
+    pictured = [
+        trial
+        for trial in record.complete
+        if trial.settings["preprocessing"] != "raw" and record.preview(trial.trial).is_file()
+    ]
+    _render(
+        path,
+        chart,
+        {record.header.name: record},
+        {record.header.name: advice},
+        shares=shares,
+        mattered=sorted(shares[score], key=lambda name: -shares[score][name]),
+        previews=[
+            (trial, base64.b64encode(record.preview(trial.trial).read_bytes()).decode())
+            for trial in _along_the_front(record, pictured, _PREVIEWS)
+        ],
+        pruned=list(zip(pruned, COLOURS[1:], strict=False)),
+        rounds=plots.rounds(pruned) if pruned else [],
+        failures=failures,
+    )
+
+
+def of_sweeps(
+    path: Path, chart: Chart, records: dict[str, Record], advice: dict[str, Recommendation | None]
+) -> None:
+    _render(path, chart, records, advice)
+
+
+def _render(
+    path: Path,
+    chart: Chart,
+    records: dict[str, Record],
+    advice: dict[str, Recommendation | None],
+    **sections: Any,
+) -> None:
+    templates = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    page = templates.get_template("page.html").render(
+        chart=chart,
+        score=chart.score.metric,
+        advice=advice,
+        tradeoffs=[plots.tradeoff(chart, cost) for cost in chart.costs],
+        hovers=plots.hovers(chart),
+        table=_front_table(chart, records),
+        records=records,
+        facts={name: _facts(record, chart.score.metric) for name, record in records.items()},
+        specs={
+            name: json.dumps(
+                record.spec.model_dump(exclude_none=True), indent=2, ensure_ascii=False
+            )
+            for name, record in records.items()
+        },
+        show=show,
+        label=label,
+        **sections,
+    )
+    plotly = find_spec("plotly")  # found, not imported
+    assert plotly and plotly.origin
+    library = Path(plotly.origin).with_name("package_data") / "plotly.min.js"
+    # Added as bytes: 5 MB is slow to pass through a template.
+    before, after = page.encode().split(b"<script id=plotly>")
+    path.write_bytes(b"".join([before, b"<script>", library.read_bytes(), after]))
+
+
+def _along_the_front(record: Record, trials: list[Trial], most: int) -> list[Trial]:
+    """Trials with distinct compressors, from the least compressed to the most."""
+    best = front(trials, (record.spec.score, "compression_ratio"))
+    distinct = list({identity(compressor_settings(t.settings)): t for t in best}.values())
+    if len(distinct) <= most:
+        return distinct
+    return [distinct[round(n * (len(distinct) - 1) / (most - 1))] for n in range(most)]
+
+
+def _front_table(chart: Chart, records: dict[str, Record]) -> list[tuple[bool, dict[str, Cell]]]:
+    """Per trial on a front or recommended: whether it is recommended, and its cells."""
+    score = chart.score.metric
+    listed = [
+        (series, trial)
+        for series in chart.series
+        for trial in {t.trial: t for t in (*series.front, *series.recommended)}.values()
+    ]
+    listed.sort(key=lambda each: -each[1].metrics[score])
+    every = [trial for record in records.values() for trial in record.complete]
+    names = dict.fromkeys([*SETTINGS, *(name for trial in every for name in trial.settings)])
+    varied = [
+        name
+        for name in names
+        if any(name in trial.settings for _, trial in listed)
+        and len({trial.settings.get(name) for trial in every} - {None}) > 1
+    ]
+    metrics = [score, f"test_{score}", *(cost.metric for cost in chart.costs), "features"]
+    table = []
+    for series, trial in listed:
+        record = records[series.name] if len(records) > 1 else next(iter(records.values()))
+        cells = {"sweep": Cell(series.name)} if len(records) > 1 else {}
+        cells["trial"] = Cell(str(trial.trial), trial.trial)
+        cells["preprocessing"] = Cell(trial.settings["preprocessing"])
+        for name in metrics:
+            value = trial.metrics.get(name)
+            cells[name] = Cell("" if value is None else show(name, value), value)
+            if name == score and any(each.repeats for each in records.values()):
+                cells["fresh seeds"] = _repeated(record, trial, score)
+        for name in varied:
+            value = trial.settings.get(name, "")
+            cells[name] = Cell(plots.setting(value), None if isinstance(value, str) else +value)
+        table.append((trial in series.recommended, cells))
+    return table
+
+
+def _repeated(record: Record, trial: Trial, score: str) -> Cell:
+    mean = estimate(record, trial)
+    if not mean.runs:
+        return Cell("")
+    known = mean.spread is not None and score == record.spec.score
+    spread = f" ±{100 * (mean.spread or 0):.2f}" if known else ""
+    return Cell(show(score, mean.metrics[score]) + spread, mean.metrics[score])
+
+
+def _facts(record: Record, score: str) -> dict[str, str]:
+    spec, launches = record.spec, record.launches
+    counts = Counter(trial.status for trial in record.trials)
+    started = datetime.fromtimestamp(launches[0].started, UTC)
+    return {
+        "Data": record.data.summary(),
+        "Fingerprint": record.data.fingerprint,
+        "Majority class": f"{show(score, baseline(record, score))} {score.replace('_', ' ')}",
+        "Trials": ", ".join(f"{count:,} {status}" for status, count in counts.items()) or "none",
+        "Objectives": _listed(
+            [f"{'most' if METRICS[name].maximize else 'least'} {name}" for name in spec.objectives]
+        ),
+        "Search": f"{spec.search}, seed {spec.seed}",
+        "Started": f"{started:%Y-%m-%d %H:%M} UTC",
+        "Machines": _listed(sorted({trial.host for trial in record.trials if trial.host})),
+        "Versions": _listed([f"{name} {number}" for name, number in launches[-1].versions.items()]),
+    }
+
+
+def _listed(items: Sequence[str]) -> str:
+    return ", ".join(items) or "none"

@@ -1,0 +1,85 @@
+"""The trials as rows, and the two files that hold rows."""
+
+import csv
+import io
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from dctppdc.files import as_text
+from dctppdc.metrics import METRICS
+from dctppdc.report.front import estimate, front
+from dctppdc.settings import SETTINGS
+from dctppdc.sweep.record import Record, Trial
+
+Row = dict[str, Any]
+_ARROW_TYPES = {bool: "bool", int: "int64", float: "float64", str: "string"}
+
+
+def repeated(record: Record, trial: Trial) -> dict[str, float | None]:
+    """How many fresh seeds completed, and the score's mean and spread over them."""
+    score, mean = record.spec.score, estimate(record, trial)
+    return {
+        "repeats": mean.runs,
+        f"{score}_mean": mean.metrics[score] if mean.runs else None,
+        f"{score}_std": mean.spread,
+    }
+
+
+def columns(record: Record) -> dict[str, type]:
+    """Each column's type. A setting of the user's own that mixes types is text."""
+    own: dict[str, set[type]] = {}
+    for trial in record.trials:
+        for name in trial.settings.keys() - SETTINGS.keys():
+            own.setdefault(name, set()).add(type(trial.settings[name]))
+    score = record.spec.score
+    return {
+        **{"trial": int, "status": str, "error": str, "host": str, "pareto": bool},
+        **{name: setting.kind for name, setting in SETTINGS.items()},
+        **{name: _common(own[name]) for name in sorted(own)},
+        **dict.fromkeys(METRICS, float),
+        **{"repeats": int, f"{score}_mean": float, f"{score}_std": float},
+    }
+
+
+def _common(kinds: set[type]) -> type:
+    if kinds == {int, float}:
+        return float
+    return next(iter(kinds)) if len(kinds) == 1 else str
+
+
+def rows(record: Record) -> list[Row]:
+    """One row per trial, in order, each with every column."""
+    kinds = columns(record)
+    best = {trial.trial for trial in front(record.trials, record.spec.objectives)}
+    table = []
+    for trial in record.trials:
+        row = {name: getattr(trial, name) for name in ("trial", "status", "error", "host")}
+        row |= {"pareto": trial.trial in best, **trial.settings, **trial.metrics}
+        row |= repeated(record, trial)
+        table.append({k: None if row.get(k) is None else kind(row[k]) for k, kind in kinds.items()})
+    return table
+
+
+def write_parquet(path: Path, kinds: dict[str, type], table: Sequence[Row]) -> None:
+    import pyarrow as pa
+    import pyarrow.json
+    import pyarrow.parquet
+
+    schema = pa.schema([(name, _ARROW_TYPES[kind]) for name, kind in kinds.items()])
+    # By way of JSON, because Arrow imports pandas, half a second, to convert Python values.
+    text = "\n".join(map(json.dumps, table)).encode() + b"\n"
+    pyarrow.parquet.write_table(
+        pyarrow.json.read_json(
+            io.BytesIO(text),
+            pyarrow.json.ReadOptions(block_size=len(text)),
+            pyarrow.json.ParseOptions(explicit_schema=schema),
+        ),
+        path,
+    )
+
+
+def write_csv(path: Path, kinds: dict[str, type], table: Sequence[Row]) -> None:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([kinds, *(map(as_text, row.values()) for row in table)])

@@ -1,0 +1,111 @@
+"""The one contract between the readers and what consumes them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from dctppdc.data.options import DataSpec, Progress
+from dctppdc.data.schema import Schema
+from dctppdc.errors import InputError
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+TRAIN, VALIDATION, TEST = range(3)
+SPLITS = ("train", "validation", "test")
+CHUNK_VALUES = 1 << 22
+LABEL_NAMES = ("label", "labels", "class", "target", "y")
+
+
+@dataclass
+class Chunk:
+    """Consecutive raw rows of one input: an array, image files, or else the table's columns."""
+
+    origin: str
+    split: int = TRAIN
+    array: np.ndarray | None = None
+    images: list[str] | list[bytes] | None = None  # paths, or the files' content
+    table: pa.Table | None = None
+    named: bool = True  # whether the table came with column names
+    names: list[str] | None = None
+    labels: list[Any] | None = None
+    groups: list[Any] | None = None
+    file_class: str | None = None  # the class, should this be a folder with one table per class
+    numbers: np.ndarray | None = None  # each row's number in its file, from 1
+
+    def __len__(self) -> int:
+        return next(len(rows) for rows in (self.array, self.images, self.table) if rows is not None)
+
+    def where(self, row: int) -> str:
+        return f"{self.origin}, row {row + 1 if self.numbers is None else self.numbers[row]}"
+
+
+@dataclass
+class Reading:
+    """One pass over a source. With a schema the rows are streamed, without one they are kept."""
+
+    options: DataSpec
+    schema: Schema | None = None
+    progress: Progress | None = None
+    notes: list[str] = field(default_factory=list)
+
+    def note(self, sentence: str) -> None:
+        if sentence not in self.notes:
+            self.notes.append(sentence)
+
+    def report(self, what: str, done: int, total: int) -> None:
+        if self.progress:
+            self.progress(what, done, total)
+
+    def reserve(self, size: int, origin: object) -> None:
+        """Refuses data that is to be kept and would not fit."""
+        if self.schema is None:
+            check_size(size, origin)
+
+
+def memory_bytes() -> int:
+    import psutil
+
+    total = psutil.virtual_memory().total
+    for limit in ("memory.max", "memory/memory.limit_in_bytes"):
+        with suppress(OSError, ValueError):
+            total = min(total, int(Path("/sys/fs/cgroup", limit).read_text()))
+    return total
+
+
+def check_size(size: int, origin: object) -> None:
+    # Loading holds the raw rows, the decoded rows and their splits at the same time.
+    limit = memory_bytes() // 4
+    if size > limit:
+        raise InputError(
+            f"{origin} needs {size / 1e9:,.1f} GB once decoded, and the limit is {limit / 1e9:.1f} "
+            "GB, a quarter of this machine's memory; use fewer rows, or a smaller image `size`."
+        )
+
+
+def listed(items: Iterable[object], most: int = 6) -> str:
+    shown = [repr(item) for item in items]
+    more = f" and {len(shown) - most:,} more" if len(shown) > most else ""
+    return ", ".join(shown[:most]) + more
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + "s" * (count != 1)
+
+
+@contextmanager
+def blaming(origin: object, remedy: str = "repair or replace it") -> Iterator[None]:
+    """Readers raise all manner of exceptions on a damaged file; each becomes one message."""
+    try:
+        yield
+    except (InputError, ImportError, MemoryError):
+        raise
+    except Exception as error:
+        cause = (str(error).splitlines() or [type(error).__name__])[0][:300].rstrip(".")
+        raise InputError(f"{origin} cannot be read ({cause}); {remedy}.") from error

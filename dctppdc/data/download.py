@@ -1,0 +1,107 @@
+"""Checksummed downloads, by pooch."""
+
+import hashlib
+import queue
+import threading
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from dctppdc.data.chunk import Reading
+from dctppdc.errors import InputError
+
+ANSWER_SECONDS = 5
+
+
+class UnavailableError(InputError):
+    """The source is neither on disk nor downloadable, so a fallback may stand in."""
+
+
+@dataclass(frozen=True)
+class Download:
+    mirrors: tuple[str, ...]
+    sha256: dict[str, str]
+
+
+@dataclass
+class _Bar:
+    """The progress bar that pooch expects."""
+
+    what: str
+    reading: Reading
+    total: int = 0
+    done: int = 0
+
+    def update(self, count: int) -> None:
+        self.done += count
+        if self.total:
+            self.reading.report(self.what, min(self.done, self.total), self.total)
+
+    def reset(self) -> None:
+        self.done = 0
+
+    def close(self) -> None:
+        self.reading.report(self.what, self.total, self.total)
+
+
+def _answering(mirrors: tuple[str, ...], file: str) -> Iterator[str]:
+    """Mirrors in the order in which they answer.
+
+    A request's timeout covers neither name lookup nor a host's several addresses, so behind a
+    firewall that drops packets only a deadline on a thread gives up within seconds.
+    """
+    import requests
+
+    answers: queue.Queue[str | None] = queue.Queue()
+
+    def ask(mirror: str) -> None:
+        try:
+            requests.head(mirror + file, timeout=ANSWER_SECONDS)
+        except OSError:
+            answers.put(None)
+        else:
+            answers.put(mirror)
+
+    for mirror in mirrors:
+        threading.Thread(target=ask, args=(mirror,), daemon=True).start()
+    with suppress(queue.Empty):
+        for _ in mirrors:
+            if answer := answers.get(timeout=ANSWER_SECONDS):
+                yield answer
+
+
+def _intact(path: Path, sha256: str) -> bool:
+    with suppress(OSError), path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest() == sha256
+    return False
+
+
+def download(name: str, files: Download, folder: Path, reading: Reading) -> None:
+    """Completes `folder`. A file gets its name only once its checksum is right."""
+    wanted = [file for file, sha256 in files.sha256.items() if not _intact(folder / file, sha256)]
+    if not wanted:
+        return
+    import pooch
+
+    cause = "no server answered"
+    logger = pooch.get_logger()
+    silenced, logger.disabled = logger.disabled, True
+    try:
+        for mirror in _answering(files.mirrors, wanted[0]):
+            try:
+                for file in wanted:
+                    bar = _Bar(f"Downloading {file}", reading)
+                    getter = pooch.HTTPDownloader(progressbar=bar, chunk_size=1 << 16, timeout=30)
+                    pooch.retrieve(mirror + file, files.sha256[file], file, folder, None, getter)
+                return
+            except ValueError:
+                cause = f"{mirror}{file} has the wrong checksum"
+            except OSError as error:
+                cause = f"{file}: {error}"
+    finally:
+        logger.disabled = silenced
+    raise UnavailableError(
+        f"{name} is not on disk and could not be downloaded ({cause}); connect to the network, "
+        f"or put its files in $DCTPPDC_DATA/{name}."
+    )

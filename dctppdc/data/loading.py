@@ -1,0 +1,64 @@
+"""A source to a split data set, by way of the cache."""
+
+import hashlib
+from dataclasses import replace
+from pathlib import Path
+
+from dctppdc.data import cache
+from dctppdc.data.arrays import read_arrays
+from dctppdc.data.assembly import assemble
+from dctppdc.data.chunk import TEST, Reading
+from dctppdc.data.download import UnavailableError
+from dctppdc.data.options import Arrays, DataSpec, Progress
+from dctppdc.data.schema import Loaded
+from dctppdc.data.sources import find_source
+from dctppdc.errors import InputError
+
+
+def load(
+    spec: DataSpec | Arrays, base: Path, seed: int, progress: Progress | None = None
+) -> Loaded:
+    """Paths in `spec` are relative to `base`. `seed` decides the split."""
+    if isinstance(spec, Arrays):
+        return assemble(list(read_arrays(spec)), seed, Reading(DataSpec(source="arrays")))
+    try:
+        return _load(spec, base, seed, progress)
+    except UnavailableError as error:
+        if spec.fallback is None:
+            raise
+        cause = str(error).partition("; ")[0]
+    # The other options describe the source's own columns and files.
+    shares = spec.model_dump(include={"test_share", "validation_share"})
+    loaded = _load(DataSpec(source=spec.fallback, **shares), base, seed, progress)
+    notes = [f"{cause}, so this is the fallback, {spec.fallback}.", *loaded.info.notes]
+    info = loaded.info.model_copy(update={"fallback": spec.fallback, "notes": notes})
+    return replace(loaded, info=info)
+
+
+def _load(spec: DataSpec, base: Path, seed: int, progress: Progress | None) -> Loaded:
+    source = find_source(spec.source, base)
+    try:
+        test = find_source(spec.test, base) if spec.test else None
+    except UnavailableError as error:  # no reason to fall back
+        raise InputError(f"data.test: {error}") from None
+    identities = [source.identity(), test and test.identity()]
+    if identities[0] == identities[1]:
+        raise InputError(f"data.test: {spec.test} is the source itself; give other rows.")
+    options = spec.model_dump(exclude={"source", "fallback", "test"})
+    key = hashlib.sha256(ascii((_code(), identities, options, seed)).encode()).hexdigest()[:32]
+    loaded = cache.fetch(key)
+    if loaded is None:
+        reading = Reading(spec, progress=progress)
+        chunks = list(source.read(reading))
+        if test:
+            if any(chunk.split == TEST for chunk in chunks):
+                reading.note("The source's own test rows are left out, as `test` names others.")
+            chunks = [chunk for chunk in chunks if chunk.split != TEST]
+            chunks += [replace(chunk, split=TEST) for chunk in test.read(reading)]
+        loaded = cache.store(key, assemble(chunks, seed, reading))
+    return replace(loaded, info=loaded.info.model_copy(update={"source": spec.source}))
+
+
+def _code() -> bytes:
+    """Part of the cache key, so that no entry outlives the code that decoded it."""
+    return b"1"

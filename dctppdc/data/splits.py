@@ -1,0 +1,115 @@
+"""Class indices, and the seeded, stratified split."""
+
+import re
+import unicodedata
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from dctppdc.data.chunk import SPLITS, TEST, TRAIN, VALIDATION, Reading, listed
+from dctppdc.data.schema import Label
+from dctppdc.errors import InputError
+
+MAX_CLASSES = 10_000
+# A leading zero marks a code, such as 007, which stays text.
+_NUMBER = re.compile(r"[-+]?(0|[1-9]\d{0,17})(\.\d+)?([eE][-+]?\d{1,2})?", re.ASCII)
+
+
+def _typed(values: set[Any]) -> dict[Any, Label]:
+    """Gives all labels one type, so that 1, 1.0 and "1" are one class."""
+    texts = {v: unicodedata.normalize("NFC", str(v)).strip() for v in values}
+    if all(isinstance(v, bool) for v in values):
+        return {v: v for v in values}
+    if not all(_NUMBER.fullmatch(text) for text in texts.values()):
+        return dict(texts)
+    if all(float(text).is_integer() for text in texts.values()):
+        return {v: int(t) if t.lstrip("+-").isdigit() else int(float(t)) for v, t in texts.items()}
+    numbers = {v: float(text) for v, text in texts.items()}
+    # Codes such as 1.1 and 1.10 are two classes.
+    return dict(numbers if len(set(numbers.values())) == len(set(texts.values())) else texts)
+
+
+def index_classes(labels: list[Any], origin: str, reading: Reading) -> tuple[np.ndarray, list[Any]]:
+    """Returns each row's class index and the sorted classes."""
+    typed = _typed(set(labels))
+    classes: list[Any] = sorted(set(typed.values()))
+    index = {name: i for i, name in enumerate(classes)}
+    y = np.fromiter((index[typed[label]] for label in labels), np.int64, len(labels))
+    if len(classes) < 2:
+        raise InputError(
+            f"{origin} has only one class, {listed(classes)}; a classifier needs two or more. "
+            "Give a folder per class, or name the class column with `label`."
+        )
+    counts = np.bincount(y)
+    fractions = sum(isinstance(name, float) for name in classes)
+    if fractions > 20 or len(classes) > MAX_CLASSES or np.median(counts) < 3:
+        raise InputError(
+            f"{origin} has {len(classes):,} different labels in {len(y):,} rows "
+            f"({listed(classes, 3)}), which looks like a continuous value or an id. Most classes "
+            f"need 3 rows or more, and the limit is {MAX_CLASSES:,} classes; name the class column "
+            "with `label`, or bin the values."
+        )
+    if rare := [name for name, count in zip(classes, counts, strict=True) if count < 10]:
+        reading.note(
+            f"Classes with under 10 rows are measured poorly or not at all: {listed(rare)}."
+        )
+    spellings = Counter(str(name).casefold() for name in classes)
+    if alike := [name for name in classes if spellings[str(name).casefold()] > 1]:
+        reading.note(f"Labels that differ only in case are separate classes: {listed(alike)}.")
+    return y, classes
+
+
+def _hold_out(
+    y: np.ndarray, units: np.ndarray, share: float, rng: np.random.Generator
+) -> np.ndarray:
+    """Marks about `share` of each class, in whole units. A unit counts as its commonest class."""
+    _, units, sizes = np.unique(units, return_inverse=True, return_counts=True)
+    width = y.max() + 1
+    pairs, counts = np.unique(units * width + y, return_counts=True)
+    ranked = pairs[np.lexsort((counts, pairs // width))]
+    strata = ranked[np.diff(ranked // width, append=len(sizes)) > 0] % width
+    order = rng.permutation(len(sizes))
+    order = order[np.argsort(strata[order], kind="stable")]
+    held, owed = np.zeros(len(sizes), bool), 0.0
+    for members in np.split(order, np.flatnonzero(np.diff(strata[order])) + 1):
+        rows = np.cumsum(sizes[members])
+        wanted = share * rows[-1] + owed
+        nearest = int(np.abs(rows - wanted).argmin()) + 1
+        owed = np.clip(wanted - rows[nearest - 1], -0.5, 0.5)  # so that rounding does not add up
+        held[members[: min(nearest, len(members) - 1)]] = True
+    return held[units]
+
+
+def assign_splits(
+    y: np.ndarray, given: np.ndarray, groups: list[Any] | None, seed: int, reading: Reading
+) -> np.ndarray:
+    """Returns each row's split. Those that the source lacks are cut from its training rows."""
+    options, split = reading.options, given.copy()
+    if TRAIN not in given:
+        raise InputError(f"{options.source} has no labelled training rows; add some.")
+    units = np.arange(len(y))
+    if groups is not None:
+        names, units = np.unique([str(group) for group in groups], return_inverse=True)
+        sides = np.bincount(np.unique(units * 3 + given) // 3)
+        if shared := names[sides > 1].tolist():
+            raise InputError(
+                f"{options.source}: the groups {listed(shared)} lie in more than one of the given "
+                "splits; move each to one side, or give all rows in one table."
+            )
+    rng = np.random.default_rng(seed % 2**64)
+    default = 0.1 if (given == TRAIN).sum() >= 10_000 else 0.2
+    for target, share in ((TEST, options.test_share), (VALIDATION, options.validation_share)):
+        name = SPLITS[target]
+        if target in given:
+            if share:
+                reading.note(f"`{name}_share` is not used: the data has its own {name} split.")
+            continue
+        pool = np.flatnonzero(split == TRAIN)
+        split[pool[_hold_out(y[pool], units[pool], share or default, rng)]] = target
+        if target not in split:
+            raise InputError(
+                f"{options.source} is too small to set a {name} split aside; it needs at least "
+                f"3 {'rows' if groups is None else 'groups'} of a class."
+            )
+    return split

@@ -1,0 +1,92 @@
+"""Decompressed rows to a file that `stream` reads again, in the input's own units."""
+
+import csv
+import itertools
+import shutil
+import tempfile
+import zipfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from dctppdc.data.schema import Schema
+from dctppdc.errors import InputError
+from dctppdc.files import as_text, replacing
+
+
+def write_decoded(schema: Schema, batches: Iterable[np.ndarray], out: Path) -> None:
+    """`batches` are float32 in `Dataset`'s layout. The suffix of `out` chooses the format."""
+    writers = {".parquet": _parquet, ".npy": _npy, ".npz": _npz}
+    if schema.columns:
+        writers[".csv"] = _csv
+    if out.suffix.lower() not in writers:
+        raise InputError(f"{out}: this data can be written as {', '.join(writers)}; use one.")
+    # A first, empty batch gives the file its columns even if no row follows.
+    batches = itertools.chain([np.empty((0, *schema.shape), np.float32)], batches)
+    with replacing(out) as partial:
+        writers[out.suffix.lower()](schema, (_raw(schema, x) for x in batches), partial)
+
+
+def _raw(schema: Schema, x: np.ndarray) -> np.ndarray:
+    x, pixels = np.asarray(x, np.float32), schema.pixels
+    if pixels is None:
+        return x
+    x = np.clip(x * pixels.scale, pixels.low, pixels.high)
+    return np.ascontiguousarray(x.transpose(0, 2, 3, 1) if pixels.channels_last else x)
+
+
+def _table(schema: Schema, x: np.ndarray) -> Any:
+    import pyarrow as pa
+
+    from dctppdc.data.columns import decode_columns
+
+    width = int(np.prod(schema.shape))
+    if schema.columns:
+        return decode_columns(x.reshape(len(x), width), schema.columns)
+    values = pa.FixedSizeListArray.from_arrays(x.ravel(), width)
+    return pa.table({"image": pa.fixed_shape_tensor(pa.float32(), x.shape[1:]).wrap_array(values)})
+
+
+def _parquet(schema: Schema, batches: Iterator[np.ndarray], path: Path) -> None:
+    import pyarrow.parquet as pq
+
+    with pq.ParquetWriter(path, _table(schema, next(batches)).schema, compression="zstd") as file:
+        for x in batches:
+            file.write_table(_table(schema, x))
+
+
+def _csv(schema: Schema, batches: Iterator[np.ndarray], path: Path) -> None:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(as_text(column.name) for column in schema.columns)
+        for x in batches:
+            columns = (column.cast("string").to_pylist() for column in _table(schema, x).columns)
+            writer.writerows(zip(*(map(as_text, cells) for cells in columns), strict=True))
+
+
+def _write_array(batches: Iterator[np.ndarray], file: IO[bytes], scratch: Path) -> None:
+    """The header states the number of rows, so they wait in a scratch file."""
+    rows, shape = 0, next(batches).shape[1:]
+    with tempfile.TemporaryFile(dir=scratch) as body:
+        for x in batches:
+            body.write(x.astype("<f4").tobytes())
+            rows += len(x)
+        header = {"descr": "<f4", "fortran_order": False, "shape": (rows, *shape)}
+        np.lib.format.write_array_header_1_0(file, header)
+        body.seek(0)
+        shutil.copyfileobj(body, file)
+
+
+def _npy(schema: Schema, batches: Iterator[np.ndarray], path: Path) -> None:
+    with path.open("wb") as file:
+        _write_array(batches, file, path.parent)
+
+
+def _npz(schema: Schema, batches: Iterator[np.ndarray], path: Path) -> None:
+    with (
+        zipfile.ZipFile(path, "w") as archive,
+        archive.open("x.npy", "w", force_zip64=True) as file,
+    ):
+        _write_array(batches, file, path.parent)

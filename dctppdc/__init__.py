@@ -1,0 +1,31 @@
+"""How far can you shrink your inputs and your model before accuracy suffers?
+
+Names load on first use, so importing the package costs nothing.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from dctppdc.errors import InputError, SweepError
+    from dctppdc.estimators import PPDC, DCTTruncate
+    from dctppdc.model import load
+    from dctppdc.sweep.launch import run_sweep
+
+__version__ = "0.1.0"
+__all__ = ["PPDC", "DCTTruncate", "InputError", "SweepError", "load", "run_sweep"]
+
+_HOMES = {
+    "PPDC": "estimators",
+    "DCTTruncate": "estimators",
+    "InputError": "errors",
+    "SweepError": "errors",
+    "load": "model",
+    "run_sweep": "sweep.launch",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'dctppdc' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"dctppdc.{_HOMES[name]}"), name)

@@ -2,6 +2,7 @@
 
 import difflib
 import math
+import random
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -127,6 +128,47 @@ def snap(domain: Range, number: float) -> float:
         return float(number)
     step = domain.step or 1
     return round(domain.low + step * round((number - domain.low) / step), 12)
+
+
+def to_unit(domain: Domain, value: float) -> float:
+    """Where a number lies in its domain, 0 to 1, by logarithm if the domain spans a factor of 8."""
+    low, high, log = _span(domain)
+    if log:
+        return math.log(value / low) / math.log(high / low)
+    return (value - low) / ((high - low) or 1)
+
+
+def from_unit(domain: Domain, unit: float) -> Any:
+    """The value nearest to that place."""
+    if not isinstance(domain, Range):
+        return sorted(domain)[min(max(int(unit * len(domain)), 0), len(domain) - 1)]
+    low, high, log = _span(domain)
+    number = low * (high / low) ** unit if log else low + unit * (high - low)
+    digits = 3 + max(0, round(math.log10((abs(number) or 1) / (high - low))))  # enough to read
+    return snap(domain, float(f"{number:.{digits}g}"))
+
+
+def _span(domain: Domain) -> tuple[float, float, bool]:
+    numbers: Any = (domain.low, domain.high) if isinstance(domain, Range) else domain
+    low, high = min(numbers), max(numbers)
+    return low, high, (isinstance(domain, Range) and domain.log) or 0 < 8 * low <= high
+
+
+def is_numeric(domain: Domain) -> bool:
+    return isinstance(domain, Range) or not any(isinstance(value, str) for value in domain)
+
+
+def near(domain: Domain, value: Any, draw: random.Random) -> Value:
+    """Another value: a close one among numbers, any one among words."""
+    if isinstance(domain, Range):
+        return from_unit(domain, to_unit(domain, value) + draw.gauss(0, 0.2))
+    if not is_numeric(domain):
+        return draw.choice(domain)
+    return from_unit(domain, (sorted(domain).index(value) + draw.choice((-0.5, 1.5))) / len(domain))
+
+
+def anywhere(domain: Domain, draw: random.Random) -> Value:
+    return from_unit(domain, draw.random()) if isinstance(domain, Range) else draw.choice(domain)
 
 
 def contains(domain: Domain, value: Any) -> bool:

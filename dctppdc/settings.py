@@ -82,6 +82,10 @@ SETTINGS = {
 }
 
 
+def default_perceptual(recipe: str) -> str:
+    return "mse" if recipe == "paper" else "kl"
+
+
 def truncated_features(settings: Settings, shape: Shape) -> int:
     """Values per sample after truncation: the code's width, or what PPDC starts from."""
     side = settings.get("truncation")

@@ -2,11 +2,12 @@
 
 import itertools
 import math
+import random
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from dctppdc import domains
-from dctppdc.domains import Domain, Range
+from dctppdc.domains import Domain
 from dctppdc.errors import InputError
 from dctppdc.settings import (
     BUILT_IN_MODELS,
@@ -15,6 +16,7 @@ from dctppdc.settings import (
     Settings,
     Shape,
     Value,
+    default_perceptual,
 )
 from dctppdc.spec import MAX_TRIALS, Request
 
@@ -51,7 +53,7 @@ def suggested(shape: Shape, train_rows: int) -> dict[str, Any]:
 
 
 class Space:
-    """A union of branches: one per preprocessing and model, each a product of domains."""
+    """A union of branches: one per preprocessing, model and recipe, each a product of domains."""
 
     def __init__(self, request: Request, shape: Shape, train_rows: int) -> None:
         self.shape, self.train_rows = shape, train_rows
@@ -77,12 +79,12 @@ class Space:
                 for name, domain in self.domains.items()
                 if (method in SETTINGS[name].applies if name in SETTINGS else own_model)
             } | {"preprocessing": (method,), "model": (model,)}
-            if "perceptual" in branch and paired_perceptual:
-                for recipe in self.listed("ppdc_recipe"):
-                    term = ("mse",) if recipe == "paper" else branch["perceptual"]
-                    yield branch | {"ppdc_recipe": (recipe,), "perceptual": term}
-            else:
+            if "ppdc_recipe" not in branch:
                 yield branch
+                continue
+            for recipe in self.listed("ppdc_recipe"):
+                term = (default_perceptual(recipe),) if paired_perceptual else branch["perceptual"]
+                yield branch | {"ppdc_recipe": (recipe,), "perceptual": term}
 
     def _problem(self, request: Request) -> str | None:
         spec = request.spec
@@ -116,18 +118,33 @@ class Space:
 
     def build(self, pick: Callable[[str, Domain], Value]) -> Settings:
         """One configuration. `pick` is asked for each setting that applies and is not fixed."""
-        settings: Settings = {}
-        branches = self.branches
-        for name in sorted(self.domains, key=lambda name: name not in ("preprocessing", "model")):
-            if name not in branches[0]:
-                continue
-            domain = branches[0][name]
-            if not isinstance(domain, Range):
-                domain = tuple(dict.fromkeys(v for b in branches for v in domains.values(b[name])))
-            fixed = not isinstance(domain, Range) and len(domain) == 1
-            value = settings[name] = domains.values(domain)[0] if fixed else pick(name, domain)
-            branches = [branch for branch in branches if domains.contains(branch[name], value)]
-        return settings
+
+        def choose(name: str, domain: Domain) -> Value:
+            return (
+                domain[0] if isinstance(domain, tuple) and len(domain) == 1 else pick(name, domain)
+            )
+
+        branches: Any = self.branches
+        forks: Settings = {}
+        for name in ("preprocessing", "model", "ppdc_recipe"):
+            if name in branches[0]:
+                forks[name] = choose(name, tuple(dict.fromkeys(b[name][0] for b in branches)))
+                branches = [branch for branch in branches if branch[name][0] == forks[name]]
+        return {n: forks[n] if n in forks else choose(n, each) for n, each in branches[0].items()}
+
+    def vary(
+        self, settings: Settings, draw: random.Random, rate: float, **fixed: Value
+    ) -> Settings:
+        """Move each setting with probability `rate`. Those that `settings` lacks are drawn."""
+
+        def pick(name: str, domain: Domain) -> Value:
+            value = fixed.get(name, settings.get(name))
+            if not domains.contains(domain, value) or (rate >= 1 and name not in fixed):
+                return domains.anywhere(domain, draw)
+            moves = name not in fixed and draw.random() < rate
+            return domains.near(domain, value, draw) if moves else value
+
+        return self.build(pick)
 
     def grid(self) -> Iterator[Settings]:
         """Every configuration of a finite space."""

@@ -38,7 +38,7 @@ class Launch(_Entry):
     base: str  # the spec's folder
     data: DataInfo
     versions: dict[str, str]
-    code: dict[str, str] = {}  # the user's own top-level modules -> digest of their source
+    code: dict[str, str] = {}  # each model of the user's own -> the digest of its source
 
 
 class Host(_Entry):
@@ -111,6 +111,11 @@ class Record:
     def preview(self, trial: int) -> Path:
         """For images: validation originals above their reconstructions. May be absent."""
         return self.weights(trial).with_suffix(".png")
+
+    def code(self, model: str) -> Path:
+        """The copy of a model's source. Absent for a built-in model."""
+        digests = {name: code for launch in self.launches for name, code in launch.code.items()}
+        return self.folder / "code" / digests.get(model, "built-in")
 
     def refresh(self) -> None:
         """Take in lines written since the last call. A line with no end was never finished."""

@@ -1,0 +1,5 @@
+import sys
+
+from dctppdc.cli import main
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""Compressors. Each is a function from a `contract.Job` to a `contract.Fitted`."""

@@ -1,0 +1,128 @@
+"""A trial's model as a folder: model.json, weights.safetensors, and code/ for a user's own."""
+
+import hashlib
+import shutil
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, Field, ValidationError
+
+from dctppdc import data, usercode
+from dctppdc.errors import InputError
+from dctppdc.files import replacing
+from dctppdc.report.front import recommend
+from dctppdc.sweep.record import Record, Trial
+
+FORMAT = 1
+MANIFEST, WEIGHTS, CODE = "model.json", "weights.safetensors", "code"
+
+
+class _Versioned(BaseModel):
+    format: int
+
+
+class Manifest(_Versioned, serialize_by_alias=True, validate_by_name=True):
+    digest: str  # SHA-256 of the weights
+    sweep: str
+    trial: int
+    seed: int
+    settings: dict[str, Any]
+    metrics: dict[str, float]
+    schema_: data.Schema = Field(alias="schema")
+
+
+def read_manifest(folder: Path) -> Manifest:
+    try:
+        text = (folder / MANIFEST).read_bytes()
+        if (stored := _Versioned.model_validate_json(text).format) > FORMAT:
+            raise InputError(
+                f"{folder} has model format {stored}, and this dctppdc reads up to {FORMAT}; "
+                "upgrade dctppdc."
+            )
+        manifest = Manifest.model_validate_json(text)
+        with (folder / WEIGHTS).open("rb") as file:
+            whole = hashlib.file_digest(file, "sha256").hexdigest() == manifest.digest
+    except (FileNotFoundError, NotADirectoryError) as error:
+        raise InputError(
+            f"{folder} is not a model: it has no {Path(error.filename).name}. Give a folder such "
+            "as results/mnist_dct/model."
+        ) from None
+    except ValidationError:
+        whole = False
+    if not whole:
+        raise InputError(f"the model in {folder} is damaged; export it again.")
+    return manifest
+
+
+def export(record: Record, number: int | None, out: Path) -> Trial:
+    """Write that trial's model, or else the recommended one's."""
+    trial = _choose(record, number)
+    if out.exists() and not (
+        out.is_dir() and {p.name for p in out.iterdir()} <= {MANIFEST, WEIGHTS, CODE}
+    ):
+        raise InputError(f"{out} exists and holds something other than a model; name a new folder.")
+    path = record.weights(trial.trial)
+    weights = path.read_bytes() if path.is_file() else _retrain(record, trial)
+    manifest = Manifest(
+        format=FORMAT,
+        digest=hashlib.sha256(weights).hexdigest(),
+        sweep=record.header.name,
+        trial=trial.trial,
+        seed=trial.seed,
+        settings=trial.settings,
+        metrics=trial.metrics,
+        schema=record.data.schema_,
+    )
+    with replacing(out.resolve()) as folder:
+        folder.mkdir()
+        (folder / WEIGHTS).write_bytes(weights)
+        (folder / MANIFEST).write_text(manifest.model_dump_json(indent=2), encoding="utf-8")
+        if (code := record.code(trial.settings["model"])).is_dir():
+            shutil.copytree(code, folder / CODE, ignore=shutil.ignore_patterns("__pycache__"))
+    return trial
+
+
+def _choose(record: Record, number: int | None) -> Trial:
+    if number is None:
+        if advice := recommend(record):
+            return advice.choice.trial
+        raise InputError(f"{record.folder} has no complete trial, so it has no model.")
+    if not 0 <= number < len(record.trials):
+        raise InputError(
+            f"{record.folder} has no trial {number}; its trials are 0 to {len(record.trials) - 1}."
+        )
+    trial = record.trials[number]
+    if trial.status != "complete":
+        raise InputError(
+            f"trial {number} is marked {trial.status}; only complete ones have models."
+        )
+    return trial
+
+
+def _retrain(record: Record, trial: Trial) -> bytes:
+    """A large sweep does not keep every trial's weights; data, settings and seed give them back."""
+    import torch
+
+    from dctppdc import weights
+    from dctppdc.trial import run_trial
+
+    lacking = f"{record.weights(trial.trial)} is not there, and training it again"
+    try:
+        loaded = data.load(record.spec.data, Path(record.launches[-1].base), record.spec.seed)
+    except InputError as error:
+        raise InputError(f"{lacking} needs the sweep's data: {error}") from None
+    if loaded.info.fingerprint != record.data.fingerprint:
+        raise InputError(f"{lacking} needs the sweep's data, which has changed.")
+    threads = torch.get_num_threads()
+    torch.set_num_threads(record.spec.cpus_per_trial)
+    try:
+        with usercode.importable(record.code(trial.settings["model"])):
+            result = run_trial(trial.settings, loaded.dataset, trial.seed)
+    finally:
+        torch.set_num_threads(threads)
+    if (got := result.metrics["accuracy"]) != trial.metrics["accuracy"]:
+        raise InputError(
+            f"{lacking} gave accuracy {got:.4f}, not {trial.metrics['accuracy']:.4f}: this "
+            f"machine or torch rounds differently. Export it on {trial.host}."
+        )
+    return weights.dump(result.compressor, result.classifier)

@@ -1,0 +1,91 @@
+"""Working through many rows without a float copy of them all. uint8 stands for value / 255."""
+
+import math
+import warnings
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+CHUNK_VALUES = 1 << 18  # a megabyte of floats, which stays in cache
+
+
+def as_tensor(array: np.ndarray) -> Tensor:
+    """A view that must not be written to: the array may live in the object store."""
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        return torch.from_numpy(array)
+
+
+def to_float(x: Tensor) -> Tensor:
+    return x.float().mul_(1 / 255) if x.dtype == torch.uint8 else x
+
+
+def chunks(x: Tensor, least_rows: int = 1) -> Iterator[Tensor]:
+    """Consecutive rows as floats. A chunk is read-only, and valid until the next is taken."""
+    rows = max(least_rows, CHUNK_VALUES // math.prod(x.shape[1:]))
+    if x.dtype != torch.uint8:
+        yield from x.split(rows)
+        return
+    buffer = torch.empty(x[:rows].shape)
+    for part in x.split(rows):
+        yield buffer[: len(part)].copy_(part).mul_(1 / 255)
+
+
+@torch.no_grad()
+def apply(function: Callable[[Tensor], Tensor], x: Tensor, least_rows: int = 128) -> Tensor:
+    """`function` of every row, a chunk at a time."""
+    parts = map(function, chunks(x, least_rows))
+    first = next(parts)
+    out = first.new_empty((len(x), *first.shape[1:]))
+    out[: len(first)], done = first, len(first)
+    for part in parts:
+        out[done : done + len(part)] = part
+        done += len(part)
+    return out
+
+
+def moments(x: Tensor) -> tuple[Tensor, Tensor]:
+    """Mean and standard deviation of each value of a row, flat."""
+    x = x.flatten(1)
+    # Sums taken from the first row stay exact for a constant column and for a large offset.
+    origin = to_float(x[0])
+    wide = torch.float32 if x.dtype == torch.uint8 else torch.float64  # squares must not overflow
+    sums = torch.zeros(2, x.shape[1], dtype=torch.float64)
+    for part in chunks(x):
+        part = (part - origin).to(wide)
+        sums[0] += part.sum(0)
+        sums[1] += part.square_().sum(0)
+    mean, square = sums / len(x)
+    return (origin + mean).float(), (square - mean.square()).clamp(min=0).sqrt().float()
+
+
+class Scale(nn.Module):
+    """Rows to flat rows: (x - shift) * gain."""
+
+    shift: Tensor
+    gain: Tensor
+
+    def __init__(self, shift: Tensor, gain: Tensor) -> None:
+        super().__init__()
+        self.shift, self.gain = nn.Buffer(shift), nn.Buffer(gain)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return (x.flatten(1) - self.shift) * self.gain
+
+    def inverse(self, code: Tensor) -> Tensor:
+        return code / self.gain + self.shift
+
+    def into(self, x: Tensor, out: Tensor) -> None:
+        """`forward` of flat rows, uint8 or float, with no allocation."""
+        out.copy_(x)
+        unit = 255 if x.dtype == torch.uint8 else 1
+        out.sub_(self.shift, alpha=unit).mul_(self.gain / unit)
+
+
+def fit_scale(x: Tensor, each: bool) -> Scale:
+    """Centre, and bring to unit variance `each` value or else their mean."""
+    mean, deviation = moments(x)
+    if not each:
+        deviation = deviation.double().square().mean().sqrt().float().expand_as(mean)
+    return Scale(mean, torch.where(deviation > 1e-30, 1 / deviation, 1.0))

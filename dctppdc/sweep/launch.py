@@ -1,0 +1,147 @@
+"""One launch of a sweep, from its spec to its results."""
+
+import os
+import threading
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
+
+from dctppdc import spec as specs
+from dctppdc.errors import SweepError
+from dctppdc.export import export
+from dctppdc.report import outputs, tables
+from dctppdc.report.front import front, recommend
+from dctppdc.sweep import resume
+from dctppdc.sweep.engine import Engine
+from dctppdc.sweep.messages import Nodes, Outcome, Setup
+from dctppdc.sweep.plan import Plan, plan
+from dctppdc.sweep.record import Record, Trial
+from dctppdc.sweep.schedule import Schedule
+from dctppdc.sweep.tracking import Tracked, Tracker
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_INTERRUPTED_SYNC_SECONDS = 1.5
+
+
+class Watcher(Protocol):
+    """Is told of a launch as it goes."""
+
+    def progress(self, what: str, done: int, total: int) -> None: ...
+    def planned(self, plan: Plan, record: Record, moved: Path | None) -> None: ...
+    def nodes(self, nodes: Nodes) -> None: ...
+    def finished(self, trial: Trial, record: Record) -> None: ...
+    def ended(self, record: Record, tracked: Tracked, interrupted: bool) -> None: ...
+
+
+class _Quiet(Watcher):
+    pass
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """A sweep's results. The tables have the columns of `trials.parquet`."""
+
+    folder: Path
+    trials: "pd.DataFrame"
+    front: "pd.DataFrame"
+    recommended: "pd.Series"
+    summary: str
+
+    @property
+    def model(self) -> Path:
+        return self.folder / "model"
+
+
+def run_sweep(
+    spec: str | Path | Mapping[str, Any],
+    *,
+    overrides: Sequence[str] = (),
+    fresh: bool = False,
+    address: str | None = None,
+) -> Sweep:
+    """Run a spec, or carry on with it, as `dctppdc sweep` does but without printing."""
+    import pandas as pd
+
+    record = launch(specs.read(spec, overrides), fresh, address, _Quiet())
+    trials = pd.DataFrame(tables.rows(record))
+    best = [trial.trial for trial in front(record.trials, record.spec.objectives)]
+    advice = recommend(record)
+    assert advice  # or `launch` would have raised
+    chosen = trials.loc[advice.choice.trial.trial]
+    return Sweep(record.folder.resolve(), trials, trials.loc[best], chosen, advice.sentence)
+
+
+def launch(request: specs.Request, fresh: bool, address: str | None, watcher: Watcher) -> Record:
+    """Results are written however the sweep ends. Raises SweepError if no trial is complete."""
+    address = address or os.environ.get("RAY_ADDRESS")
+    address = None if address in ("", "local") else address
+    with ExitStack() as stack:
+        engine = stack.enter_context(closing(Engine(local=address is None)))
+        made = plan(request, watcher.progress)
+        stack.enter_context(resume.locked(made.folder))
+        record, moved = resume.begin(made, fresh)
+        watcher.planned(made, record, moved)
+        tracker, interrupted = Tracker(record.folder), False
+        stack.callback(tracker.finish, 0)
+        try:
+            _run(made, record, engine, address, tracker, watcher)
+        except KeyboardInterrupt:
+            interrupted = True
+            raise
+        finally:
+            engine.close()
+            record = Record(record.folder)  # an interrupt may have cut an append short
+            if record.trials:
+                publish(record)
+                tracked = tracker.finish(_INTERRUPTED_SYNC_SECONDS if interrupted else None)
+                watcher.ended(record, tracked, interrupted)
+    if not record.complete:
+        errors = [trial.error for trial in record.trials if trial.error]
+        cause = max(errors, key=errors.count) if errors else "the time limit came first"
+        raise SweepError(f"no trial completed: {cause}")
+    return record
+
+
+def publish(record: Record) -> None:
+    """Write all that a results folder holds beside the record."""
+    outputs.write(record)
+    if record.complete:
+        export(record, None, record.folder / "model")
+
+
+def _run(
+    plan: Plan,
+    record: Record,
+    engine: Engine,
+    address: str | None,
+    tracker: Tracker,
+    watcher: Watcher,
+) -> None:
+    schedule, slots = Schedule(record, plan.space, plan.cost), 1
+    first = list(schedule.tasks(slots))
+    if not first:
+        return
+    code = [record.code(model).resolve() for model in plan.code]
+    for message in (
+        Setup(address, plan.spec.cpus_per_trial, plan.memory, code),
+        plan.loaded.dataset,
+        *first,
+    ):
+        engine.send(message)
+    preload = threading.Thread(target=outputs.preload)
+    while schedule.running and not (schedule.hopeless or schedule.out_of_time):
+        message, trial = engine.receive(timeout=0.25), None
+        if isinstance(message, Nodes):
+            slots = max(1, message.slots)
+            watcher.nodes(message)
+        elif isinstance(message, Outcome) and (trial := schedule.finish(message)):
+            tracker.notify()
+            watcher.finished(trial, record)
+            if preload.ident is None:
+                preload.start()
+        for task in schedule.tasks(slots):
+            engine.send(task)

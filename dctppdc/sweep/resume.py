@@ -1,0 +1,93 @@
+"""Opening a sweep's record for a new launch, such that unlike trials never mix."""
+
+import itertools
+import platform
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.metadata import version
+from pathlib import Path
+
+import filelock
+
+from dctppdc import __version__, usercode
+from dctppdc.errors import InputError
+from dctppdc.sweep.plan import Plan
+from dctppdc.sweep.record import Header, Launch, Record
+
+_LIBRARIES = ("torch", "numpy", "ray", "optuna", "mlflow")
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """The lock lies beside the folder, which `--fresh` moves. It ends with its process."""
+    folder = folder.resolve()
+    try:
+        lock = filelock.FileLock(folder.with_name(f".{folder.name}.lock")).acquire(blocking=False)
+    except filelock.Timeout:
+        raise InputError(
+            f"the sweep in {folder} is running already; wait for it, or give this one another "
+            "name with --set name=NAME."
+        ) from None
+    with lock:
+        yield
+
+
+def check(plan: Plan, record: Record) -> None:
+    """Refuse a plan whose trials could not be compared with the record's."""
+    if not record.complete:
+        return
+    old, used = record.spec, {trial.settings["model"] for trial in record.complete}
+    changes = {
+        f"seed {old.seed}": old.seed != plan.spec.seed,
+        "other data or another split": record.data.fingerprint != plan.loaded.info.fingerprint,
+        f"cpus_per_trial {old.cpus_per_trial}": old.cpus_per_trial != plan.spec.cpus_per_trial,
+    } | {
+        f"other code for {model}": record.code(model).name != usercode.digest(sources)
+        for model, sources in plan.code.items()
+        if model in used
+    }
+    if change := next((what for what, changed in changes.items() if changed), None):
+        raise InputError(
+            f"{plan.folder} holds trials made with {change}, and new ones cannot join them. Undo "
+            "the change, use another name (--set name=NAME), or move them aside with --fresh."
+        )
+
+
+def begin(plan: Plan, fresh: bool) -> tuple[Record, Path | None]:
+    """The record with this launch in it, and where earlier results were moved, if they were."""
+    moved, replaces = None, {}
+    try:
+        record = Record(plan.folder)
+    except InputError:
+        if not fresh:
+            raise
+        record = None
+    # Failures alone are not worth building on, and would keep their mended trials from running.
+    spent = record is None or (record.trials and not record.complete)
+    if plan.folder.exists() and (fresh or spent):
+        stamp = f"{plan.name}.{time.strftime('%Y%m%d-%H%M%S')}"
+        names = (plan.folder.with_name(stamp + f"-{n}" * (n > 1)) for n in itertools.count(1))
+        moved = plan.folder.rename(next(name for name in names if not name.exists()))
+        if record and record.launches:
+            replaces = record.header.replaces | {record.header.id: moved.name}
+    if record is None or moved:
+        record = Record(plan.folder)
+    check(plan, record)
+    if not hasattr(record, "header"):
+        record.append(Header(id=uuid.uuid4().hex, name=plan.name, replaces=replaces))
+    for sources in plan.code.values():
+        usercode.write(sources, record.folder / "code" / usercode.digest(sources))
+    record.append(
+        Launch(
+            started=time.time(),
+            spec=plan.spec,
+            base=str(plan.base),
+            data=plan.loaded.info,
+            versions={"dctppdc": __version__, "python": platform.python_version()}
+            | {name: version(name) for name in _LIBRARIES},
+            code={model: usercode.digest(sources) for model, sources in plan.code.items()},
+        )
+    )
+    return record, moved

@@ -1,0 +1,176 @@
+"""What to run next, and what each outcome adds to the record."""
+
+import itertools
+import os
+import time
+from collections import Counter, deque
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from dctppdc.files import replacing
+from dctppdc.report.front import candidates
+from dctppdc.settings import Settings
+from dctppdc.space import Space
+from dctppdc.stages import shared_keys
+from dctppdc.sweep.bars import Bars
+from dctppdc.sweep.cost import Cost
+from dctppdc.sweep.messages import Outcome, Task
+from dctppdc.sweep.record import Host, Record, Trial
+from dctppdc.sweep.search import search
+
+ATTEMPTS = 3  # a trial that loses this many workers has failed
+GIVE_UP = 8  # trials, if they all fail
+KEEP_ALL_BYTES = 1 << 30  # past this, only trials that reach the front keep their weights
+
+
+@dataclass(frozen=True)
+class _Job:
+    task: Task
+    repeats: int | None = None  # the trial that it runs again
+
+
+class Schedule:
+    """Call `tasks` for work and `finish` with each outcome, until nothing is running."""
+
+    def __init__(self, record: Record, space: Space, cost: Cost) -> None:
+        self.record, self.spec, self.cost = record, record.spec, cost
+        self.left = self.spec.total_trials - len(record.trials)  # still to be asked for
+        self.search = search(self.spec, space, cost, record.trials if self.left > 0 else [])
+        self.bars = Bars(self.spec, record.trials)
+        self.waiting: deque[_Job] = deque()
+        self.running: dict[int, _Job] = {}
+        self.attempts: Counter[int] = Counter()
+        self.ids = itertools.count()
+        self.first_cost: dict[str, float] = {}  # by stage
+        self.kept_bytes = sum(file.stat().st_size for file in record.folder.glob("trials/*"))
+        limit = self.spec.minutes and 60 * self.spec.minutes
+        self.deadline = limit and time.monotonic() + limit
+        # The last tenth of a time limit is for the repeats.
+        self.last_ask = limit and self.deadline - 0.1 * limit * bool(self.spec.fresh_seeds)  # type: ignore[operator]
+
+    @property
+    def hopeless(self) -> bool:
+        trials = self.record.trials
+        return len(trials) >= GIVE_UP and all(trial.status == "failed" for trial in trials)
+
+    @property
+    def out_of_time(self) -> bool:
+        return bool(self.deadline and time.monotonic() > self.deadline)
+
+    def tasks(self, slots: int) -> Iterator[Task]:
+        """Enough to fill `slots`, and some to queue so that no worker waits for the search."""
+        while len(self.running) < slots + 1 + slots // 16:
+            job = self._next(idle=len(self.running) < slots, most_waiting=2 * slots)
+            if job is None:
+                return
+            self.running[job.task.id] = job
+            bar = self.bars.of(job.task.settings) if job.repeats is None else None
+            yield replace(job.task, bar=bar, time_scales=self._time_scales())
+
+    def _next(self, idle: bool, most_waiting: int) -> _Job | None:
+        """A job waits while another computes a stage that it shares, unless a core would idle."""
+        making = {key for job in self.running.values() for key in job.task.shares}
+        making -= self.first_cost.keys()
+        while True:
+            ready = next((j for j in self.waiting if making.isdisjoint(j.task.shares)), None)
+            if ready or len(self.waiting) >= most_waiting or not self._add():
+                break
+        job = ready or (self.waiting[0] if idle and self.waiting else None)
+        if job:
+            self.waiting.remove(job)
+        return job
+
+    def _add(self) -> bool:
+        if self.last_ask and time.monotonic() > self.last_ask:
+            self.left = 0
+        if self.left > 0 and (settings := self.search.ask()):
+            self.left -= 1
+            self.waiting.append(self._job(settings, self.spec.seed))
+            return True
+        self.left = 0
+        jobs = [*self.waiting, *self.running.values()]
+        # Repeats start while the last trials run, which seldom change the candidates.
+        if (
+            not self.spec.fresh_seeds
+            or sum(j.repeats is None for j in jobs) > len(self.record.trials) // 20
+        ):
+            return False
+        begun = {(job.repeats, job.task.seed) for job in jobs}
+        begun |= {(n, run.seed) for n, runs in self.record.repeats.items() for run in runs}
+        for trial, seed in itertools.product(candidates(self.record), self.spec.fresh_seeds):
+            if (trial.trial, seed) not in begun:
+                self.waiting.append(self._job(trial.settings, seed, trial.trial))
+                return True
+        return False
+
+    def _job(self, settings: Settings, seed: int, repeats: int | None = None) -> _Job:
+        shares = tuple(shared_keys(settings, self.cost.shape, seed).values())
+        seconds = self.spec.trial_minutes and 60 * self.spec.trial_minutes
+        task = Task(next(self.ids), settings, seed, shares, self.cost.memory(settings), seconds)
+        return _Job(task, repeats)
+
+    def _time_scales(self) -> dict[str, float]:
+        hosts = self.record.hosts
+        return {host: next(iter(hosts.values())) / seconds for host, seconds in hosts.items()}
+
+    def finish(self, outcome: Outcome) -> Trial | None:
+        """The entry, once it is on disk. None if the task will be tried again."""
+        job, record = self.running.pop(outcome.id), self.record
+        if outcome.status == "lost":
+            self.attempts[outcome.id] += 1
+            if self.attempts[outcome.id] < ATTEMPTS:
+                self.waiting.appendleft(job)
+                return None
+            late = job.task.seconds and outcome.finished - outcome.started > job.task.seconds
+            why = f"passed its limit of {job.task.seconds:g} s" if late else "lost its worker"
+            error = f"the trial {why}, {ATTEMPTS} times: {outcome.error}"
+            outcome = replace(outcome, status="failed", error=error)
+        if outcome.host and outcome.host not in record.hosts:
+            record.append(Host(host=outcome.host, reference_seconds=outcome.reference_seconds))
+        trial = Trial(
+            kind="trial" if job.repeats is None else "repeat",
+            trial=len(record.trials) if job.repeats is None else job.repeats,
+            status=outcome.status,  # type: ignore[arg-type]
+            error=outcome.error,
+            host=outcome.host,
+            seed=job.task.seed,
+            settings=job.task.settings,
+            metrics=outcome.metrics | self._times(outcome),
+            epochs=outcome.epochs,
+            rounds=outcome.rounds,
+            started=outcome.started,
+            finished=outcome.finished,
+        )
+        if job.repeats is None:
+            self._keep_files(trial, outcome, on_front=self.bars.add(trial))
+        record.append(trial)
+        if job.repeats is None:
+            self.search.tell(trial)
+        return trial
+
+    def _times(self, outcome: Outcome) -> dict[str, float]:
+        """In the first host's seconds, each stage at what it first cost."""
+        scale = self._time_scales().get(outcome.host or "", 1.0)
+        preprocess = sum(
+            self.first_cost.setdefault(key, scale * seconds)
+            for key, seconds in outcome.charges.items()
+        )
+        if not outcome.metrics:
+            return {}
+        train = scale * outcome.metrics["train_seconds"]
+        return {
+            "train_seconds": train,
+            "preprocess_seconds": preprocess,
+            "total_seconds": train + preprocess,
+        }
+
+    def _keep_files(self, trial: Trial, outcome: Outcome, on_front: bool) -> None:
+        paths = (self.record.weights(trial.trial), self.record.preview(trial.trial))
+        for path, content in zip(paths, (outcome.weights, outcome.preview), strict=True):
+            path.unlink(missing_ok=True)  # a killed launch may have left another trial's
+            if content and (on_front or self.kept_bytes < KEEP_ALL_BYTES):
+                self.kept_bytes += len(content)
+                with replacing(path) as partial, partial.open("wb") as file:
+                    file.write(content)
+                    file.flush()
+                    os.fsync(file.fileno())

@@ -1,0 +1,179 @@
+"""The process that drives Ray Tune: it runs the launcher's tasks, one Tune trial each.
+
+`engine.Engine` starts it, and it lives until the launcher hangs up or dies.
+"""
+
+import os
+import queue
+import shutil
+import socket
+import sys
+import threading
+import time
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import ray
+from ray import tune
+from ray.tune.experiment import Trial
+from ray.tune.schedulers import FIFOScheduler
+from ray.tune.search import Searcher
+
+from dctppdc.errors import InputError
+from dctppdc.stages import Shelf
+from dctppdc.sweep import connect
+from dctppdc.sweep.messages import Channel, Nodes, Outcome, Setup, Task, end_session
+from dctppdc.sweep.parcel import Parcel
+
+SHARED_BYTES = 512 << 20
+
+
+class Relay(Searcher):
+    """Suggests what the launcher sent, for as many trials as the cluster has room for."""
+
+    def __init__(self, channel: Channel, inbox: queue.Queue, setup: Setup, data: Any) -> None:
+        super().__init__()
+        self.channel, self.inbox, self.setup, self.data = channel, inbox, setup, data
+        self.shelf = Shelf(SHARED_BYTES)
+        self.running: dict[str, tuple[Parcel, float]] = {}
+        self.nodes = Nodes([], 0, False)
+        self.counted = -1.0
+        self.memory = connect.memory_request(setup)
+
+    def suggest(self, trial_id: str) -> dict[str, Any] | None:
+        while True:
+            self._count_nodes()
+            try:
+                if len(self.running) >= max(1, self.nodes.slots):
+                    return None
+                # With nothing running, Tune would answer None by sleeping for a second.
+                task: Task = self.inbox.get(block=not self.running, timeout=0.5)
+            except queue.Empty:
+                if self.running:
+                    return None
+            else:
+                break
+        offered = {key: stage for key in task.shares if (stage := self.shelf.take(key))}
+        parcel = Parcel((self.data, task, offered))
+        self.running[trial_id] = (parcel, time.time())
+        return {"parcel": parcel}
+
+    def on_trial_complete(
+        self, trial_id: str, result: dict | None = None, error: bool = False
+    ) -> None:
+        if result and not error:
+            self.running.pop(trial_id)[0].take()
+            outcome, made = result["parcel"].take()
+            for key, stage in made.items():
+                if stage.size <= SHARED_BYTES and not self.shelf.take(key):
+                    self.shelf.put(key, replace(stage, value=ray.put(stage.value)))
+            self.channel.send(outcome)
+
+    def lost(self, trial: Trial) -> None:
+        parcel, started = self.running.pop(trial.trial_id)
+        lines = (trial.get_error() or tune.TuneError("no cause given")).__str__().splitlines()
+        cause = next((line for line in reversed(lines) if line.strip()), "").strip()[:300]
+        self.counted = -1.0
+        self.channel.send(Outcome(parcel.take()[1].id, "lost", started, time.time(), cause))
+
+    def _count_nodes(self) -> None:
+        if time.monotonic() - self.counted > 1:
+            self.counted, nodes = time.monotonic(), connect.nodes(self.setup.cpus, self.memory)
+            if nodes != self.nodes:
+                self.nodes = nodes
+                self.channel.send(nodes)
+
+
+class Losses(tune.Callback):
+    def __init__(self, relay: Relay) -> None:
+        self.relay = relay
+
+    def on_trial_error(self, iteration: int, trials: list, trial: Trial, **info: Any) -> None:
+        self.relay.lost(trial)
+
+
+class NewestFirst(FIFOScheduler):
+    """Hands a freed actor to the newest trial.
+
+    An older one has an actor on its way, and would cancel it by taking this one. With trials
+    shorter than an actor's start, that core would never be used.
+    """
+
+    def choose_trial_to_run(self, tune_controller: Any) -> Trial | None:
+        live = tune_controller.get_live_trials()
+        live -= {trial for trial in live if trial.is_finished()}  # Tune leaves lost trials in
+        pending = [trial for trial in live if trial.status == Trial.PENDING]
+        return max(pending, key=self._order.__getitem__, default=None)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._order: dict[Trial, int] = {}
+
+    def on_trial_add(self, tune_controller: Any, trial: Trial) -> None:
+        self._order[trial] = len(self._order)
+
+
+def _trainable(name: str) -> type:
+    """A stand-in that becomes the named class in the worker, so torch is not imported here."""
+
+    class Trainable(tune.Trainable):
+        def setup(self, config: dict[str, Any]) -> None:
+            import pkgutil
+
+            self.inner = pkgutil.resolve_name(name)(
+                config["parcel"].content[0], int(self.trial_resources.required_resources["CPU"])
+            )
+
+        def reset_config(self, new_config: dict[str, Any]) -> bool:
+            return True
+
+        def step(self) -> dict[str, Any]:
+            _, task, offered = self.config["parcel"].take()
+            return {"done": True, "parcel": Parcel(self.inner.run(task, offered))}
+
+    return Trainable
+
+
+def _listen(channel: Channel, inbox: queue.Queue, scratch: Path) -> None:
+    while (message := channel.receive()) is not None:
+        inbox.put(message)
+        del message
+    end_session(os.getpid())
+    shutil.rmtree(scratch, ignore_errors=True)
+    os._exit(0)
+
+
+def main() -> None:
+    channel, scratch = Channel(socket.socket(fileno=int(sys.argv[1]))), Path(sys.argv[2])
+    channel.socket.set_inheritable(False)
+    inbox: queue.Queue = queue.Queue()
+    listener = threading.Thread(target=_listen, args=(channel, inbox, scratch))
+    listener.start()
+    try:
+        setup: Setup = inbox.get()
+        connect.connect(setup, scratch)
+        relay = Relay(channel, inbox, setup, ray.put(inbox.get()))
+        resources = {"CPU": setup.cpus, "memory": relay.memory}
+        tune.run(
+            _trainable(setup.worker),
+            search_alg=relay,
+            scheduler=NewestFirst(),
+            callbacks=[Losses(relay)],
+            num_samples=-1,
+            resources_per_trial=tune.PlacementGroupFactory([resources]),
+            reuse_actors=True,
+            name="tune",
+            storage_path=str(scratch),
+            trial_dirname_creator=lambda trial: trial.trial_id,
+            verbose=0,
+        )
+    except Exception as error:
+        sys.excepthook(type(error), error, error.__traceback__)
+        lines = str(error).strip().splitlines() or [type(error).__name__]
+        channel.send(error if isinstance(error, InputError) else f"Ray failed: {lines[-1]}")
+    listener.join()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,93 @@
+"""The user's own model code: found, copied beside the results, and imported from that copy."""
+
+import ast
+import hashlib
+import importlib
+import pkgutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from dctppdc.errors import InputError
+
+Sources = dict[str, bytes]  # a path relative to the import root -> the file's content
+
+
+def collect(model: str, base: Path) -> Sources:
+    """The .py files of the model's module and of the neighbours it imports; none if installed."""
+    prefixes = (sys.prefix, sys.base_prefix)
+    roots = [base, Path.cwd()]
+    roots += [Path(p) for p in sys.path if not p.startswith(prefixes) and "site-packages" not in p]
+    top = model.partition(":")[0].partition(".")[0]
+    if top == "__main__":
+        raise InputError(f"space.model: workers cannot import {model}; move it to a .py file.")
+    root = next((root for root in roots if _files(root, top)), base)
+    sources: Sources = {}
+    waiting, seen = [top], {"dctppdc", top}
+    while waiting:
+        for file in _files(root, waiting.pop()):
+            text = sources[file.relative_to(root).as_posix()] = file.read_bytes()
+            names = _imports(text) - seen
+            seen |= names
+            waiting += names
+    return sources
+
+
+def _files(root: Path, name: str) -> list[Path]:
+    single = root / f"{name}.py"
+    return [single] if single.is_file() else sorted((root / name).rglob("*.py"))
+
+
+def _imports(text: bytes) -> set[str]:
+    try:
+        nodes = list(ast.walk(ast.parse(text)))
+    except SyntaxError:  # reported when the file is imported, if it ever is
+        return set()
+    names = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
+    names += [n.module or "" for n in nodes if isinstance(n, ast.ImportFrom) and not n.level]
+    return {name.partition(".")[0] for name in names}
+
+
+def digest(sources: Sources) -> str:
+    return hashlib.sha256(repr(sorted(sources.items())).encode()).hexdigest()[:16]
+
+
+def write(sources: Sources, folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, text in sources.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(text)
+
+
+@contextmanager
+def importable(folder: Path) -> Iterator[None]:
+    """Let the modules in `folder` stand in for any of the same names, for a while."""
+    names = {path.stem for path in folder.glob("*")}
+
+    def unload() -> dict:
+        loaded = [name for name in sys.modules if name.partition(".")[0] in names]
+        return {name: sys.modules.pop(name) for name in loaded}
+
+    shadowed = unload()
+    sys.path.insert(0, str(folder))
+    importlib.invalidate_caches()
+    try:
+        yield
+    finally:
+        sys.path.remove(str(folder))
+        unload()
+        sys.modules.update(shadowed)
+
+
+def check(model: str, folder: Path) -> None:
+    with importable(folder):
+        try:
+            factory = pkgutil.resolve_name(model)
+        except Exception as error:
+            raise InputError(
+                f"space.model: cannot import {model} ({type(error).__name__}: {error}); it is "
+                "looked for beside the spec, in the current folder and among installed packages."
+            ) from None
+    if not callable(factory):
+        raise InputError(f"space.model: {model} is not a function or a class.")

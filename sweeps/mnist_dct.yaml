@@ -1,0 +1,13 @@
+# How far can MNIST's 784 pixels and its classifier shrink? About a minute on two cores.
+data:
+  source: mnist
+  fallback: mnist-5k # 5,000 real digits, used only if MNIST is neither on disk nor downloadable
+space: # a scalar is fixed, a list is a choice, a mapping is a range
+  preprocessing: [raw, dct, dct_end, pca, ppdc, dct_ppdc]
+  truncation: {low: 2, high: 20}
+  hidden_width: {low: 32, high: 1024, log: true}
+  ppdc_epochs: {low: 1, high: 4}
+  cosine_threshold: {low: 0.2, high: 0.6} # on images, PPDC prunes next to nothing above 0.6
+  epochs: 5
+objectives: [accuracy, total_seconds, compression_ratio]
+trials: 60

@@ -12,7 +12,7 @@ TITLES = {
     "bytes_per_sample": "Bytes per sample",
 }
 _KNEE = 0.015  # the score axis is about linear within this distance of the best, then logarithmic
-_SCORE_TICK_GAP, _COST_TICK_GAP = 0.06, 0.085  # as shares of the axis
+_SCORE_TICK_GAP, _COST_TICK_GAP = 0.05, 0.085  # as shares of the axis
 
 
 @dataclass(frozen=True)
@@ -28,14 +28,21 @@ def score_axis(metric: str, values: Sequence[float]) -> Axis:
     """Stretched towards the best value: decisions hang on tenths of a point up there, while some
     trials score near chance.
     """
-    best, worst = max(values), min(min(values), max(values) - 0.01)
+    best = max(*values, 0.01)
+    worst = min(*values, best - 0.01)
 
     def place(value: float) -> float:
         below = (best - value) / _KNEE
         return -math.log1p(below) if below > 0 else -below
 
     limits = _padded(place(worst), 0)
-    roundest_first = [n / 1000 for step in (100, 50, 10, 5, 1) for n in range(1000, -1, -step)]
+    room = _SCORE_TICK_GAP * (limits[1] - limits[0])
+    roundest_first = [
+        n / 1000
+        for step in (100, 50, 10, 5, 1)
+        for n in range(1000, -1, -step)
+        if step > 5 or place(n / 1000) - place((n - step) / 1000) >= room
+    ]
     ticks = _spaced(roundest_first, place, limits, _SCORE_TICK_GAP)
     title = f"Validation {metric.replace('_', ' ')} (stretched near the top)"
     return Axis(metric, title, place, limits, {place(v): f"{100 * v:.4g}%" for v in ticks})

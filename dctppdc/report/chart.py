@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import cycle
 
-from dctppdc.metrics import show
+from dctppdc.metrics import METRICS, show
 from dctppdc.report.axes import Axis, cost_axis, score_axis
 from dctppdc.report.front import Recommendation, front
 from dctppdc.settings import PREPROCESSINGS
@@ -12,7 +12,7 @@ from dctppdc.sweep.record import Record, Trial
 
 INK, MUTED, GRID = "#1c2430", "#667085", "#e8ebf0"
 # Okabe and Ito's colours, which stay distinct under colour blindness, after a grey for raw.
-COLOURS = ("#4a5260", "#0072b2", "#56b4e9", "#009e73", "#e69f00", "#d55e00", "#cc79a7")
+COLOURS = ("#4a5260", "#0072b2", "#cc79a7", "#009e73", "#e69f00", "#d55e00", "#56b4e9")
 PREPROCESSING_COLOURS = dict(zip(PREPROCESSINGS, cycle(COLOURS)))
 MAIN_COSTS = ("total_seconds", "compression_ratio")
 
@@ -27,6 +27,14 @@ class Series:
     stopped: list[Trial]
     front: list[Trial]  # those on their sweep's front
     recommended: list[Trial]  # one at most
+
+
+@dataclass(frozen=True)
+class Baseline:
+    at: float
+    on_axis: bool
+    caption: str
+    side: str  # for the caption: the costly one, where few trials score so badly
 
 
 @dataclass(frozen=True)
@@ -52,14 +60,15 @@ class Chart:
         """The best that a series reaches at each cost."""
         return front(series.complete, (self.score.metric, cost.metric))
 
-    @property
-    def baseline_mark(self) -> tuple[float | None, str] | None:
-        """The baseline's position, None if it is off the axis, and its caption."""
+    def baseline_mark(self, cost: Axis) -> Baseline | None:
         if self.baseline is None:
             return None
-        at, (low, high) = self.score.place(self.baseline), self.score.limits
+        at, bottom = self.score.place(self.baseline), self.score.limits[0]
         caption = f"majority class: {show(self.score.metric, self.baseline)}"
-        return (at, caption) if low <= at <= high else (None, f"{caption}, below this axis")
+        side = "left" if METRICS[cost.metric].maximize else "right"
+        if at < bottom:
+            return Baseline(bottom, False, f"{caption}, below this axis", side)
+        return Baseline(at, True, caption, side)
 
 
 def baseline(record: Record, score: str) -> float:
@@ -87,7 +96,7 @@ def of_sweeps(records: dict[str, Record], advice: dict[str, Recommendation | Non
     return _chart(" vs ".join(records), data, list(records.values()), series)
 
 
-_SWEEP_COLOURS = [COLOURS[n] for n in (1, 5, 3, 6, 4, 2, 0)]
+_SWEEP_COLOURS = [COLOURS[n] for n in (1, 5, 3, 2, 4, 6, 0)]
 
 
 def _series(

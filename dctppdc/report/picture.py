@@ -67,17 +67,16 @@ def _panel(panel: Axes, chart: Chart, cost: Axis) -> None:
         for kind, style in _MARKS.items():
             trials = chart.drawable(getattr(series, kind), cost)
             panel.plot(*chart.places(trials, cost), ls="", color=series.colour, **style)
-    if mark := chart.baseline_mark:
-        at, caption = mark
-        if at is not None:
-            panel.axhline(at, color=MUTED, lw=1, ls=(0, (4, 3)), zorder=1.6)
+    if mark := chart.baseline_mark(cost):
+        if mark.on_axis:
+            panel.axhline(mark.at, color=MUTED, lw=1, ls=(0, (4, 3)), zorder=1.6)
         panel.annotate(
-            caption,
-            (0.99, chart.score.limits[0] if at is None else at),
+            mark.caption,
+            (0.99 if mark.side == "right" else 0.01, mark.at),
             (0, 4),
             xycoords=("axes fraction", "data"),
             textcoords="offset points",
-            ha="right",
+            ha=mark.side,
             size=8.5,
             color=MUTED,
         )

@@ -47,14 +47,13 @@ def tradeoff(chart: Chart, cost: Axis) -> Plot:
                     }
                 )
     layout = _layout(_axis(cost), _axis(chart.score))
-    if mark := chart.baseline_mark:
-        at, caption = mark
-        where = {"xref": "paper", "x": 1, "y": chart.score.limits[0] if at is None else at}
-        style = {"xanchor": "right", "yanchor": "bottom", "font": {"color": MUTED, "size": 11}}
-        layout["annotations"] = [{"text": caption, "showarrow": False, **where, **style}]
-        if at is not None:
+    if mark := chart.baseline_mark(cost):
+        where = {"xref": "paper", "x": int(mark.side == "right"), "y": mark.at}
+        style = {"xanchor": mark.side, "yanchor": "bottom", "font": {"color": MUTED, "size": 11}}
+        layout["annotations"] = [{"text": mark.caption, "showarrow": False, **where, **style}]
+        if mark.on_axis:
             line = {"color": MUTED, "width": 1, "dash": "dash"}
-            ends = {"xref": "paper", "x0": 0, "x1": 1, "y0": at, "y1": at}
+            ends = {"xref": "paper", "x0": 0, "x1": 1, "y0": mark.at, "y1": mark.at}
             layout["shapes"] = [{"type": "line", "line": line, "layer": "below", **ends}]
     return {"data": traces, "layout": layout}
 

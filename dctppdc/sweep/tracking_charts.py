@@ -31,8 +31,6 @@ def install(client: MlflowClient, experiment: Experiment, record: Record) -> str
         )
         for key, (name, runs) in _VIEWS.items()
     }
-    # Without a kind, the UI opens an experiment on its pages for language models.
-    tags["mlflow.experimentKind"] = "custom_model_development"
     front, trials = (
         f"#/experiments/{experiment.experiment_id}/runs?workflowType=machine_learning"
         f"&compareRunsMode=CHART&viewStateShareKey={key}"
@@ -57,6 +55,7 @@ def _state(title: str, runs: str, spec: Spec) -> dict[str, object]:
         "orderByKey": f"metrics.`{spec.score}`",
         "orderByAsc": False,
         "runsHiddenMode": "SHOW_ALL",
+        "runListHidden": True,
         "isAccordionReordered": True,
         "compareRunSections": [
             {"uuid": "s", "name": title, "display": True, "isReordered": True, "columns": 2}

@@ -62,7 +62,7 @@ class Session:
             self.done.set()
 
     def _fill(self) -> None:
-        gc.disable()  # imports leave little garbage, and looking for it is a fifth of their time
+        gc.set_threshold(100_000)  # MLflow's import makes a million objects and little garbage
         from filelock import FileLock
 
         from dctppdc.sweep.record import Record
@@ -73,8 +73,6 @@ class Session:
         from dctppdc.sweep import tracking_charts, tracking_store, tracking_summary
         from dctppdc.sweep.tracking_runs import Runs
 
-        gc.freeze()
-        gc.enable()
         record, runs, retried = Record(self.folder), None, False
         # Held until the process ends, so that two never both find a run missing.
         lock = FileLock(self.folder / LOCK, timeout=2)
@@ -89,7 +87,6 @@ class Session:
                     view = tracking_charts.install(client, experiment, record)
                     self.say(link=self.address.ui and f"{self.address.ui}/{view}")
                     runs = Runs(client, experiment.experiment_id, record, self.step)
-                    fresh = True
                 record.refresh()
                 runs.sync()
                 if last:
@@ -98,13 +95,12 @@ class Session:
             except Exception as error:
                 self.note(error)
                 # What was known of the store may be out of date, so look again before giving up.
-                if last and (runs is None or fresh or retried):
+                if retried:
                     self.fail(self.last_error)
                     return
                 runs, retried = None, last
                 self.finishing.wait(RETRY_SECONDS)
             else:
-                fresh = False
                 self.woken.wait()
 
     def supervise(self) -> NoReturn:

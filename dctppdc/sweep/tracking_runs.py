@@ -4,6 +4,7 @@ A run is ended only once it is whole, and every write may be repeated, so a run 
 process left RUNNING is simply written again.
 """
 
+import textwrap
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from mlflow import MlflowClient
@@ -14,7 +15,7 @@ from dctppdc.report.tables import repeated
 from dctppdc.settings import label
 from dctppdc.sweep.record import Launch, Record, Trial
 
-NOTE_TAG = "mlflow.note.content"
+NOTE_TAG, SUMMARY_TAG = "mlflow.note.content", "dctppdc.summary"
 _REPEATS_TAG = "dctppdc.repeats"  # how many of the record's repeats the run has
 _STATUS = {"complete": "FINISHED", "stopped": "KILLED", "failed": "FAILED"}
 _ERROR_CHARACTERS = 4000  # MLflow refuses a tag of more than 8000
@@ -26,7 +27,7 @@ def milliseconds(seconds: float) -> int:
 
 def verbatim(text: str) -> str:
     """Markdown that shows `text` as it is: an indented code block, which nothing can close."""
-    return "\n".join("    " + line for line in text.splitlines())
+    return "\n".join(f"    {part}" for line in text.splitlines() for part in textwrap.wrap(line))
 
 
 def provenance(launch: Launch) -> dict[str, str]:
@@ -67,7 +68,7 @@ class Runs:
         self._seen = 0
         record.refresh()
         for run in list(self._search()):  # whole, before deletions shift the pages
-            if "dctppdc.summary" in run.data.tags:
+            if SUMMARY_TAG in run.data.tags:
                 self.summaries.append(run)
             elif run.data.tags.get("trial", "").isdecimal():
                 self._adopt(int(run.data.tags["trial"]), run)
@@ -88,6 +89,13 @@ class Runs:
             if self._repeats.get(number) != len(repeats):
                 self._write_repeats(self.record.trials[number], repeats)
 
+    def discard(self, run: Run) -> None:
+        """Move a run to MLflow's deleted runs, from where the UI can restore it."""
+        self.step()
+        if run.info.status == "RUNNING":
+            self.client.set_terminated(run.info.run_id, "KILLED")
+        self.client.delete_run(run.info.run_id)
+
     def _search(self) -> Iterator[Run]:
         token = None
         while True:
@@ -103,9 +111,8 @@ class Runs:
         started = milliseconds(self.record.trials[number].started)
         if number in self.ids or run.info.start_time != started:
             # A second run from a request that timed out but was served, or another copy's
-            # trial of this number. MLflow keeps deleted runs.
-            self.step()
-            self.client.delete_run(run.info.run_id)
+            # trial of this number.
+            self.discard(run)
             return
         self.ids[number] = run.info.run_id
         self._repeats[number] = int(run.data.tags.get(_REPEATS_TAG, 0))

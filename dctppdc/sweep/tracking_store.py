@@ -1,29 +1,14 @@
 """Opening the MLflow store, and finding or making a sweep's experiment in it."""
 
-import json
 import socket
-import sqlite3
-import tempfile
-from contextlib import closing, suppress
-from pathlib import Path
 from urllib.parse import quote
 
-import mlflow
-import platformdirs
-import sqlalchemy
 from mlflow import MlflowClient
 from mlflow.entities import Experiment, LifecycleStage, ViewType
-from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 
-from dctppdc.files import replacing
 from dctppdc.sweep.record import Record
 
 SWEEP_TAG, FOLDER_TAG = "dctppdc.sweep", "dctppdc.folder"
-_ARTIFACT_COLUMNS = {
-    "experiments": "artifact_location",
-    "runs": "artifact_uri",
-    "logged_models": "artifact_location",
-}
 
 
 def connect(record: Record, uri: str) -> tuple[MlflowClient, Experiment]:
@@ -31,63 +16,17 @@ def connect(record: Record, uri: str) -> tuple[MlflowClient, Experiment]:
     if not uri.startswith("sqlite:///"):
         client = MlflowClient(uri)
         return client, _experiment(client, record, None)
-    database = Path(sqlalchemy.make_url(uri).database or "").absolute()
-    _create(database)
-    # MLflow pools connections for good, and they may be to a file that was deleted since.
-    SqlAlchemyStore._get_or_create_engine(uri).dispose()
+    from dctppdc.sweep import tracking_sqlite  # half a second that a server's client can skip
+
+    database = tracking_sqlite.prepare(uri)
     client = MlflowClient(uri)
     # Not MLflow's own choice of mlruns/<number>, which an old file store may be using.
     artifacts = (database.parent / "mlartifacts" / f"dctppdc-{_key(record.header.id)}").as_uri()
     experiment = _experiment(client, record, artifacts)
     old = experiment.artifact_location
     if old != artifacts and old.endswith(artifacts.rpartition("/")[2]):
-        _relocate(database, experiment, artifacts)
+        tracking_sqlite.relocate(database, experiment, artifacts)
     return client, experiment
-
-
-def _create(database: Path) -> None:
-    """Give an absent or empty store its tables, in one transaction.
-
-    MLflow does it in many and with no lock, so a kill or a second sweep leaves a broken store.
-    """
-    database.parent.mkdir(parents=True, exist_ok=True)
-    tables = "SELECT 1 FROM sqlite_master"
-    with closing(sqlite3.connect(database, isolation_level=None)) as connection:
-        if connection.execute(tables).fetchone():
-            return
-        statements = _empty_store()
-        connection.execute("BEGIN EXCLUSIVE")
-        if not connection.execute(tables).fetchone():
-            for statement in statements:
-                connection.execute(statement)
-        connection.execute("COMMIT")
-
-
-def _empty_store() -> list[str]:
-    """The SQL for an empty store. Cached, as MLflow's migrations take most of a second."""
-    cache = platformdirs.user_cache_path("dctppdc") / f"mlflow-{mlflow.__version__}-store.json"
-    with suppress(OSError, ValueError):
-        return json.loads(cache.read_bytes())
-    with tempfile.TemporaryDirectory() as scratch:
-        path = Path(scratch, "empty.db")
-        SqlAlchemyStore(f"sqlite:///{path}", "/").engine.dispose()
-        with closing(sqlite3.connect(path)) as connection:
-            # MLflow adds the default experiment back, with the path of the store's own folder.
-            connection.execute("DELETE FROM experiments")
-            dump = [s for s in connection.iterdump() if s not in ("BEGIN TRANSACTION;", "COMMIT;")]
-    with suppress(OSError), replacing(cache) as partial:
-        partial.write_text(json.dumps(dump))
-    return dump
-
-
-def _relocate(database: Path, experiment: Experiment, artifacts: str) -> None:
-    """Follow a store that was moved. MLflow keeps absolute paths and has no call to change them."""
-    with closing(sqlite3.connect(database)) as connection, connection:
-        for table, column in _ARTIFACT_COLUMNS.items():
-            connection.execute(
-                f"UPDATE {table} SET {column} = replace({column}, ?, ?) WHERE experiment_id = ?",
-                (experiment.artifact_location, artifacts, int(experiment.experiment_id)),
-            )
 
 
 def _key(sweep: str) -> str:

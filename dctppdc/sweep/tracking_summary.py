@@ -7,7 +7,7 @@ from mlflow.entities import LoggedModelOutput, Metric
 from dctppdc.report.front import front, recommend
 from dctppdc.sweep import tracking_model
 from dctppdc.sweep.record import Record
-from dctppdc.sweep.tracking_runs import NOTE_TAG, Runs, provenance, verbatim
+from dctppdc.sweep.tracking_runs import NOTE_TAG, SUMMARY_TAG, Runs, provenance, verbatim
 
 FILES = ("report.html", "tradeoff.png", "front.csv")
 _CURVES = {"total_seconds": ("total_milliseconds", 1000), "features": ("features", 1)}
@@ -25,17 +25,16 @@ def sync(runs: Runs) -> str | None:
         tags["recommended"] = str(advice.choice.trial.trial)
     if uri:
         tags["model"] = uri
-        tags[NOTE_TAG] += "\n\n" + verbatim(f"mlflow models serve -m {uri} --env-manager local")
+        tags[NOTE_TAG] += f"\n\nServe it with `mlflow models serve -m {uri} --env-manager local`"
     # MLflow cannot take back a metric, so a summary that no longer holds gives way to a new one.
     content = hashlib.sha256(repr((curves, tags)).encode()).hexdigest()[:16]
-    run = next((one for one in runs.summaries if one.data.tags["dctppdc.summary"] == content), None)
+    run = next((one for one in runs.summaries if one.data.tags[SUMMARY_TAG] == content), None)
     for other in runs.summaries:
         if other is not run:
-            runs.step()
-            client.delete_run(other.info.run_id)
+            runs.discard(other)
     runs.step()
     if run is None:
-        tags["dctppdc.summary"] = content
+        tags[SUMMARY_TAG] = content
         run = client.create_run(runs.experiment, tags=tags, run_name="summary")
     run_id, when = run.info.run_id, run.info.start_time
     if run.info.status == "RUNNING":

@@ -7,7 +7,7 @@ space: # a scalar is fixed, a list is a choice, a mapping is a range
   truncation: {low: 2, high: 20}
   hidden_width: {low: 32, high: 1024, log: true}
   ppdc_epochs: {low: 1, high: 4}
-  cosine_threshold: {low: 0.2, high: 0.6} # on images, PPDC prunes next to nothing above 0.6
+  cosine_threshold: {low: 0.25, high: 0.9}
   epochs: 5
 objectives: [accuracy, total_seconds, compression_ratio]
 trials: 60

@@ -22,20 +22,41 @@ class Recipe:
     sgd: bool  # plain SGD, keeping each round's best epoch; else Adam, decayed over each round
     rate: float
     batch: int
-    least_steps: int  # per epoch; small data goes round more than once
-    epoch_rows: float  # most rows that an epoch draws
-    most_inputs: float  # wider rows are first projected on this many principal directions
-    cosine_rows: int
-    centred: bool  # inputs and activations
-    cancel: bool  # opposed units both go
-    refit: bool  # after pruning the decoder is solved for; else it starts afresh
-    settle: int  # once nothing is pruned, end with a round this many times as long; 0: go on
     perceptual_weight: float
+    epoch_rows: float  # most rows that an epoch draws
+    cosine_rows: int
+    # Inputs are centred, and projected on this many principal directions if they are wider.
+    most_inputs: int | None
+    balanced: bool  # prune with `settled_merges`; else once, on uncentred cosines, with cancelling
+    refit: bool  # after pruning the decoder is solved for; else it starts afresh
+    settle: int  # once nothing is pruned, end with a round this many steps longer; 0: go on
 
 
 RECIPES = {
-    "paper": Recipe(True, 0.001, 32, 1, math.inf, math.inf, 200, False, True, False, 0, 1.0),
-    "fast": Recipe(False, 0.01, 256, 20, 10_000, 100, 2_000, True, False, True, 4, 1.0),
+    "paper": Recipe(
+        sgd=True,
+        rate=0.001,
+        batch=32,
+        perceptual_weight=1,
+        epoch_rows=math.inf,
+        cosine_rows=200,
+        most_inputs=None,
+        balanced=False,
+        refit=False,
+        settle=0,
+    ),
+    "fast": Recipe(
+        sgd=False,
+        rate=0.02,
+        batch=256,
+        perceptual_weight=4,
+        epoch_rows=10_000,
+        cosine_rows=2_000,
+        most_inputs=100,
+        balanced=True,
+        refit=True,
+        settle=400,
+    ),
 }
 
 
@@ -72,12 +93,12 @@ def _linear(arrays: dict[str, np.ndarray]) -> Linear:
 def _front(job: Job) -> dict[str, np.ndarray]:
     """The fixed map to the rows that the autoencoder works on; it is folded into the result."""
     recipe, x = RECIPES[job.settings["ppdc_recipe"]], job.x.flatten(1)
-    if not recipe.centred:
+    if recipe.most_inputs is None:
         return _arrays(Linear.onto(torch.eye(x.shape[1]), torch.zeros(x.shape[1])))
     sample = x[:: math.ceil(len(x) / recipe.epoch_rows)]
     mean = fit_scale(sample, each=False).shift
     if x.shape[1] > recipe.most_inputs:
-        basis = pca.leading(sample, mean, int(recipe.most_inputs), passes=2, seed=job.seed)
+        basis = pca.leading(sample, mean, recipe.most_inputs, passes=2, seed=job.seed)
     else:
         basis = torch.eye(x.shape[1])
     gain = fit_scale(apply(Linear.onto(basis, mean), sample), each=False).gain
@@ -89,49 +110,49 @@ def _layer(inputs: int, outputs: int, generator: torch.Generator) -> Tensor:
     return (2 * torch.rand(inputs + 1, outputs, generator=generator) - 1) / math.sqrt(inputs)
 
 
-def _through(layer: Tensor, x: Tensor) -> Tensor:
-    return torch.addmm(layer[-1], x, layer[:-1])
+def _parts(layer: Tensor) -> tuple[Tensor, Tensor]:
+    return layer[:-1], layer[-1]
 
 
-def _solve(code: Tensor, x: Tensor) -> Tensor:
-    """The least-squares decoder."""
-    code = functional.pad(code, (0, 1), value=1.0).double()
-    gram = code.T @ code
-    ridge = 1e-6 * gram.diagonal().mean() * torch.eye(len(gram))
-    return torch.linalg.solve(gram + ridge, code.T @ x.double()).float().contiguous()
+def _solved(encoder: Tensor, x: Tensor) -> tuple[Tensor, Tensor]:
+    """The encoder with its units standardised, and its least-squares decoder."""
+    code = x @ encoder[:-1]
+    spread, mean = torch.std_mean(code, 0, correction=0)
+    spread = spread.clamp(min=1e-6)
+    decoder = pruning.least_squares((code - mean) / spread, x - x.mean(0))
+    return torch.vstack([encoder[:-1], -mean]) / spread, torch.vstack([decoder, x.mean(0)])
 
 
 def _rounds(
     job: Job, x: Tensor, held_out: Tensor, front: Linear, judge: Judge
 ) -> dict[str, np.ndarray]:
-    settings = job.settings
+    settings, width = job.settings, x.shape[1]
     recipe, generator = RECIPES[settings["ppdc_recipe"]], torch.Generator().manual_seed(job.seed)
-    width = x.shape[1]
-    encoder = _layer(width, width, generator)
     # A random draw, where the paper takes the first rows: a file may be sorted by class.
     probe = x[torch.randperm(len(x), generator=generator)[: recipe.cosine_rows]]
-    decoder, last, history = None, False, []
+    epoch_steps = math.ceil(min(len(x), recipe.epoch_rows) / recipe.batch)
+    encoder, decoder, last, history = _layer(width, width, generator), None, False, []
     for number in range(1, settings["ppdc_rounds"] + 1):
-        last = last or number == settings["ppdc_rounds"]
         if decoder is None and recipe.refit:
-            encoder /= _through(encoder, probe).std(0, correction=0).clamp(min=1e-6)
-            decoder = _solve(_through(encoder, probe), probe)
+            encoder, decoder = _solved(encoder, probe)
         elif decoder is None:
             decoder = _layer(encoder.shape[1], width, generator)
-        epochs = settings["ppdc_epochs"] * ((last and recipe.settle) or 1)
+        last = last or number == settings["ppdc_rounds"]
+        epochs = settings["ppdc_epochs"] + last * math.ceil(recipe.settle / epoch_steps)
         encoder, decoder = _train(job, encoder, decoder, x, judge, epochs, generator)
-        core = Linear(torch.zeros(width), encoder[:-1], encoder[-1], decoder[:-1], decoder[-1])
+        core = Linear(torch.zeros(width), *_parts(encoder), *_parts(decoder))
         with job.stages.uncharged():
             history.append(_measure(job, core, front, held_out, judge))
         if last:
             break
-        merges = pruning.merges(
-            core(probe), settings["cosine_threshold"], recipe.centred, recipe.cancel
-        )
-        if merges.shape[1] < encoder.shape[1]:
+        if recipe.balanced:
+            merges = pruning.settled_merges(core(probe), probe, settings["cosine_threshold"])
+        else:
+            merges = pruning.merges(core(probe), settings["cosine_threshold"], cancel=True)
+        pruned = merges.shape[1] < encoder.shape[1]
+        if pruned or recipe.balanced:
             encoder, decoder = encoder @ merges, None
-        elif recipe.settle:
-            last = True
+        last = bool(recipe.settle) and not pruned
     return _arrays(core) | {"rounds": np.array(history)}
 
 
@@ -145,29 +166,30 @@ def _train(
     generator: torch.Generator,
 ) -> tuple[Tensor, Tensor]:
     recipe, term = RECIPES[job.settings["ppdc_recipe"]], job.settings["perceptual"]
-    layers = [layer.clone().requires_grad_() for layer in (encoder, decoder)]
+    weights = [part.clone().requires_grad_() for part in (*_parts(encoder), *_parts(decoder))]
     rows = int(min(len(x), recipe.epoch_rows))
     batches = math.ceil(rows / recipe.batch)
-    passes = math.ceil(recipe.least_steps / batches)
-    descent = Descent(layers, recipe.rate, epochs * passes * batches, recipe.sgd)
+    descent = Descent(weights, recipe.rate, epochs * batches, recipe.sgd)
 
     def loss(batch: Tensor) -> Tensor:
-        decoded = _through(layers[1], _through(layers[0], batch))
+        decoded = torch.addmm(weights[3], torch.addmm(weights[1], batch, weights[0]), weights[2])
         error = functional.mse_loss(decoded, batch)
         if term == "none":
             return error
-        return error + recipe.perceptual_weight * judge.loss(term, decoded, batch)
+        return error.add(judge.loss(term, decoded, batch), alpha=recipe.perceptual_weight)
 
     best = math.inf
-    for epoch in range(epochs * passes):
-        order = torch.randperm(len(x), generator=generator)[:rows]
+    for epoch in range(1, epochs + 1):
+        drawn = x.index_select(0, torch.randperm(len(x), generator=generator)[:rows])
         with torch.enable_grad():
-            for batch in x.index_select(0, order).tensor_split(batches):
+            for batch in drawn.tensor_split(batches):
                 descent.step(loss(batch))
-        if recipe.sgd or epoch == epochs * passes - 1:
-            reached = float(apply(lambda part: loss(part).expand(len(part)), x[order]).mean())
+        if recipe.sgd or epoch == epochs:
+            judged = drawn if recipe.sgd else batch  # with no epoch to pick, only a check for NaN
+            reached = float(apply(lambda part: loss(part).expand(len(part)), judged).mean())
             if reached < best:
-                best, (encoder, decoder) = reached, (layer.detach().clone() for layer in layers)
+                best = reached
+                encoder, decoder = (torch.vstack(weights[i : i + 2]).detach() for i in (0, 2))
     if best == math.inf:
         raise FloatingPointError("PPDC diverged: its loss is not a number")
     return encoder, decoder

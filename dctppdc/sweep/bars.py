@@ -17,7 +17,6 @@ class Bars:
     def __init__(self, spec: Spec, past: Sequence[Trial]) -> None:
         self.spec = spec
         self.front: list[Trial] = []
-        self.raw_front: list[Trial] = []
         self.ratios: list[list[float]] = [[] for _ in range(BINS)]  # each sorted
         for trial in past:
             self.add(trial)
@@ -31,24 +30,20 @@ class Bars:
         firsts = {stage_of(i / len(errors)): errors[i - 1] for i in range(len(errors) - 1, 0, -1)}
         for stage, error in firsts.items():
             bisect.insort(self.ratios[stage], min(1, errors[-1] / error) if error else 1)
-        if not meets(trial.metrics, self.spec) and self.front:
-            return False
-        if trial.settings["preprocessing"] == "raw":
-            self.raw_front = front([*self.raw_front, trial], self.spec.objectives)
         if meets(trial.metrics, self.spec):
             self.front = front([*self.front, trial], self.spec.objectives)
         return not self.front or any(each is trial for each in self.front)
 
     def of(self, settings: Settings) -> Bar | None:
-        """Raw trials face only each other, so the baseline is never cut short by a rival."""
+        """Raw trials are the baseline, and are never cut short."""
         spec = self.spec
-        if spec.search != "auto" or spec.score not in spec.objectives:
+        raw = settings["preprocessing"] == "raw"
+        if raw or spec.search != "auto" or spec.score not in spec.objectives:
             return None
-        rivals = self.raw_front if settings["preprocessing"] == "raw" else self.front
         costs = tuple(name for name in spec.objectives if name != spec.score)
         return Bar(
             spec.score,
             costs,
-            [{name: trial.metrics[name] for name in spec.objectives} for trial in rivals],
+            [{name: trial.metrics[name] for name in spec.objectives} for trial in self.front],
             [r[int(_QUANTILE * len(r))] if len(r) >= _LEAST_TRIALS else 0 for r in self.ratios],
         )

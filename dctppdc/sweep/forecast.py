@@ -103,7 +103,7 @@ class Forecast:
         features = np.array([point.most_features for point in points], float)
         learned = np.array([point.learned for point in points])
         # PPDC ends the narrower, the lower its threshold.
-        share = np.array([min(1, p.settings.get("cosine_threshold", 1) / 0.65) for p in points])
+        share = np.array([min(1, 1.2 * p.settings.get("cosine_threshold", 1)) for p in points])
         prior = share * np.log(np.minimum(features, 100))
         doubt = np.full(len(points), 0.5)
         found = np.flatnonzero(learned[:n])
@@ -132,7 +132,7 @@ def _bell(squared: np.ndarray, length: float) -> np.ndarray:
 
 
 def _posterior(kernel: np.ndarray, y: np.ndarray, noise: float) -> tuple[np.ndarray, np.ndarray]:
-    """`kernel` is (known + asked, known) with an even diagonal. Each column of `y` sets its scale."""
+    """`kernel` is (known + asked, known) with an even diagonal; each `y` column scales it."""
     n = len(y)
     inverse = np.linalg.inv(kernel[:n] + noise * np.eye(n))
     centre = y.mean(0)

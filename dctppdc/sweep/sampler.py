@@ -150,7 +150,7 @@ class CostAwareSampler(BaseSampler):
         chosen = list(itertools.islice(dict.fromkeys([*leading, *recent]), _MOST_KNOWN))
         points, measured = zip(*(self.known[i] for i in chosen), strict=True)
         mean, deviation = self.forecast.predict(
-            points, measured, candidates + [*self.pending.values()]
+            points, measured, [*candidates, *self.pending.values()]
         )
         n, k = len(candidates), len(self.objectives)
         chance = np.ones(len(mean))

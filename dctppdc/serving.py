@@ -15,8 +15,8 @@ class _Served:
         self._model = dctppdc.load(path)
 
     def predict(self, raw: Any, params: dict[str, Any] | None = None) -> np.ndarray:
-        # The server hands over JSON `inputs` that have names as a dict of columns or as records.
-        if isinstance(raw, dict) or (isinstance(raw, list) and raw and isinstance(raw[0], dict)):
+        if isinstance(raw, list) and raw and isinstance(raw[0], dict):
+            # For JSON `inputs` that are records, the server wraps each cell in an array.
             raw = pd.DataFrame(raw).map(lambda cell: np.asarray(cell).item())
         try:
             return self._model.predict(raw)

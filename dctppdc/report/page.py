@@ -42,6 +42,10 @@ def of_sweep(path: Path, chart: Chart, record: Record, advice: Recommendation | 
         for trial in record.complete
         if trial.settings["preprocessing"] != "raw" and record.preview(trial.trial).is_file()
     ]
+    shown = _along_the_front(record, pictured, _PREVIEWS)
+    if advice and advice.choice.trial in pictured and advice.choice.trial not in shown:
+        shown = [advice.choice.trial, *_along_the_front(record, pictured, _PREVIEWS - 1)]
+        shown.sort(key=lambda trial: trial.metrics["compression_ratio"])
     _render(
         path,
         chart,
@@ -51,7 +55,7 @@ def of_sweep(path: Path, chart: Chart, record: Record, advice: Recommendation | 
         mattered=sorted(shares[score], key=lambda name: -shares[score][name]),
         previews=[
             (trial, base64.b64encode(record.preview(trial.trial).read_bytes()).decode())
-            for trial in _along_the_front(record, pictured, _PREVIEWS)
+            for trial in shown
         ],
         pruned=list(zip(pruned, COLOURS[1:], strict=False)),
         rounds=plots.rounds(pruned) if pruned else [],

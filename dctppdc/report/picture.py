@@ -41,7 +41,7 @@ def draw(chart: Chart, path: Path) -> None:
         # Margins are fixed, as an automatic layout draws everything twice.
         figure = Figure((12, 5.6), dpi=140, facecolor="white")
         top = 0.85 - 0.04 * len(chart.warnings)
-        margins = {"left": 0.07, "right": 0.985, "top": top, "bottom": 0.18, "wspace": 0.11}
+        margins = {"left": 0.07, "right": 0.975, "top": top, "bottom": 0.18, "wspace": 0.12}
         panels = figure.subplots(1, len(MAIN_COSTS), gridspec_kw=margins)
         for panel, cost in zip(panels, chart.costs, strict=False):
             _panel(panel, chart, cost)
@@ -98,7 +98,7 @@ def _legend(figure: Figure, chart: Chart) -> None:
         if trials := [trial for series in chart.series for trial in getattr(series, kind)]:
             if kind == "recommended" and len(trials) == 1:
                 name += f": {_short(label(trials[0].settings), 40)}"
-            style = _MARKS[kind] | {"ms": min(_MARKS[kind]["ms"], 12), "alpha": 1}
+            style: dict[str, Any] = _MARKS[kind] | {"ms": min(_MARKS[kind]["ms"], 12), "alpha": 1}
             entries.append((Line2D([], [], ls="", color=MUTED, mfc="white", **style), name))
     if entries:
         # Names are passed apart from their lines, or one that starts with "_" would be dropped.

@@ -27,7 +27,7 @@ _ROUNDS = {
 
 def tradeoff(chart: Chart, cost: Axis) -> Plot:
     """Points carry only a key into `hovers`, so that each trial's text is in the page once."""
-    traces = []
+    traces: list[dict[str, Any]] = []
     for index, series in enumerate(chart.series):
         x, y = chart.places(chart.curve(series, cost), cost)
         line = {"color": series.colour, "width": 2}
@@ -83,7 +83,12 @@ def rounds(trials: Sequence[Trial]) -> list[Plot]:
         ]
         longest = max(len(trial.rounds) for trial in trials)
         x = {"title": {"text": "Round"}, "dtick": 1 + longest // 12}
-        y = {"title": {"text": title}, "type": "log", "minorloglabels": "complete"}
+        y = {
+            "title": {"text": title},
+            "type": "log",
+            "minorloglabels": "complete",
+            "tickformat": "~g",
+        }
         plots.append({"data": traces, "layout": _layout(x, y) | {"showlegend": False}})
     return plots
 

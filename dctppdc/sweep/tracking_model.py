@@ -15,7 +15,17 @@ from dctppdc.sweep.tracking_runs import Runs
 UPLOAD_SECONDS = 60
 # What loading and predicting import. dctppdc itself is not on PyPI, where the name could be
 # anyone's, so its code travels with the model.
-REQUIREMENTS = ("mlflow", "numpy", "pydantic", "safetensors", "torch")
+REQUIREMENTS = (
+    "mlflow",
+    "moocore",
+    "numpy",
+    "pandas",
+    "pyarrow",
+    "pydantic",
+    "ruamel.yaml",
+    "safetensors",
+    "torch",
+)
 _DIGEST_TAG = "dctppdc.digest"
 
 
@@ -50,7 +60,7 @@ def _package(source: Path, folder: Path, model: Model) -> None:
     shutil.copytree(
         Path(__file__).parents[1],
         folder / "code" / "dctppdc",
-        ignore=shutil.ignore_patterns("__pycache__", "report", "sweep"),
+        ignore=shutil.ignore_patterns("__pycache__"),
     )
     # PyPI has no local versions, such as torch's "+cpu".
     pins = [f"{name}=={version(name).partition('+')[0]}\n" for name in REQUIREMENTS]

@@ -19,7 +19,7 @@ from dctppdc.sweep.tracking import FINISH, UNFINISHED, Tracked
 from dctppdc.sweep.tracking_address import Address
 
 PATIENCE_SECONDS = 4.0  # how long MLflow may leave a call unanswered once the launcher waits
-RETRY_SECONDS = 3.0
+RETRY_SECONDS = 2.0
 LOCK = ".mlflow.lock"
 
 

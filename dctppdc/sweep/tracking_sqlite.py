@@ -7,11 +7,11 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 import mlflow
-import platformdirs
 import sqlalchemy
 from mlflow.entities import Experiment
 from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 
+from dctppdc.data.cache import cache_folder
 from dctppdc.files import replacing
 
 _ARTIFACT_COLUMNS = {
@@ -50,7 +50,7 @@ def _create(database: Path) -> None:
 
 def _empty_store() -> list[str]:
     """The SQL for an empty store. Cached, as MLflow's migrations take most of a second."""
-    cache = platformdirs.user_cache_path("dctppdc") / f"mlflow-{mlflow.__version__}-store.json"
+    cache = cache_folder() / f"mlflow-{mlflow.__version__}-store.json"
     with suppress(OSError, ValueError):
         return json.loads(cache.read_bytes())
     with tempfile.TemporaryDirectory() as scratch:

@@ -58,9 +58,9 @@ def _claim(
     """An experiment for a sweep that has none, under the sweep's name if that can be had."""
     name = record.header.name
     if holder := client.get_experiment_by_name(name):
-        owner = holder.tags.get(SWEEP_TAG)
+        owner = holder.tags.get(SWEEP_TAG, "")
         moved = {_key(sweep): folder for sweep, folder in record.header.replaces.items()}
-        if owner is None and _prepared(client, holder):
+        if SWEEP_TAG not in holder.tags and _prepared(client, holder):
             return holder
         # Only the sweep that had this very folder before makes way.
         if owner in moved or holder.tags.get(FOLDER_TAG) == tags[FOLDER_TAG]:

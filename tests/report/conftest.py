@@ -17,7 +17,7 @@ def work(tmp_path, cache, monkeypatch):
     monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
     monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
     monkeypatch.setenv("MLFLOW_MODEL_CATALOG_URI", "")
-    monkeypatch.setenv("XDG_CACHE_HOME", str(cache))
+    monkeypatch.setenv("DCTPPDC_CACHE", str(cache))
     return folder
 
 

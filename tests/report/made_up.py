@@ -12,10 +12,12 @@ from dctppdc.sweep.record import Header, Launch, Record, Trial
 START = 1_700_000_000.0
 
 
-def sweep(folder, trials=0, *, name="demo", replaces=None, fallback=None, notes=(), **spec):
+def sweep(
+    folder, trials=0, *, name="demo", replaces=None, fallback=None, notes=(), data=None, **spec
+):
     record = Record(folder)
     record.append(Header(id=uuid.uuid4().hex, name=name, replaces=replaces or {}))
-    data = DataInfo(
+    data = data or DataInfo(
         source=fallback or "mnist",
         fallback=fallback,
         fingerprint=f"fingerprint-of-{fallback or 'mnist'}",

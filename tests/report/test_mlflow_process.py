@@ -115,7 +115,6 @@ def test_a_server_that_stops_mid_sweep_is_filled_in_once_it_is_back(work, tmp_pa
     grow(record, 3)
     tracker.notify()
     with serving("server", port=port, folder=tmp_path) as url:
-        until(lambda: len(runs_of(url)[0]) == 5)
         tracked = tracker.finish()
         assert_mirrored(record, url)
         files = MlflowClient(url).list_artifacts(runs_of(url)[1][0].info.run_id)

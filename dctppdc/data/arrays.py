@@ -109,11 +109,10 @@ def read_array_file(path: Path, alone: bool, reading: Reading) -> Iterator[Chunk
     is_labels = re.search(r"labels|(?<![a-zA-Z])[yY](?![a-zA-Z])", path.name)
     # torchvision keeps each file both packed and unpacked.
     if alone or not (is_labels or Path(f"{path}.gz").exists()):
-        labels = label_file(path)
+        beside = label_file(path)
+        labels = _file_blocks(beside, reading) if beside else None
         rows = _file_blocks(path, reading)
-        yield from _chunks(
-            str(path), TRAIN, rows, labels and _file_blocks(labels, reading), reading
-        )
+        yield from _chunks(str(path), TRAIN, rows, labels, reading)
 
 
 def _read_npz(path: Path, reading: Reading) -> Iterator[Chunk]:

@@ -74,7 +74,7 @@ def assemble(chunks: list[Chunk], seed: int, reading: Reading) -> Loaded:
 
         taken = take_labels(chunks, reading)
         roles, others = {"header": taken.header, "label": taken.label}, taken.others
-    rows = _label_and_split(chunks, seed, reading)
+    rows = _label_and_split(chunks, roles.get("label"), seed, reading)
     if first.images:
         x, schema = _from_images(rows, reading)
     elif first.array is not None and (first.array.ndim > 2 or options.shape):
@@ -90,7 +90,7 @@ def _kept(x: np.ndarray, rows: _Rows) -> np.ndarray:
     return x if len(x) == len(rows.used) else x[rows.used]
 
 
-def _label_and_split(chunks: list[Chunk], seed: int, reading: Reading) -> _Rows:
+def _label_and_split(chunks: list[Chunk], column: str | None, seed: int, reading: Reading) -> _Rows:
     options, total = reading.options, sum(map(len, chunks))
     has_test = any(chunk.split == TEST for chunk in chunks)
     chunks = [c for c in chunks if any(label is not None for label in c.labels or ())]
@@ -103,7 +103,8 @@ def _label_and_split(chunks: list[Chunk], seed: int, reading: Reading) -> _Rows:
     used = np.flatnonzero([label is not None for label in labels])
     if len(used) < total:
         reading.note(f"Left out {counted(total - len(used), 'row')} without a label.")
-    y, classes = index_classes([labels[i] for i in used], options.source, reading)
+    origin = f"{options.source}, column {column!r}," if column else options.source
+    y, classes = index_classes([labels[i] for i in used], origin, reading)
     given = np.repeat([chunk.split for chunk in chunks], [len(chunk) for chunk in chunks])[used]
     groups = None
     if chunks[0].groups is not None:
@@ -177,7 +178,7 @@ def _from_table(
     schema = Schema(shape=x.shape[1:], classes=rows.classes)
     if options.shape:
         x, schema = _from_pixels(x, rows, reading)
-    how = options.model_dump(include={"decimal", "sheet"})
+    how = options.model_dump(include={"delimiter", "decimal", "sheet"})
     named = first.array is None and first.named
     return x, schema.model_copy(
         update={"columns": fitted, "header": tuple(names), "named": named, **how}

@@ -25,16 +25,17 @@ NUMERIC = (
     rf"(?:(?:\d+|\d{{1,3}}(?:(?:[.,]|{_ORNAMENT})\d{{2,3}})*(?:[.,]|{_ORNAMENT})\d{{3}})(?:[.,]\d*)?"
     rf"|[.,]\d+){_EXPONENT}{_ORNAMENT}*$"
 )
+_ACCOUNTING = r"^\(([^-]*\d[^-]*)\)$|^([^-]*\d)-$"  # (1.5) and 1.5- are negative
 
 
 def is_number(cell: str) -> bool:
-    return bool(re.match(NUMERIC, cell.strip(), re.IGNORECASE))
+    return bool(re.match(NUMERIC, re.sub(_ACCOUNTING, r"-\1\2", cell.strip()), re.IGNORECASE))
 
 
 def key(text: object) -> str:
     """What names and categories are matched by. It undoes the guard of `files.as_text`."""
     return re.sub(
-        r"^'(?=[-+=@])", "", " ".join(unicodedata.normalize("NFC", str(text)).split())
+        r"^'(?=[-+=@])", "", " ".join(unicodedata.normalize("NFKC", str(text)).split())
     ).casefold()
 
 
@@ -65,6 +66,11 @@ def as_table(data: Any, origin: str) -> pa.Table:
             return pa.array([None if v is None or v != v else str(v) for v in values], pa.string())
 
     if isinstance(data, np.ndarray):
+        if data.ndim != 2 or data.dtype.kind not in "biufOSU":
+            raise InputError(
+                f"{origin} holds {data.dtype} values of shape {data.shape}; give one row of real "
+                "numbers per sample."
+            )
         return pa.table([column(values) for values in data.T], numbered(data.shape[1]))
     given = list(data if isinstance(data, Mapping) else getattr(data, "column_names", data.columns))
     names = column_names(given, origin)
@@ -90,11 +96,23 @@ def texts(column: pa.ChunkedArray) -> pa.ChunkedArray:
 def values(column: pa.ChunkedArray) -> list[Any]:
     """Labels or groups as Python values, None where there is none."""
     cells = column.to_pylist() if is_numeric(column) else texts(column).to_pylist()
-    return [None if cell == "" or cell != cell else cell for cell in cells]
+    words = {cell for cell in set(cells) if isinstance(cell, str)}
+    gaps = {word for word in words if word.lower() in MISSING}
+    if gaps == words or not all(map(is_number, words - gaps)):
+        gaps = {""}
+    return [None if cell in gaps or cell != cell else cell for cell in cells]
 
 
 def _matching(cells: pa.ChunkedArray, pattern: str) -> pa.ChunkedArray:
     return pc.match_substring_regex(cells, pattern, ignore_case=True)
+
+
+def _bare(column: pa.ChunkedArray) -> tuple[pa.ChunkedArray, np.ndarray]:
+    """The cells with numbers stripped of ornament, and a mask of those numbers."""
+    cells = pc.replace_substring_regex(texts(column), _ACCOUNTING, r"-\1\2")
+    numeric = _matching(cells, NUMERIC)
+    bare = pc.replace_substring(pc.replace_substring_regex(cells, _ORNAMENT, ""), "\u2212", "-")
+    return pc.if_else(numeric, bare, cells), numeric.to_numpy()
 
 
 def numbers(column: pa.ChunkedArray) -> tuple[np.ndarray, np.ndarray]:
@@ -102,9 +120,7 @@ def numbers(column: pa.ChunkedArray) -> tuple[np.ndarray, np.ndarray]:
     try:
         return column.cast(pa.float64(), safe=False).to_numpy(), np.zeros(len(column), bool)
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
-        cells = pc.utf8_lower(texts(column))
-    bare = pc.replace_substring(pc.replace_substring_regex(cells, _ORNAMENT, ""), "\u2212", "-")
-    cells = pc.if_else(_matching(cells, NUMERIC), bare, cells)
+        cells = pc.utf8_lower(_bare(column)[0])
     for word, digit in (("true", "1"), ("false", "0")):
         cells = pc.if_else(pc.equal(cells, word), digit, cells)
     plain = _matching(cells, _PLAIN)
@@ -113,7 +129,7 @@ def numbers(column: pa.ChunkedArray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def look_numeric(column: pa.ChunkedArray) -> np.ndarray:
-    return _matching(texts(column), NUMERIC).to_numpy()
+    return _bare(column)[1]
 
 
 def _written_with(mark: str) -> str:
@@ -126,25 +142,26 @@ def _written_with(mark: str) -> str:
 class Decimals:
     """Rewrites one file's numbers with a decimal point and no thousands marks.
 
-    A column's own unambiguous cells decide its mark, else those of the other columns.
+    A column's own unambiguous cells decide its mark, else those of the other columns, else
+    `usual`. `given` overrules them all.
     """
 
-    def __init__(self, given: str | None, semicolons: bool) -> None:
-        self.given, self.semicolons = given, semicolons
+    def __init__(self, given: str | None, usual: str | None, semicolons: bool) -> None:
+        self.given, self.usual, self.semicolons = given, usual, semicolons
         self.marks: dict[str, set[str]] = {}
 
     def rewrite(self, chunk: Chunk) -> None:
         table = chunk.table
         assert table is not None
-        suspects = "[.,]" if self.semicolons or self.given == "," or self.marks else ","
+        suspects = (
+            "[.,]" if self.semicolons or "," in (self.given, self.usual) or self.marks else ","
+        )
         if not any(_holds(column, suspects) for column in table.columns):
             return
         found = {}
         for name, column in zip(table.column_names, table.columns, strict=True):
             if _holds(column, "[.,]"):
-                cells = texts(column)
-                bare = pc.replace_substring_regex(cells, _ORNAMENT, "")
-                numeric = _matching(cells, NUMERIC).to_numpy()
+                bare, numeric = _bare(column)
                 fits = {m: _matching(bare, _written_with(m)).to_numpy() & numeric for m in ".,"}
                 found[name] = bare, fits
                 sure = {m for m, other in (".,", ",.") if (fits[m] & ~fits[other]).any()}
@@ -154,7 +171,7 @@ class Decimals:
         columns = dict(zip(table.column_names, table.columns, strict=True))
         for name, (bare, fits) in found.items():
             marks = {self.given} if self.given else self.marks[name] or overall
-            mark = next(iter(marks)) if len(marks) == 1 else None
+            mark = next(iter(marks)) if len(marks) == 1 else None if marks else self.usual
             if mark:
                 plain = pc.replace_substring(bare, "," if mark == "." else ".", "")
                 plain = pc.replace_substring(plain, ",", ".")

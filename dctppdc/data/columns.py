@@ -47,9 +47,15 @@ def _counts_rows(values: np.ndarray, n_classes: int) -> bool:
         return False
     steps, distinct = np.diff(values), len(np.unique(values))
     restarts = np.count_nonzero(steps <= 0)
-    dense = len(values) >= 30 and distinct == len(values) and np.ptp(values) <= 2 * len(values)
+    dense = len(values) >= 20 and distinct == len(values) and np.ptp(values) <= 2 * len(values)
     restarting = restarts <= 2 * n_classes and restarts <= len(values) / 8 and distinct >= 8
     return bool(dense or restarting or (steps < 0).all())
+
+
+def _may_be_id(column: pa.ChunkedArray) -> bool:
+    values = cells.numbers(column[:10_000])[0]
+    whole = len(values) >= 30 and (values == np.rint(values)).all()
+    return bool(whole and len(np.unique(values)) >= 0.9 * len(values))
 
 
 def _fit_column(
@@ -112,6 +118,10 @@ def fit_columns(
         )
     for reason in reasons:
         reading.note(f"Left out {reason}." + " `keep` overrides that." * ("neither" not in reason))
+    if unique := [c.name for c in kept if c.name not in keep and _may_be_id(table[c.name])]:
+        reading.note(
+            f"Nearly every row has its own whole number in {listed(unique)}; `ignore` any ids."
+        )
     if text := [column.name for column in kept if column.categories]:
         reading.note(f"Encoded text as one feature per value: {listed(text)}.")
     return tuple(kept)

@@ -5,6 +5,7 @@ import signal
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,7 +17,9 @@ from dctppdc.errors import InputError
 
 DEFAULT_SIDE = 64
 MAX_PIXELS = 120_000_000
+_PROCESS_COST = 150_000_000  # pixels of work that repay starting a process
 _SAMPLE = 200
+_SMALL_BYTES = 1 << 16
 _DEEP = ("I", "F", "I;16", "I;16L", "I;16B", "I;16N")
 _GREY = ("1", "L", "LA", *_DEEP)
 _ORIENTATION = 0x0112
@@ -48,6 +51,11 @@ def pictures(chunk: Chunk) -> list[Picture]:
 
 
 def _open(name: str, content: str | bytes) -> Image.Image:
+    if isinstance(content, str):
+        # One read is a third faster than Pillow's many small ones.
+        with open(content, "rb", buffering=0) as file:  # noqa: PTH123
+            start = file.read(_SMALL_BYTES)
+            content = content if file.read(1) else start
     try:
         image = Image.open(content if isinstance(content, str) else io.BytesIO(content))
     except Image.UnidentifiedImageError:
@@ -149,19 +157,23 @@ def decode(images: list[Picture], target: Target) -> Iterator[tuple[np.ndarray, 
         cost = 20_000 + first.width * first.height
     step = max(1, min(20_000_000 // cost, CHUNK_VALUES // int(np.prod(target.shape))))
     batches = [images[start : start + step] for start in range(0, len(images), step)]
-    workers = min(loky.cpu_count(), len(images) * cost // 150_000_000)
+    workers = min(loky.cpu_count(), len(images) * cost // _PROCESS_COST)
     if workers < 2:
         yield from (_decode(batch, target) for batch in batches)
         return
     # loky needs no `__main__` guard, and idle workers leave if their parent is killed.
     pool = loky.ProcessPoolExecutor(
-        workers, timeout=5, initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_IGN)
+        workers - 1, timeout=5, initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_IGN)
     )
     try:
-        pending = []
+        pending: list[Future] = []
         for batch in batches:
-            pending.append(pool.submit(_decode, batch, target))
-            if len(pending) > 2 * workers:
+            if sum(not future.done() for future in pending) < 3 * (workers - 1):
+                pending.append(pool.submit(_decode, batch, target))
+            else:  # this process works too, also while the others start
+                pending.append(Future())
+                pending[-1].set_result(_decode(batch, target))
+            while pending and (pending[0].done() or len(pending) > 8 * workers):
                 yield pending.pop(0).result()
         yield from (future.result() for future in pending)
     finally:

@@ -31,7 +31,7 @@ def encode(schema: Schema, data: Any) -> np.ndarray:
 
 def stream(schema: Schema, path: str | Path) -> Iterator[Batch]:
     """One row per input row. A source with splits gives train, validation, then test."""
-    options = DataSpec(source=str(path), decimal=schema.decimal, sheet=schema.sheet)
+    options = DataSpec(source=str(path), sheet=schema.sheet)
     reading, empty = Reading(options, schema), True
     for chunk in find_source(str(path), Path()).read(reading):
         empty = False

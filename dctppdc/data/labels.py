@@ -41,9 +41,9 @@ def _label_column(chunks: list[Chunk], others: list[str], reading: Reading) -> s
     label = usual[0] if usual else next(filled, None)
     if label is None:
         raise InputError(f"{first.origin} has no column of classes; add one.")
-    reading.note(
-        f"The class is the {'' if usual else 'last '}column {label!r}; `label` changes that."
-    )
+    if len(names) > 1 or not usual:
+        which = "column" if usual else "last column,"
+        reading.note(f"The class is the {which} {label!r}; `label` changes that.")
     return label
 
 

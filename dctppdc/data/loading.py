@@ -53,6 +53,11 @@ def _load(spec: DataSpec, base: Path, seed: int, progress: Progress | None) -> L
         if test:
             if any(chunk.split == TEST for chunk in chunks):
                 reading.note("The source's own test rows are left out, as `test` names others.")
+            elif source.path and test.path and test.path.is_relative_to(source.path):
+                raise InputError(
+                    f"data.test: {spec.test} lies within {spec.source}, so it would be trained "
+                    "on; move it out."
+                )
             chunks = [chunk for chunk in chunks if chunk.split != TEST]
             chunks += [replace(chunk, split=TEST) for chunk in test.read(reading)]
         loaded = cache.store(key, assemble(chunks, seed, reading))
@@ -61,4 +66,5 @@ def _load(spec: DataSpec, base: Path, seed: int, progress: Progress | None) -> L
 
 def _code() -> bytes:
     """Part of the cache key, so that no entry outlives the code that decoded it."""
-    return b"1"
+    files = Path(__file__).parent.glob("*.py")
+    return hashlib.sha256(b"".join(map(Path.read_bytes, sorted(files)))).digest()

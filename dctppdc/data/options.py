@@ -20,64 +20,77 @@ class DataSpec(BaseModel):
         description="A path relative to the spec, a folder in $DCTPPDC_DATA, or a built-in name.",
     )
     fallback: str | None = Field(
-        None, min_length=1, description="Used only if `source` is neither on disk nor downloadable."
+        default=None,
+        min_length=1,
+        description="Used only if `source` is neither on disk nor downloadable.",
     )
     test: str | None = Field(
-        None, min_length=1, description="A file or folder of test rows, in place of the source's."
+        default=None,
+        min_length=1,
+        description="A file or folder of test rows, in place of the source's.",
     )
     test_share: float | None = Field(
-        None,
+        default=None,
         gt=0,
         le=0.5,
         description="Share of rows held out for testing where the source has no test split. "
         "Default: 0.1 from 10,000 rows, else 0.2.",
     )
     validation_share: float | None = Field(
-        None,
+        default=None,
         gt=0,
         le=0.5,
         description="Share of the other rows held out for validation. Default: as `test_share`.",
     )
     label: str | None = Field(
-        None,
+        default=None,
         description="The class column. Default: label, class, target or y, else the last.",
     )
     group: str | None = Field(
-        None, description="A column, such as a patient's id, whose equal values stay in one split."
+        default=None,
+        description="A column, such as a patient's id, whose equal values stay in one split.",
     )
-    ignore: tuple[str, ...] = Field((), description="Columns that are not features.")
+    ignore: tuple[str, ...] = Field(default=(), description="Columns that are not features.")
     keep: tuple[str, ...] = Field(
-        (), description="Columns that are features although they look like ids or are constant."
+        default=(),
+        description="Columns that are features although they look like ids or are constant.",
     )
     header: bool | None = Field(
-        None, description="Whether a table's first row names its columns. Default: detected."
+        default=None,
+        description="Whether a table's first row names its columns. Default: detected.",
     )
     skip_rows: int | None = Field(
-        None, ge=0, le=100, description="Lines above the table. Default: detected."
+        default=None, ge=0, le=100, description="Lines above the table. Default: detected."
     )
     delimiter: str | None = Field(
-        None, pattern=r"^[\t -/:-@|]$", description="What separates cells. Default: detected."
+        default=None,
+        pattern=r"^[\t -/:-@|]$",
+        description="What separates cells. Default: detected.",
     )
     decimal: Literal[".", ","] | None = Field(
-        None, description="The decimal mark, for tables whose numbers leave it open (1,234)."
+        default=None,
+        description="The decimal mark, for tables whose numbers leave it open (1,234).",
     )
-    sheet: str | None = Field(None, description="The sheet to read, if a workbook has several.")
+    sheet: str | None = Field(
+        default=None, description="The sheet to read, if a workbook has several."
+    )
     shape: tuple[PositiveInt, ...] | None = Field(
-        None,
+        default=None,
         min_length=2,
         max_length=3,
         description="Reads flat rows as images: [H, W], [C, H, W] or [H, W, C].",
     )
     channels: Literal["first", "last"] | None = Field(
-        None, description="The channel axis of image arrays. Default: the one of length 4 or less."
+        default=None,
+        description="The channel axis of image arrays. Default: the one of length 4 or less.",
     )
     size: tuple[PositiveInt, PositiveInt] | None = Field(
-        None,
+        default=None,
         description="Image files are resized to this: one number, or [height, width]. "
         "Default: their median size, scaled down to 64 pixels on the longer side.",
     )
     grey: bool | None = Field(
-        None, description="Whether image files are read as grey. Default: if they are grey."
+        default=None, description="Whether image files are read as grey. Default: if they are grey."
     )
 
     @model_validator(mode="before")

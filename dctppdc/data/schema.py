@@ -50,6 +50,7 @@ class Schema(_Stored):
     header: tuple[str, ...] = ()
     named: bool = False
     label: str | None = None
+    delimiter: str | None = None
     decimal: Literal[".", ","] | None = None
     sheet: str | None = None
 
@@ -72,7 +73,9 @@ class DataInfo(_Stored):
             kind = {1: "grey", 3: "colour"}.get(shape[0], f"{shape[0]}-channel")
             what = f"{shape[1]}x{shape[2]} {kind} images"
         rows = ", ".join(f"{count:,} {split}" for split, count in self.rows.items())
-        return f"{self.source}: {rows}; {what}; {len(self.schema_.classes)} classes"
+        classes = self.schema_.classes
+        names = ", ".join(map(str, classes[:4])) + ", ..." * (len(classes) > 4)
+        return f"{self.source}: {rows}; {what}; {len(classes):,} classes ({names})"
 
 
 @dataclass(frozen=True)

@@ -37,6 +37,7 @@ class Source:
 
     identity: Callable[[], str]
     read: Callable[[Reading], Iterator[Chunk]]
+    path: Path | None = None
 
 
 def find_source(name: str, base: Path) -> Source:
@@ -98,7 +99,7 @@ def _digest(path: Path) -> str:
     import xxhash
 
     with blaming(path), path.open("rb") as file:
-        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
 
 
 def _on_disk(path: Path) -> Source:
@@ -138,7 +139,7 @@ def _on_disk(path: Path) -> Source:
             reading.note(f"Passed over {counted(len(strays), 'other file')}: {listed(strays, 3)}.")
         return _read_files(root, wanted, reading)
 
-    return Source(identity, read)
+    return Source(identity, read, path.resolve())
 
 
 def _split_named(name: str) -> int | None:
@@ -154,11 +155,13 @@ def _unwrapped(names: list[str]) -> list[str]:
 
 def _arrange(names: list[str], reading: Reading) -> Iterator[tuple[int, list[str], list[str]]]:
     """Yields a split, its files, and their paths within the split."""
-    tops = [name.partition("/")[0] for name in _unwrapped(names)]
+    paths = [name.split("/") for name in _unwrapped(names)]
+    tops = [path[0] for path in paths]
     split_of = {top: _split_named(top) for top in set(tops)}
     found = set(split_of.values())
-    # A lone `train` among other names is a class, as in a folder of vehicles.
-    if TRAIN not in found or not found & {VALIDATION, TEST}:
+    nested = {split_of[path[0]] for path in paths if len(path) > 2}
+    # A lone `train` that is built like its neighbours is a class, as in a folder of vehicles.
+    if TRAIN not in found or not (found & {VALIDATION, TEST} or nested == {TRAIN}):
         yield TRAIN, names, _unwrapped(names)
         return
     for split in (TRAIN, VALIDATION, TEST, None):
@@ -174,6 +177,8 @@ def _read_files(root: Path, names: list[str], reading: Reading) -> Iterator[Chun
     kind = _kind(names[0])
     for split, files, inner in _arrange(names, reading):
         if kind == "image":
+            if any(name.count("/") > 1 for name in inner):
+                reading.note("The top folders are the classes; folders within them are pooled.")
             yield Chunk(
                 str(root),
                 split,
@@ -186,9 +191,8 @@ def _read_files(root: Path, names: list[str], reading: Reading) -> Iterator[Chun
             with blaming(root / name):
                 for chunk in _read_file(root / name, len(names) == 1, reading):
                     chunk.split = chunk.split or split
-                    if len(files) > 1 or "/" in name:
-                        stem = within.removesuffix(".gz").rpartition(".")[0]
-                        chunk.file_class = stem.partition("/")[0] if len(names) > 1 else None
+                    stem = within.removesuffix(".gz").rpartition(".")[0]
+                    chunk.file_class = stem.partition("/")[0]
                     yield chunk
 
 

@@ -16,23 +16,45 @@ MAX_CLASSES = 10_000
 _NUMBER = re.compile(r"[-+]?(0|[1-9]\d{0,17})(\.\d+)?([eE][-+]?\d{1,2})?", re.ASCII)
 
 
-def _typed(values: set[Any]) -> dict[Any, Label]:
-    """Gives all labels one type, so that 1, 1.0 and "1" are one class."""
-    texts = {v: unicodedata.normalize("NFC", str(v)).strip() for v in values}
-    if all(isinstance(v, bool) for v in values):
-        return {v: v for v in values}
+def _printable(value: object) -> str:
+    """A folder's name need not be valid Unicode."""
+    return str(value).encode(errors="backslashreplace").decode()
+
+
+def _typed(rows: Counter[Any], reading: Reading) -> dict[Any, Label]:
+    """Gives all labels one type and spelling, so that 1, 1.0 and "1" are one class."""
+    if all(isinstance(value, bool) for value in rows):
+        return {value: value for value in rows}
+    texts = {
+        v: " ".join(unicodedata.normalize("NFC", _printable(v)).split())
+        for v, _ in rows.most_common()
+    }
     if not all(_NUMBER.fullmatch(text) for text in texts.values()):
-        return dict(texts)
+        return _respelled(texts, reading)
     if all(float(text).is_integer() for text in texts.values()):
         return {v: int(t) if t.lstrip("+-").isdigit() else int(float(t)) for v, t in texts.items()}
     numbers = {v: float(text) for v, text in texts.items()}
     # Codes such as 1.1 and 1.10 are two classes.
-    return dict(numbers if len(set(numbers.values())) == len(set(texts.values())) else texts)
+    return {**numbers} if len(set(numbers.values())) == len(set(texts.values())) else {**texts}
+
+
+def _respelled(texts: dict[Any, str], reading: Reading) -> dict[Any, Label]:
+    """Yes, YES and "yes." take the first one's spelling. Single letters keep their case."""
+    first: dict[str, str] = {}
+    spelled: dict[Any, Label] = {}
+    for value, text in texts.items():
+        word = unicodedata.normalize("NFKC", text).casefold().rstrip(".")
+        spelled[value] = first.setdefault(word if len(word) > 1 else text, text)
+    if merged := {f"{text} as {spelled[v]}" for v, text in texts.items() if text != spelled[v]}:
+        reading.note(
+            f"Counted other spellings of a label as its commonest: {listed(sorted(merged))}."
+        )
+    return spelled
 
 
 def index_classes(labels: list[Any], origin: str, reading: Reading) -> tuple[np.ndarray, list[Any]]:
     """Returns each row's class index and the sorted classes."""
-    typed = _typed(set(labels))
+    typed = _typed(Counter(labels), reading)
     classes: list[Any] = sorted(set(typed.values()))
     index = {name: i for i, name in enumerate(classes)}
     y = np.fromiter((index[typed[label]] for label in labels), np.int64, len(labels))
@@ -54,9 +76,6 @@ def index_classes(labels: list[Any], origin: str, reading: Reading) -> tuple[np.
         reading.note(
             f"Classes with under 10 rows are measured poorly or not at all: {listed(rare)}."
         )
-    spellings = Counter(str(name).casefold() for name in classes)
-    if alike := [name for name in classes if spellings[str(name).casefold()] > 1]:
-        reading.note(f"Labels that differ only in case are separate classes: {listed(alike)}.")
     return y, classes
 
 

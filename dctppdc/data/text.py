@@ -11,6 +11,7 @@ import zipfile
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -58,15 +59,16 @@ def _sheet_rows(path: Path, reading: Reading) -> Iterator[list[object]]:
             check_size(2 * sum(member.file_size for member in archive.infolist()), path)
     with CalamineWorkbook.from_path(str(path)) as book:
         wanted = reading.options.sheet
+        sheet = partial(book.get_sheet_by_name, load_merged_cells=False)
         if wanted and wanted not in book.sheet_names and reading.schema is None:
             raise InputError(f"{path} has no sheet {wanted!r}; use {listed(book.sheet_names)}.")
         shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
         if wanted not in book.sheet_names:
-            sheets = {name: book.get_sheet_by_name(name) for name in shown}
+            sheets = {name: sheet(name) for name in shown}
             wanted = max(shown, key=lambda name: sheets[name].height * sheets[name].width)
             if len(shown) > 1:
                 reading.note(f"Read the largest sheet, {wanted!r}; `sheet` chooses another.")
-        for row in book.get_sheet_by_name(wanted).to_python(skip_empty_area=False):
+        for row in sheet(wanted).to_python(skip_empty_area=False):
             yield [int(c) if isinstance(c, float) and c.is_integer() else c for c in row]
 
 
@@ -88,13 +90,17 @@ def _is_header(rows: list[list[str]], reading: Reading) -> bool:
     counting = [str(i) for i in range(len(first))]  # the names that pandas gives
     if len(first) > 3 and first in (counting, ["", *counting[:-1]]):
         return True
-    if any(cell in known and not is_number(cell) for cell in first):
+    body = [row for row in rows[1:] if len(row) == len(first)]
+    unique = [cell for i, cell in enumerate(first) if all(key(row[i]) != cell for row in body)]
+    if any(cell in known and not is_number(cell) for cell in unique):
         return True
-    if schema and not schema.named and len(rows) == 1:
-        return False
     # DuckDB would take one NA or decimal comma for text, so it sees only each cell's kind.
-    kinds = [["1" if is_number(c) or key(c) in MISSING else "t" for c in r] for r in rows[:30]]
-    return _sniff("\n".join(",".join(row) for row in kinds if len(row) == len(first)))[1]
+    kinds = [
+        ",".join("t1"[is_number(c) or key(c) in MISSING] for c in r) for r in [first, *body[:30]]
+    ]
+    if len(set(kinds)) == 1:  # nothing sets the first row apart, unless it is text seen only there
+        return not schema and "1" not in kinds[0] and 2 * len(unique) > len(first)
+    return _sniff("\n".join(kinds))[1]
 
 
 def _layout(path: Path, origin: str, delimiter: str | None, reading: Reading) -> _Layout:
@@ -117,7 +123,10 @@ def _layout(path: Path, origin: str, delimiter: str | None, reading: Reading) ->
         raise InputError(f"{origin} is empty; give a table with one row per sample.")
     skip = reading.options.skip_rows
     sample = [line.rstrip("\r\n") for line in lines[skip:] if line.strip()]
-    delimiter = delimiter or _sniff("\n".join(sample))[0]
+    if delimiter is None:
+        delimiter = _sniff("\n".join(sample))[0]
+        if reading.schema and delimiter not in text:
+            delimiter = reading.schema.delimiter or delimiter
 
     reader = csv.reader(lines[skip:], delimiter=delimiter)
     numbered_rows = [(row, reader.line_num + (skip or 0)) for row in reader]
@@ -154,7 +163,8 @@ def _read(path: Path, origin: str, delimiter: str | None, reading: Reading) -> I
             ragged.append(row)
         return "error" if ragged else "skip"
 
-    decimals = Decimals(reading.options.decimal, layout.delimiter == ";")
+    usual = reading.schema.decimal if reading.schema else None
+    decimals = Decimals(reading.options.decimal, usual, layout.delimiter == ";")
     start, size = layout.skipped_lines + 1, 0
     try:
         with pa.csv.open_csv(

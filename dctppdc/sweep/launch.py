@@ -2,11 +2,11 @@
 
 import os
 import threading
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 from dctppdc import spec as specs
 from dctppdc.errors import SweepError
@@ -17,28 +17,15 @@ from dctppdc.sweep import resume
 from dctppdc.sweep.engine import Engine
 from dctppdc.sweep.messages import Nodes, Outcome, Setup
 from dctppdc.sweep.plan import Plan, plan
-from dctppdc.sweep.record import Record, Trial
+from dctppdc.sweep.record import Record
 from dctppdc.sweep.schedule import Schedule
-from dctppdc.sweep.tracking import Tracked, Tracker
+from dctppdc.sweep.tracking import Tracker
+from dctppdc.sweep.watcher import Watcher
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _INTERRUPTED_SYNC_SECONDS = 1.5
-
-
-class Watcher(Protocol):
-    """Is told of a launch as it goes."""
-
-    def progress(self, what: str, done: int, total: int) -> None: ...
-    def planned(self, plan: Plan, record: Record, moved: Path | None) -> None: ...
-    def nodes(self, nodes: Nodes) -> None: ...
-    def finished(self, trial: Trial, record: Record) -> None: ...
-    def ended(self, record: Record, tracked: Tracked, interrupted: bool) -> None: ...
-
-
-class _Quiet(Watcher):
-    pass
 
 
 @dataclass(frozen=True)
@@ -66,7 +53,7 @@ def run_sweep(
     """Run a spec, or carry on with it, as `dctppdc sweep` does but without printing."""
     import pandas as pd
 
-    record = launch(specs.read(spec, overrides), fresh, address, _Quiet())
+    record = launch(specs.read(spec, overrides), fresh, address, Watcher())
     trials = pd.DataFrame(tables.rows(record))
     best = [trial.trial for trial in front(record.trials, record.spec.objectives)]
     advice = recommend(record)
@@ -79,22 +66,29 @@ def launch(request: specs.Request, fresh: bool, address: str | None, watcher: Wa
     """Results are written however the sweep ends. Raises SweepError if no trial is complete."""
     address = address or os.environ.get("RAY_ADDRESS")
     address = None if address in ("", "local") else address
-    with ExitStack() as stack:
-        engine = stack.enter_context(closing(Engine(local=address is None)))
+    with closing(Engine(local=address is None)) as engine:
         made = plan(request, watcher.progress)
-        stack.enter_context(resume.locked(made.folder))
-        record, moved = resume.begin(made, fresh)
-        watcher.planned(made, record, moved)
-        tracker, interrupted = Tracker(record.folder), False
+        with resume.locked(made.folder):
+            record, moved = resume.begin(made, fresh)
+            watcher.planned(made, record, moved)
+            with publishing(record.folder, watcher) as grew, closing(engine):
+                run_trials(made, record, engine, address, grew, watcher)
+    return record
+
+
+@contextmanager
+def publishing(folder: Path, watcher: Watcher) -> Iterator[Callable[[], None]]:
+    """Yields what to call when the record grew, and writes the results however the block ends."""
+    tracker, interrupted = Tracker(folder), False
+    with ExitStack() as stack:
         stack.callback(tracker.finish, 0)
         try:
-            _run(made, record, engine, address, tracker, watcher)
+            yield tracker.notify
         except KeyboardInterrupt:
             interrupted = True
             raise
         finally:
-            engine.close()
-            record = Record(record.folder)  # an interrupt may have cut an append short
+            record = Record(folder)  # an interrupt may have cut an append short
             if record.trials:
                 publish(record)
                 tracked = tracker.finish(_INTERRUPTED_SYNC_SECONDS if interrupted else None)
@@ -103,7 +97,6 @@ def launch(request: specs.Request, fresh: bool, address: str | None, watcher: Wa
         errors = [trial.error for trial in record.trials if trial.error]
         cause = max(errors, key=errors.count) if errors else "the time limit came first"
         raise SweepError(f"no trial completed: {cause}")
-    return record
 
 
 def publish(record: Record) -> None:
@@ -113,12 +106,12 @@ def publish(record: Record) -> None:
         export(record, None, record.folder / "model")
 
 
-def _run(
+def run_trials(
     plan: Plan,
     record: Record,
     engine: Engine,
     address: str | None,
-    tracker: Tracker,
+    grew: Callable[[], None],
     watcher: Watcher,
 ) -> None:
     schedule, slots = Schedule(record, plan.space, plan.cost), 1
@@ -139,7 +132,7 @@ def _run(
             slots = max(1, message.slots)
             watcher.nodes(message)
         elif isinstance(message, Outcome) and (trial := schedule.finish(message)):
-            tracker.notify()
+            grew()
             watcher.finished(trial, record)
             if preload.ident is None:
                 preload.start()

@@ -19,6 +19,11 @@ from dctppdc.sweep.record import Header, Launch, Record
 _LIBRARIES = ("torch", "numpy", "ray", "optuna", "mlflow")
 
 
+def versions() -> dict[str, str]:
+    ours = {"dctppdc": __version__, "python": platform.python_version()}
+    return ours | {name: version(name) for name in _LIBRARIES}
+
+
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
     """The lock lies beside the folder, which `--fresh` moves. It ends with its process."""
@@ -85,8 +90,7 @@ def begin(plan: Plan, fresh: bool) -> tuple[Record, Path | None]:
             spec=plan.spec,
             base=str(plan.base),
             data=plan.loaded.info,
-            versions={"dctppdc": __version__, "python": platform.python_version()}
-            | {name: version(name) for name in _LIBRARIES},
+            versions=versions(),
             code={model: usercode.digest(sources) for model, sources in plan.code.items()},
         )
     )

@@ -142,7 +142,7 @@ def from_unit(domain: Domain, unit: float) -> Any:
     """The value nearest to that place."""
     if not isinstance(domain, Range):
         return sorted(domain)[min(max(int(unit * len(domain)), 0), len(domain) - 1)]
-    low, high, log = _span(domain)
+    (low, high, log), unit = _span(domain), min(max(unit, 0), 1)
     number = low * (high / low) ** unit if log else low + unit * (high - low)
     digits = 3 + max(0, round(math.log10((abs(number) or 1) / (high - low))))  # enough to read
     return snap(domain, float(f"{number:.{digits}g}"))

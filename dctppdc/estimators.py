@@ -42,7 +42,7 @@ class _Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
             raise ValueError(f"X has rows of shape {x.shape[1:]}, but was fitted on {self.shape_}.")
         code = self._through(x, inverse=False)
         # A NaN or an infinity in a row reaches its code, which is much less to look through.
-        if not np.isfinite(code.sum()):
+        if not np.isfinite(code).all():
             check_array(x, allow_nd=True, estimator=self, input_name="X")
         return code
 

@@ -11,7 +11,7 @@ from dctppdc.errors import InputError
 from dctppdc.export import CODE, WEIGHTS, read_manifest
 from dctppdc.rows import apply, as_tensor
 
-_STORED = {32: np.dtype("<f4"), 16: np.dtype("<u2"), 8: np.dtype("u1"), 4: np.dtype("u1")}
+_STORED = {32: "<f4", 16: "<u2", 8: "u1", 4: "u1"}
 
 
 class Model:
@@ -35,7 +35,7 @@ class Model:
         self.bytes_per_sample = int(manifest.metrics["bytes_per_sample"])
         self._raw = self.settings["preprocessing"] == "raw"
         self.bits = self.settings.get("bits", 8 * self.bytes_per_sample // self.features)
-        self.code_type = _STORED[self.bits]
+        self.code_type = np.dtype(_STORED[self.bits])
 
     def predict(self, inputs: Any) -> np.ndarray:
         """Each row's class, by its original name."""

@@ -63,6 +63,8 @@ class Space:
             for name, default in defaults(shape, train_rows).items()
         } | given
         self.branches = list(self._branches(paired_perceptual="perceptual" not in given))
+        methods = (name for b in self.branches for name in domains.values(b["preprocessing"]))
+        self.domains["preprocessing"] = tuple(dict.fromkeys(methods))
         used = {name for branch in self.branches for name in branch}
         self.domains = {name: domain for name, domain in self.domains.items() if name in used}
         self.size = sum(math.prod(map(domains.count, b.values())) for b in self.branches)

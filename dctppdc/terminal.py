@@ -18,13 +18,12 @@ from dctppdc.sweep.messages import Nodes
 from dctppdc.sweep.plan import Plan
 from dctppdc.sweep.record import Record, Trial
 from dctppdc.sweep.tracking import Tracked
+from dctppdc.sweep.watcher import Watcher
 
 _TABLE_ROWS = 12
 
 
-class Terminal:
-    """A `launch.Watcher` that prints."""
-
+class Terminal(Watcher):
     def __init__(self) -> None:
         self.console = Console(markup=False, highlight=False, emoji=False)
         self.console.width = self.console.width if self.console.is_terminal else 120

@@ -84,7 +84,7 @@ def candidates(record: Record) -> list[Trial]:
     floor = _floor(steps[0].metrics[spec.score], spec)
     near = [trial for trial in steps[1:] if trial.metrics[spec.score] >= floor]
     near.sort(key=lambda trial: _cost(trial.metrics, spec))
-    return [steps[0], *near[: min(4, max(1, len(record.trials) // 20))]]
+    return [steps[0], *near[: min(4, max(2, len(record.trials) // 20))]]
 
 
 @dataclass(frozen=True)

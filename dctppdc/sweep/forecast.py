@@ -81,7 +81,7 @@ class Forecast:
             0.05 * _bell(classifier + 4 * width, 1.2),
             0.02 * same * _bell(classifier + compressor + 9 * width, 0.7),
         )
-        kernel = sum(terms, np.zeros(same.shape))
+        kernel = np.asarray(sum(terms), float)
         priors = [self.cost.metrics(p.settings, f) for p, f in zip(points, features, strict=True)]
         prior = np.array([[log_loss(k, p[k]) if k in p else 0 for k in self.names] for p in priors])
         residual = np.array([[log_loss(k, m[k]) for k in self.names] for m in measured]) - prior[:n]
@@ -108,7 +108,7 @@ class Forecast:
         doubt = np.full(len(points), 0.5)
         found = np.flatnonzero(learned[:n])
         if len(found):
-            residual = np.log([measured[i]["features"] for i in found]) - prior[found]
+            residual = np.log([measured[i]["features"] for i in found.tolist()]) - prior[found]
             kernel = 0.5 + alike[[*found, *range(n, len(points))]][:, found]
             mean, deviation = _posterior(kernel, residual[:, None], noise=0.1)
             prior[n:] += mean[:, 0]

@@ -50,7 +50,7 @@ class CostAwareSampler(BaseSampler):
         self.objectives = list(dict.fromkeys([*first, *spec.objectives]))
         self.names = list(dict.fromkeys([*self.objectives, *spec.require, "total_seconds"]))
         self.forecast = Forecast(space, cost, self.names)
-        self.methods = list(dict.fromkeys(b["preprocessing"][0] for b in space.branches))  # type: ignore[index]
+        self.methods = space.listed("preprocessing")
         self.known: list[tuple[Point, dict[str, float]]] = []
         self.failed: list[Point] = []
         self.losses = np.empty((0, len(self.objectives)))

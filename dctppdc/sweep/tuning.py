@@ -4,6 +4,7 @@
 """
 
 import os
+import pkgutil
 import queue
 import shutil
 import socket
@@ -114,16 +115,12 @@ class NewestFirst(FIFOScheduler):
         self._order[trial] = len(self._order)
 
 
-def _trainable(name: str) -> type:
+def _trainable(name: str, threads: int) -> type:
     """A stand-in that becomes the named class in the worker, so torch is not imported here."""
 
     class Trainable(tune.Trainable):
         def setup(self, config: dict[str, Any]) -> None:
-            import pkgutil
-
-            self.inner = pkgutil.resolve_name(name)(
-                config["parcel"].content[0], int(self.trial_resources.required_resources["CPU"])
-            )
+            self.inner = pkgutil.resolve_name(name)(config["parcel"].content[0], threads)
 
         def reset_config(self, new_config: dict[str, Any]) -> bool:
             return True
@@ -154,9 +151,9 @@ def main() -> None:
         setup: Setup = inbox.get()
         connect.connect(setup, scratch)
         relay = Relay(channel, inbox, setup, ray.put(inbox.get()))
-        resources = {"CPU": setup.cpus, "memory": relay.memory}
+        resources: dict[str, float] = {"CPU": setup.cpus, "memory": relay.memory}
         tune.run(
-            _trainable(setup.worker),
+            _trainable(setup.worker, setup.cpus),
             search_alg=relay,
             scheduler=NewestFirst(),
             callbacks=[Losses(relay)],

@@ -1,0 +1,106 @@
+"""What several test modules share."""
+
+import functools
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+from dctppdc import data, spec
+from dctppdc.data import Dataset, Split
+from dctppdc.settings import SETTINGS
+from dctppdc.space import Space
+from dctppdc.sweep.record import Header, Launch, Record, Trial
+
+ROOT = Path(__file__).parents[1]
+LAUNCH = [sys.executable, str(ROOT / "launch.py")]
+CLI = [sys.executable, "-m", "dctppdc"]
+
+
+def settings(preprocessing, **changes):
+    defaults = {name: each.default for name, each in SETTINGS.items()}
+    defaults |= {"preprocessing": preprocessing, "truncation": 3, "epochs": 2, "hidden_width": 16}
+    return {k: v for k, v in defaults.items() if preprocessing in SETTINGS[k].applies} | changes
+
+
+def blobs(shape, dtype=np.float32, rows=300, classes=3, seed=0):
+    """Noisy copies of one pattern per class."""
+    random = np.random.default_rng(seed)
+    patterns = random.uniform(0.2, 0.8, (classes, *shape))
+
+    def split(count):
+        y = np.sort(np.arange(count) % classes)
+        x = (patterns[y] + random.normal(0, 0.1, (count, *shape))).clip(0, 1)
+        return Split((x * 255 if dtype == np.uint8 else x).astype(dtype), y)
+
+    return Dataset(split(rows), split(60), split(60), classes)
+
+
+@functools.cache
+def loaded(source, seed=0):
+    return data.load(data.DataSpec(source=source), Path(), seed)
+
+
+def space_of(shape=(1, 28, 28), **written):
+    request = spec.read({"data": "digits"} | written)
+    return request.spec, Space(request, shape, 5000)
+
+
+def new_record(folder, **written):
+    record = Record(folder)
+    record.append(Header(id="a", name="a"))
+    read, info = spec.read({"data": "digits"} | written).spec, loaded("digits").info
+    record.append(Launch(started=0, spec=read, base=".", data=info, versions={}))
+    return record
+
+
+def trial(number, accuracy, seconds, features=10, method="dct", **fields):
+    metrics = {
+        "accuracy": accuracy,
+        "total_seconds": seconds,
+        "train_seconds": seconds,
+        "preprocess_seconds": 0.0,
+        "features": features,
+        "compression_ratio": 100 / features,
+    }
+    given = {"status": "complete", "seed": 0, "settings": settings(method), "metrics": metrics}
+    return Trial(trial=number, started=0, finished=1, **given | fields)
+
+
+def run(*command, cwd, status=0, env=None):
+    done = subprocess.run(
+        [str(part) for part in command],
+        cwd=cwd,
+        env=os.environ | (env or {}),
+        capture_output=True,
+        text=True,
+        timeout=400,
+    )
+    assert done.returncode == status, done.stdout + done.stderr
+    assert "Traceback" not in done.stdout + done.stderr, done.stdout + done.stderr
+    return done
+
+
+def processes_in(folder):
+    """Live processes working in a test's own folder: those that its sweeps started."""
+    return [
+        process
+        for process in psutil.process_iter(["cwd", "status", "cmdline"])
+        if process.info["cwd"] == str(folder)
+        and process.info["status"] != psutil.STATUS_ZOMBIE
+        and process.pid != os.getpid()
+    ]
+
+
+def mlflow_runs(folder, name):
+    """The runs of trials, by trial number."""
+    import mlflow
+
+    client = mlflow.MlflowClient(f"sqlite:///{folder}/mlflow.db")
+    runs = client.search_runs([client.get_experiment_by_name(name).experiment_id], max_results=5000)
+    assert not [each for each in runs if each.info.status == "RUNNING"]
+    runs = [each for each in runs if "trial" in each.data.tags]
+    return sorted(runs, key=lambda each: int(each.data.tags["trial"]))

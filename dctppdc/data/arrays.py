@@ -145,10 +145,16 @@ def _read_npz(path: Path, reading: Reading) -> Iterator[Chunk]:
 def per_row(values: Any, chunk: Chunk, what: str) -> list[Any]:
     """One Python value per row, None where it is missing. One-hot rows give their index."""
     gaps = np.asarray(values.isna()).ravel() if hasattr(values, "isna") else None
-    array = np.asarray(values)
+    with blaming(f"The {what} of {chunk.origin}", "give exactly one per row"):
+        array = np.asarray(values)
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
-    elif array.ndim == 2 and np.isin(array, (0, 1)).all() and (array.sum(1) == 1).all():
+    elif (
+        array.ndim == 2
+        and array.size
+        and np.isin(array, (0, 1)).all()
+        and (array.sum(1) == 1).all()
+    ):
         array, gaps = array.argmax(1), None
     if array.shape != (len(chunk),):
         raise InputError(
@@ -165,7 +171,7 @@ def in_memory(data: Any, origin: str) -> Chunk:
     with blaming(origin, "give an array or a table with one row per sample"):
         if not (isinstance(data, Mapping) or hasattr(data, "columns")):
             array = np.asarray(data)
-            if array.ndim < 2:
+            if array.ndim < 2 or 0 in array.shape[1:]:
                 raise InputError(
                     f"{origin} has shape {array.shape}; give one row per sample, and a single "
                     "sample as `x[None]`."

@@ -1,5 +1,6 @@
 """Raw chunks to a data set: label, split, then fit the decoding on the training rows."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -174,6 +175,12 @@ def _from_table(
         fitted = columns.fit_columns(
             table, rows.train, keep, len(rows.classes), rows.where, reading
         )
+        sample = rows.train[:: 1 + len(rows.train) // 2000]
+        chosen = [column.name for column in fitted if column.name not in keep]
+        columns.point_out(table.select(chosen).take(sample), rows.y[sample], reading)
+        side = math.isqrt(len(names))
+        if side >= 8 and side**2 == len(names) and first.array is None:
+            reading.note(f"If the columns are pixels, set `shape: [{side}, {side}]`.")
     x = columns.encode_columns(table, fitted, rows.where, reading)
     schema = Schema(shape=x.shape[1:], classes=rows.classes)
     if options.shape:

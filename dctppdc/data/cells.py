@@ -15,6 +15,7 @@ from dctppdc.errors import InputError
 
 # These are empty cells among numbers only: among text, NA may be Namibia.
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "nil", "?", "-", "--", ".", "\\n")
+_NUMBER_TYPES = ("integer", "floating", "decimal", "boolean", "null")
 _EXPONENT = r"(?:e[-+]?\d+)?"
 _PLAIN = rf"^[-+]?(?:(?:\d+\.?\d*|\.\d+){_EXPONENT}|inf|infinity)$"
 _ORNAMENT = "[$€£¥% \u00a0\u202f'\u2019]"
@@ -77,15 +78,13 @@ def as_table(data: Any, origin: str) -> pa.Table:
     return pa.table([column(data[name]) for name in given], names)
 
 
-def is_text(column: pa.ChunkedArray) -> bool:
-    kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
-    return kind in (pa.string(), pa.large_string(), pa.string_view())
+def _is(column: pa.ChunkedArray, *kinds: str) -> bool:
+    held = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+    return any(getattr(pa.types, f"is_{kind}")(held) for kind in kinds)
 
 
-def is_numeric(column: pa.ChunkedArray) -> bool:
-    kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
-    tests = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean)
-    return pa.types.is_null(kind) or any(test(kind) for test in tests)
+def is_readable(column: pa.ChunkedArray) -> bool:
+    return _is(column, *_NUMBER_TYPES, "string", "large_string", "string_view")
 
 
 def texts(column: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -95,7 +94,7 @@ def texts(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 def values(column: pa.ChunkedArray) -> list[Any]:
     """Labels or groups as Python values, None where there is none."""
-    cells = column.to_pylist() if is_numeric(column) else texts(column).to_pylist()
+    cells = column.to_pylist() if _is(column, *_NUMBER_TYPES) else texts(column).to_pylist()
     words = {cell for cell in set(cells) if isinstance(cell, str)}
     gaps = {word for word in words if word.lower() in MISSING}
     if gaps == words or not all(map(is_number, words - gaps)):

@@ -52,17 +52,11 @@ def _counts_rows(values: np.ndarray, n_classes: int) -> bool:
     return bool(dense or restarting or (steps < 0).all())
 
 
-def _may_be_id(column: pa.ChunkedArray) -> bool:
-    values = cells.numbers(column[:10_000])[0]
-    whole = len(values) >= 30 and (values == np.rint(values)).all()
-    return bool(whole and len(np.unique(values)) >= 0.9 * len(values))
-
-
 def _fit_column(
     name: str, column: pa.ChunkedArray, keep: bool, n_classes: int, where: Where
 ) -> Column | str:
     """The column's encoding, from its training cells, or the reason to leave it out."""
-    if not (cells.is_numeric(column) or cells.is_text(column)):
+    if not cells.is_readable(column):
         return "neither numbers nor text"
     if not keep and _is_id_name(name):
         return "ids, which can leak the label"
@@ -118,19 +112,32 @@ def fit_columns(
         )
     for reason in reasons:
         reading.note(f"Left out {reason}." + " `keep` overrides that." * ("neither" not in reason))
-    if unique := [c.name for c in kept if c.name not in keep and _may_be_id(table[c.name])]:
-        reading.note(
-            f"Nearly every row has its own whole number in {listed(unique)}; `ignore` any ids."
-        )
     if text := [column.name for column in kept if column.categories]:
         reading.note(f"Encoded text as one feature per value: {listed(text)}.")
     return tuple(kept)
 
 
+def point_out(table: pa.Table, y: np.ndarray, reading: Reading) -> None:
+    """Notes on training columns that are features, but perhaps should not be."""
+    ids, twins, n_classes = [], [], len(np.unique(y))
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        codes = pc.dictionary_encode(cells.texts(column).combine_chunks()).indices.to_numpy()
+        distinct = codes.max() + 1
+        if distinct == n_classes == len(np.unique(y * distinct + codes)):
+            twins.append(name)
+        elif len(y) >= 20 and distinct >= 0.9 * len(y):
+            values = cells.numbers(column)[0]
+            ids += [name] if (values == np.rint(values)).all() else []
+    if ids:
+        reading.note(
+            f"Nearly every row has its own whole number in {listed(ids)}; `ignore` any ids."
+        )
+    if twins:
+        reading.note(f"The class can be read straight from {listed(twins)}; `ignore` any copies.")
+
+
 def _finite(name: str, column: pa.ChunkedArray, where: Where) -> np.ndarray:
     """The column's numbers, NaN where a cell is empty."""
-    if not (cells.is_numeric(column) or cells.is_text(column)):
-        raise InputError(f"{where(0)}: column {name!r} holds {column.type}; it needs numbers.")
     values, is_text = cells.numbers(column)
     for bad, fault in (
         (is_text, "is not a number like the column's other cells"),
@@ -157,18 +164,23 @@ def encode_columns(
     x = np.zeros((width(columns), len(table)), np.float32)
     start, filled, unseen = 0, {}, []
     for column in columns:
+        given = table[column.name]
+        if not cells.is_readable(given):
+            raise InputError(
+                f"{where(0)}: column {column.name!r} holds {given.type}; give numbers or text."
+            )
         if column.categories:
-            coded = pc.dictionary_encode(cells.texts(table[column.name]).combine_chunks())
+            coded = pc.dictionary_encode(cells.texts(given).combine_chunks())
             index = {cells.key(category): i for i, category in enumerate(column.categories)}
             words, rows = coded.dictionary.to_pylist(), coded.indices.to_numpy()
-            found = np.array([index.get(cells.key(w or column.fill or ""), -1) for w in words])
+            found = np.array([index.get(cells.key(w or column.fill or ""), -1) for w in words], int)
             x[start + found[rows[found[rows] >= 0]], np.flatnonzero(found[rows] >= 0)] = 1
-            empty = np.array([not word and column.fill is not None for word in words])[rows]
+            empty = np.array([not word and column.fill is not None for word in words], bool)[rows]
             unseen += [
                 f"{column.name}={w}" for w, i in zip(words, found, strict=True) if w and i < 0
             ]
         else:
-            values = _finite(column.name, table[column.name], where)
+            values = _finite(column.name, given, where)
             empty = np.isnan(values)
             x[start] = (
                 values if column.fill is None else np.where(empty, float(column.fill), values)

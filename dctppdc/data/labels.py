@@ -36,7 +36,7 @@ def _label_column(chunks: list[Chunk], others: list[str], reading: Reading) -> s
         reading.note("Each file's name is its rows' class; `label` names a column instead.")
         return None
     table = first.table
-    readable = (n for n in reversed(names) if cells.is_text(table[n]) or cells.is_numeric(table[n]))
+    readable = (n for n in reversed(names) if cells.is_readable(table[n]))
     filled = (n for n in readable if any(cell is not None for cell in cells.values(table[n])))
     label = usual[0] if usual else next(filled, None)
     if label is None:
@@ -87,6 +87,12 @@ def take_labels(chunks: list[Chunk], reading: Reading) -> Roles:
                 "give all files the same ones."
             )
         chunk.table = table
+        for name in filter(None, (label, group)):
+            if pa.types.is_nested(table[name].type):
+                raise InputError(
+                    f"{chunk.origin}: column {name!r} holds {table[name].type}; give one value "
+                    "per row."
+                )
         if label:
             chunk.labels = cells.values(table[label])
         elif chunk.labels is None:

@@ -41,6 +41,7 @@ def read_parquet(path: Path, reading: Reading) -> Iterator[Chunk]:
         width = max(width, stored // max(1, 4 * metadata.num_rows))
         class_names, start = _class_names(schema), 1
         for batch in file.iter_batches(max(1, min(CHUNK_VALUES // width, 65_536))):
+            batch.validate(full=True)
             chunk = Chunk(str(path), numbers=np.arange(start, start + len(batch)))
             start += len(batch)
             columns = dict(zip(batch.schema.names, batch.columns, strict=True))

@@ -10,12 +10,14 @@ from dctppdc.data.options import DataSpec
 from dctppdc.data.schema import Pixels, Schema
 from dctppdc.errors import InputError
 
+_LARGEST = np.finfo(np.float32).max
+
 
 def check_finite(x: np.ndarray, where: Callable[[int], str]) -> None:
     if x.dtype.kind not in "biuf":
         raise InputError(f"{where(0)} holds {x.dtype} values; pixels must be real numbers.")
-    if x.dtype.kind == "f" and x.size and not np.isfinite([x.min(), x.max()]).all():
-        row = int(np.isfinite(x).reshape(len(x), -1).all(1).argmin())
+    if x.dtype.kind == "f" and x.size and not (x.min() >= -_LARGEST and x.max() <= _LARGEST):
+        row = int((np.abs(x) <= _LARGEST).reshape(len(x), -1).all(1).argmin())
         raise InputError(f"{where(row)} has an empty, NaN or infinite pixel; correct it.")
 
 

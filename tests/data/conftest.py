@@ -1,17 +1,7 @@
-import os
-from pathlib import Path
-
+import numpy as np
 import pytest
 
 from dctppdc.data import DataSpec, load, stream
-
-
-@pytest.fixture
-def full_data():
-    folder = os.environ.get("DCTPPDC_DATA")
-    if not folder:
-        pytest.skip("set DCTPPDC_DATA to test on the full data sets")
-    return Path(folder)
 
 
 @pytest.fixture(autouse=True)
@@ -33,6 +23,4 @@ def loaded(tmp_path):
 
 @pytest.fixture
 def streamed():
-    import numpy as np
-
     return lambda schema, path: np.concatenate([batch.x for batch in stream(schema, path)])

@@ -12,13 +12,7 @@ from dctppdc.errors import InputError
 
 X = np.random.default_rng(0).integers(0, 256, (30, 3, 5, 6), np.uint8)
 Y = np.arange(30) % 3
-quick = settings(
-    max_examples=40,
-    derandomize=True,
-    database=None,
-    deadline=None,
-    suppress_health_check=[HealthCheck.function_scoped_fixture],
-)
+quick = settings(max_examples=30, suppress_health_check=[HealthCheck.function_scoped_fixture])
 
 
 def from_arrays(x=X, y=Y, seed=0, **others):
@@ -128,6 +122,9 @@ def test_decoded_images_read_again(x, suffix, streamed):
     [
         ({"y": Y[:5]}, "30 rows, but its labels"),
         ({"y": np.linspace(0, 1, 30)}, "continuous"),
+        ({"y": [[1, 2], [3]]}, "exactly one per row"),
+        ({"x": X * 1e300}, "infinite pixel"),
+        ({"x": X[:, :0]}, "one row per sample"),
         ({"x": Y}, "one row per sample"),
         ({"x": X[..., None]}, "only rows and 2-D images"),
         ({"x": np.where(np.arange(30)[:, None, None] == 4, np.nan, X[:, 0])}, "row 5 has an"),

@@ -195,8 +195,10 @@ def test_ids_and_constants_are_left_out_unless_kept(name, values, loaded):
     assert loaded("t.csv", keep=name or "column1").info.schema_.shape > (4,)
 
 
-def test_a_column_that_may_be_an_id_is_pointed_out(loaded):
-    assert any("own whole number in 'income'" in note for note in loaded(write(table())).info.notes)
+def test_columns_that_may_leak_the_label_are_pointed_out(loaded):
+    notes = " ".join(loaded(write(with_column("code", [3, 8] * 20))).info.notes)
+    assert "own whole number in 'income';" in notes
+    assert "read straight from 'code';" in notes
 
 
 def test_fills_and_categories_come_from_the_training_rows_alone(loaded):
@@ -275,6 +277,9 @@ def test_new_input_is_matched_by_name(loaded):
         assert encode(schema, data).tolist() == [[1.5, 3, 1, 0]]
     with pytest.warns(UserWarning, match="city=Rome"):
         assert encode(schema, columns | {"City": ["Rome"]}).tolist() == [[1.5, 3, 0, 0]]
+    assert encode(schema, pa.table(columns)[:0]).shape == (0, 4)
+    with pytest.raises(InputError, match="column 'city' holds list"):
+        encode(schema, columns | {"City": [[1]]})
     with pytest.raises(InputError, match="lacks 'income'"):
         encode(schema, {"weight": [1], "city": ["Oslo"]})
     with pytest.raises(InputError, match="is infinite"):

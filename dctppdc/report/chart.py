@@ -10,7 +10,7 @@ from dctppdc.report.front import Recommendation, front
 from dctppdc.settings import PREPROCESSINGS
 from dctppdc.sweep.record import Record, Trial
 
-INK, MUTED, GRID = "#1c2430", "#667085", "#e8ebf0"
+INK, MUTED, GRID, STAR = "#1c2430", "#667085", "#e8ebf0", "#f0e442"
 # Okabe and Ito's colours, which stay distinct under colour blindness, after a grey for raw.
 COLOURS = ("#4a5260", "#0072b2", "#cc79a7", "#009e73", "#e69f00", "#d55e00", "#56b4e9")
 PREPROCESSING_COLOURS = dict(zip(PREPROCESSINGS, cycle(COLOURS)))

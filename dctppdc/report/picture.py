@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 from PIL import Image
 
 from dctppdc.report.axes import Axis
-from dctppdc.report.chart import GRID, INK, MAIN_COSTS, MUTED, Chart
+from dctppdc.report.chart import GRID, INK, MAIN_COSTS, MUTED, STAR, Chart
 from dctppdc.settings import label
 
 _STYLE: dict[Any, Any] = {
@@ -30,7 +30,7 @@ _MARKS: dict[str, dict[str, Any]] = {
     "complete": {"marker": "o", "ms": 4.5, "mew": 0, "alpha": 0.4},
     "stopped": {"marker": "x", "ms": 4, "mew": 0.9, "alpha": 0.45},
     "front": {"marker": "o", "ms": 6.5, "mew": 0.9, "mec": INK, "zorder": 3},
-    "recommended": {"marker": "*", "ms": 18, "mew": 1, "mec": INK, "zorder": 4},
+    "recommended": {"marker": "*", "ms": 18, "mew": 1, "mec": INK, "mfc": STAR, "zorder": 4},
 }
 _LEGEND = {"front": "on the front", "stopped": "stopped early", "recommended": "recommended"}
 
@@ -98,8 +98,9 @@ def _legend(figure: Figure, chart: Chart) -> None:
         if trials := [trial for series in chart.series for trial in getattr(series, kind)]:
             if kind == "recommended" and len(trials) == 1:
                 name += f": {_short(label(trials[0].settings), 40)}"
-            style: dict[str, Any] = _MARKS[kind] | {"ms": min(_MARKS[kind]["ms"], 12), "alpha": 1}
-            entries.append((Line2D([], [], ls="", color=MUTED, mfc="white", **style), name))
+            style: dict[str, Any] = {"color": MUTED, "mfc": "white", **_MARKS[kind], "alpha": 1}
+            style["ms"] = min(style["ms"], 12)
+            entries.append((Line2D([], [], ls="", **style), name))
     if entries:
         # Names are passed apart from their lines, or one that starts with "_" would be dropped.
         figure.legend(

@@ -6,7 +6,7 @@ from typing import Any
 
 from dctppdc.metrics import METRICS, show
 from dctppdc.report.axes import Axis
-from dctppdc.report.chart import COLOURS, GRID, INK, MUTED, Chart, Series
+from dctppdc.report.chart import COLOURS, GRID, INK, MUTED, STAR, Chart, Series
 from dctppdc.settings import label
 from dctppdc.sweep.record import Trial
 
@@ -15,7 +15,12 @@ _MARKS: dict[str, dict[str, Any]] = {
     "complete": {"size": 7, "opacity": 0.45},
     "stopped": {"size": 6, "opacity": 0.55, "symbol": "x-thin"},
     "front": {"size": 9, "line": {"color": INK, "width": 1.2}},
-    "recommended": {"size": 19, "symbol": "star", "line": {"color": INK, "width": 1.2}},
+    "recommended": {
+        "size": 19,
+        "symbol": "star",
+        "color": STAR,
+        "line": {"color": INK, "width": 1.2},
+    },
 }
 _HOVERED = ("total_seconds", "features", "compression_ratio", "bytes_per_sample")
 _ROUNDS = {

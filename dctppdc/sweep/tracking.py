@@ -44,13 +44,16 @@ class Tracker:
         self._folder = folder
         self._process: subprocess.Popen[bytes] | None = None
         self._tracked = Tracked(problem=self._advice(UNFINISHED))
+        self._start()
+
+    def _start(self) -> None:
         # The package may run from a checkout that is not installed.
         paths = [str(Path(__file__).parents[2]), *filter(None, [os.environ.get("PYTHONPATH")])]
         environment = {"PYTHONPATH": os.pathsep.join(paths), **_PRIVATE}
         try:
-            with (folder / LOG).open("wb") as log:
+            with (self._folder / LOG).open("wb") as log:
                 self._process = subprocess.Popen(
-                    [sys.executable, "-P", "-m", f"{__name__}_process", folder.absolute()],
+                    [sys.executable, "-P", "-m", f"{__name__}_process", self._folder.absolute()],
                     bufsize=0,
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
@@ -73,6 +76,10 @@ class Tracker:
 
         With no timeout this waits for as long as MLflow keeps taking runs.
         """
+        if timeout is None and self._process and self._process.poll() is not None:
+            self._process.communicate()  # it was killed; another takes over from the record
+            self._process = None
+            self._start()
         process = self._process
         if process is None:
             return self._tracked

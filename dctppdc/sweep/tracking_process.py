@@ -19,7 +19,7 @@ from dctppdc.sweep.tracking import FINISH, UNFINISHED, Tracked
 from dctppdc.sweep.tracking_address import Address
 
 PATIENCE_SECONDS = 4.0  # how long MLflow may leave a call unanswered once the launcher waits
-RETRY_SECONDS = 2.0
+RETRY_SECONDS = 1.0, 30.0  # the first pause after an error, and the longest
 LOCK = ".mlflow.lock"
 
 
@@ -76,6 +76,7 @@ class Session:
         record, runs, retried = Record(self.folder), None, False
         # Held until the process ends, so that two never both find a run missing.
         lock = FileLock(self.folder / LOCK, timeout=2)
+        pause = RETRY_SECONDS[0]
         while True:
             self.step()
             self.woken.clear()
@@ -99,8 +100,10 @@ class Session:
                     self.fail(self.last_error)
                     return
                 runs, retried = None, last
-                self.finishing.wait(RETRY_SECONDS)
+                self.finishing.wait(pause)
+                pause = min(1.3 * pause, RETRY_SECONDS[1])
             else:
+                pause = RETRY_SECONDS[0]
                 self.woken.wait()
 
     def supervise(self) -> NoReturn:

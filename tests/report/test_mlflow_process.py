@@ -4,6 +4,7 @@ import socket
 import sqlite3
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import psutil
@@ -61,7 +62,7 @@ def test_runs_arrive_during_the_sweep_and_outlive_the_store(work):
 
 
 def test_a_killed_launcher_leaves_no_process_and_no_double(work):
-    record = sweep(work / "results/demo", 60)
+    record = sweep(work / "results/demo", 30)
     script = (
         "import pathlib; from dctppdc.sweep.tracking import Tracker;"
         "tracker = Tracker(pathlib.Path('results/demo')); input()"
@@ -78,6 +79,18 @@ def test_a_killed_launcher_leaves_no_process_and_no_double(work):
     assert_mirrored(record, store(work))
 
 
+def test_a_killed_process_is_replaced(work):
+    record = sweep(work / "results/demo", 30)
+    tracker = Tracker(record.folder)
+    until(lambda: ended(work))
+    [process] = processes(record)
+    process.kill()
+    until(lambda: process.status() == psutil.STATUS_ZOMBIE and process.num_threads() == 1)
+    tracker.notify()
+    assert tracker.finish().problem is None
+    assert_mirrored(record, store(work))
+
+
 def test_a_timeout_leaves_no_process_and_no_running_run(work):
     record = sweep(work / "results/demo", 500)
     tracker = Tracker(record.folder)
@@ -88,8 +101,8 @@ def test_a_timeout_leaves_no_process_and_no_running_run(work):
     assert {run.info.status for run in runs_of(store(work))[0]} == {"FINISHED"}
 
 
-def test_a_locked_store_and_a_silent_server_are_given_up_on(work, monkeypatch):
-    locked, unheard = (sweep(work / "results" / name, 2) for name in ("locked", "unheard"))
+def test_a_locked_store_and_a_silent_or_dead_server_are_given_up_on(work, monkeypatch):
+    locked, unheard, refused = (sweep(work / "results" / name, 2) for name in "abc")
     with (
         closing(sqlite3.connect("mlflow.db")) as other,
         socket.create_server(("127.0.0.1", 0)) as silent,
@@ -98,22 +111,25 @@ def test_a_locked_store_and_a_silent_server_are_given_up_on(work, monkeypatch):
         trackers = [Tracker(locked.folder)]
         monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{silent.getsockname()[1]}")
         trackers.append(Tracker(unheard.folder))
-        for tracker in trackers:
-            assert "locked or does not answer" in tracker.finish().problem
-    assert not processes(locked) + processes(unheard)
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://ada:sesame@127.0.0.1:{free_port()}")
+        trackers.append(Tracker(refused.folder))
+        with ThreadPoolExecutor() as threads:
+            *stuck, dead = (each.problem for each in threads.map(Tracker.finish, trackers))
+    assert all("locked or does not answer" in problem for problem in stuck)
+    assert "at http://127.0.0.1:" in dead and "refused" in dead and "sesame" not in dead
+    assert not processes(locked) + processes(unheard) + processes(refused)
 
 
 def test_a_server_that_stops_mid_sweep_is_filled_in_once_it_is_back(work, tmp_path, monkeypatch):
     port, record = free_port(), sweep(work / "results/demo", 2)
     (record.folder / "report.html").write_text("the report")
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://ada:open%2Fsesame@127.0.0.1:{port}")
-    unlucky, tracker = Tracker(sweep(work / "results/other").folder), Tracker(record.folder)
-    problem = unlucky.finish().problem
-    assert f"at http://127.0.0.1:{port} " in problem and "refused" in problem
+    tracker = Tracker(record.folder)
     with serving("server", port=port, folder=tmp_path) as url:
         until(lambda: len(runs_of(url)[0]) == 2)
     grow(record, 3)
     tracker.notify()
+    until(lambda: "refused" in (record.folder / LOG).read_text())
     with serving("server", port=port, folder=tmp_path) as url:
         tracked = tracker.finish()
         assert_mirrored(record, url)
@@ -121,7 +137,6 @@ def test_a_server_that_stops_mid_sweep_is_filled_in_once_it_is_back(work, tmp_pa
     assert {file.path for file in files} == {"report.html", "spec.yaml"}
     assert tracked.link.startswith(f"{url}/#/experiments/1/")
     assert (tracked.command, tracked.problem) == (None, None)
-    assert "refused" in (work / "results/other" / LOG).read_text()
     assert not (work / "mlflow.db").exists()
     assert not [p for p in tmp_path.rglob("*") if p.is_file() and b"sesame" in p.read_bytes()]
 

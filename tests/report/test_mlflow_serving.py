@@ -23,10 +23,11 @@ from dctppdc.trial import run_trial
 IMPORTS = """
 import builtins, json, sys
 real, seen = builtins.__import__, set()
-def watch(name, scope=None, *rest, **named):
-    if (scope or {}).get("__name__", "").startswith("dctppdc"):
+def watch(name, globals=None, locals=None, fromlist=(), level=0):
+    # A library's C code imports under its caller's globals, but with a list as `fromlist`.
+    if (globals or {}).get("__name__", "").startswith("dctppdc") and fromlist != []:
         seen.add(name.partition(".")[0])
-    return real(name, scope, *rest, **named)
+    return real(name, globals, locals, fromlist, level)
 builtins.__import__ = watch
 import dctppdc
 dctppdc.load("../data").predict(json.loads(sys.argv[1]))
@@ -79,7 +80,7 @@ def test_the_logged_model_is_served_and_brings_what_it_needs(work):
 
     assert Path(source).is_relative_to(logged)
     pinned = {line.partition("==")[0] for line in (logged / "requirements.txt").read_text().split()}
-    assert "dctppdc" not in pinned
+    assert "dctppdc" not in pinned and "torch" in imported
     owners = packages_distributions()
     for module in set(imported) - sys.stdlib_module_names - {"dctppdc"}:
         assert pinned & set(owners[module]), module

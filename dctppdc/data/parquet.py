@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from dctppdc.data.cells import as_table
@@ -49,7 +50,7 @@ def read_parquet(path: Path, reading: Reading) -> Iterator[Chunk]:
                 as_table(batch, str(path))  # names the repeated column
             for name in class_names.keys() & columns.keys():
                 indices = columns[name]  # -1 stands for no label
-                known = pa.compute.if_else(pa.compute.less(indices, 0), None, indices)
+                known = pc.if_else(pc.less(indices, 0), None, indices)
                 columns[name] = pa.array(class_names[name]).take(known)
             if image:
                 _take_images(columns.pop(image), chunk)

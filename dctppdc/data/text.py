@@ -1,57 +1,44 @@
 """Delimited text and workbooks, as tables of strings.
 
-charset-normalizer names the encoding, DuckDB the delimiter and whether there is a header, and
-Arrow reads the rows.
+charset-normalizer names the encoding, and DuckDB the delimiter and whether there is a header. The
+rows come from the `csv` module: Arrow's reader needs a Python callback to pass over blank rows, and
+its threads can then abort the interpreter at exit.
 """
 
 import csv
-import io
+import gzip
+import re
 import tempfile
 import zipfile
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 import charset_normalizer
 import duckdb
 import numpy as np
 import pyarrow as pa
-import pyarrow.csv
 
-from dctppdc.data.cells import MISSING, Decimals, column_names, is_number, key, numbered, texts
+from dctppdc.data.cells import MISSING, Decimals, column_names, is_number, key, numbered
 from dctppdc.data.chunk import LABEL_NAMES, Chunk, Reading, check_size, counted, listed
 from dctppdc.errors import InputError
 
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _HEAD_BYTES = 1 << 20
 _HEAD_ROWS = 200
-_BLOCK_BYTES = 1 << 23
-
-
-@dataclass(frozen=True)
-class _Layout:
-    encoding: str
-    delimiter: str
-    skipped_lines: int  # the header included
-    names: list[str]
-    named: bool
+_CHUNK_CELLS = 1 << 20
 
 
 def read_text_table(path: Path, reading: Reading) -> Iterator[Chunk]:
-    if path.suffix.lower() not in (".xlsx", ".xlsm", ".xls", ".ods"):
-        reading.reserve(2 * path.stat().st_size, path)
-        yield from _read(path, str(path), reading.options.delimiter, reading)
-        return
-    with tempfile.TemporaryDirectory() as scratch:
-        copy = Path(scratch, "sheet.csv")
-        with copy.open("w", encoding="utf-8-sig", newline="") as file:
-            csv.writer(file).writerows(_sheet_rows(path, reading))
-        yield from _read(copy, str(path), ",", reading)
+    if path.suffix.lower() in (".xlsx", ".xlsm", ".xls", ".ods"):
+        return _chunks(_sheet_rows(path, reading), str(path), False, reading)
+    reading.reserve(2 * path.stat().st_size, path)
+    return _read_delimited(path, reading)
 
 
-def _sheet_rows(path: Path, reading: Reading) -> Iterator[list[object]]:
+def _sheet_rows(path: Path, reading: Reading) -> Iterator[list[str]]:
     from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
     if zipfile.is_zipfile(path):
@@ -69,7 +56,51 @@ def _sheet_rows(path: Path, reading: Reading) -> Iterator[list[object]]:
             if len(shown) > 1:
                 reading.note(f"Read the largest sheet, {wanted!r}; `sheet` chooses another.")
         for row in sheet(wanted).to_python(skip_empty_area=False):
-            yield [int(c) if isinstance(c, float) and c.is_integer() else c for c in row]
+            yield [str(c).removesuffix(".0") if isinstance(c, float) else str(c) for c in row]
+
+
+def _read_delimited(path: Path, reading: Reading) -> Iterator[Chunk]:
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    with opener(path, "rb") as binary:
+        head = binary.read(_HEAD_BYTES)
+    if len(head) == _HEAD_BYTES and b"\0" not in head:  # not in the middle of a character
+        head = head[: head.rfind(b"\n") + 1] or head
+    matches = charset_normalizer.from_bytes(
+        head, threshold=10, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+    )
+    fitting = {name for match in matches for name in match.could_be_from_charset}
+    encoding = next((name for name in _ENCODINGS if name in fitting), "utf_8")
+    if encoding == "cp1252":
+        reading.note("Text that is not UTF-8 was read as Windows-1252.")
+    try:
+        with opener(path, "rt", encoding=encoding.replace("8", "8_sig"), newline="") as file:
+            lines = list(islice(file, _HEAD_ROWS))
+            sample = [line.rstrip("\r\n") for line in lines[reading.options.skip_rows :]]
+            text = "\n".join(filter(str.strip, sample))
+            if not text:
+                raise InputError(f"{path} is empty; give a table with one row per sample.")
+            delimiter = reading.options.delimiter or _sniff(text)[0]
+            if reading.schema and delimiter not in text:
+                delimiter = reading.schema.delimiter or delimiter
+            rows = csv.reader(
+                chain(lines, file), delimiter=delimiter, skipinitialspace=True, strict=True
+            )
+            yield from _chunks(rows, str(path), delimiter == ";", reading)
+    except UnicodeError:
+        raise InputError(f"{path} is not text in a known encoding; save it as CSV UTF-8.") from None
+
+
+def _filled(
+    rows: Iterable[list[str]], origin: str, skip: int | None
+) -> Iterator[tuple[int, list[str]]]:
+    """The rows that are not blank, numbered as a spreadsheet shows them."""
+    number = 0
+    try:
+        for number, row in enumerate(rows, 1):
+            if number > (skip or 0) and any(map(str.strip, row)):
+                yield number, row
+    except csv.Error as error:
+        raise InputError(f"{origin}, row {number + 1}: {error}; check its quotes.") from None
 
 
 def _sniff(text: str) -> tuple[str, bool]:
@@ -103,117 +134,51 @@ def _is_header(rows: list[list[str]], reading: Reading) -> bool:
     return _sniff("\n".join(kinds))[1]
 
 
-def _layout(path: Path, origin: str, delimiter: str | None, reading: Reading) -> _Layout:
-    with pa.input_stream(path) as file:
-        head = file.read(_HEAD_BYTES)
-    cut = len(head) == _HEAD_BYTES
-    if cut and b"\0" not in head:  # not in the middle of a character
-        head = head[: head.rfind(b"\n") + 1] or head
-    matches = charset_normalizer.from_bytes(
-        head, threshold=10, cp_isolation=["utf_8", "utf_16", "cp1252"], preemptive_behaviour=False
-    )
-    fitting = {name for match in matches for name in match.could_be_from_charset}
-    encoding = next((name for name in ("utf_8", "utf_16", "cp1252") if name in fitting), "utf_8")
-    if encoding == "cp1252":
-        reading.note("Text that is not UTF-8 was read as Windows-1252.")
-    text = head.decode(encoding).removeprefix("\ufeff")
-    lines = list(islice(io.StringIO(text, newline=""), _HEAD_ROWS))
-    lines = lines[: max(1, len(lines) - cut)]
-    if not text.strip():
-        raise InputError(f"{origin} is empty; give a table with one row per sample.")
-    skip = reading.options.skip_rows
-    sample = [line.rstrip("\r\n") for line in lines[skip:] if line.strip()]
-    if delimiter is None:
-        delimiter = _sniff("\n".join(sample))[0]
-        if reading.schema and delimiter not in text:
-            delimiter = reading.schema.delimiter or delimiter
-
-    reader = csv.reader(lines[skip:], delimiter=delimiter)
-    numbered_rows = [(row, reader.line_num + (skip or 0)) for row in reader]
-    ends = [end for row, end in numbered_rows if "".join(row).strip()]
-    rows = [row for row, _ in numbered_rows if "".join(row).strip()]
-    if not rows:
-        raise InputError(f"{origin} has no rows; give a table with one row per sample.")
+def _layout(rows: list[list[str]], origin: str, reading: Reading) -> tuple[int, list[str], bool]:
+    """The first row of data, the columns' names, and whether a header gave them."""
     width = Counter(map(len, reversed(rows))).most_common(1)[0][0]
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
     # A title fills at most half of a row. Above data with no header, it is a single word or phrase.
     whole = (i for i, row in enumerate(rows) if len(row) == width and 2 * filled[i] > max(filled))
-    first = next(whole, 0) if skip is None else 0
+    first = next(whole, 0) if reading.options.skip_rows is None else 0
     named = _is_header(rows[first:], reading)
     if not named:
         titles = [filled[i] == 1 and not any(map(is_number, rows[i])) for i in range(first)]
         first = [*titles, False].index(False)
     if first:
         reading.note(f"Skipped {counted(first, 'title row')}; `skip_rows` changes that.")
-    if sum(";" in cell for cell in rows[-1]) > max(1, width / 2) and delimiter == ",":
-        raise InputError(
-            f"{origin} has both commas and semicolons between numbers; set `delimiter`."
-        )
-    names = column_names(rows[first], origin) if named else numbered(width)
-    skipped = ends[first] if named else ends[first - 1] if first else skip or 0
-    return _Layout(encoding, delimiter, skipped, names, named)
+    if width > 2 and all(re.fullmatch(r"\d+;-?\d+", cell) for cell in rows[-1][1:-1]):
+        raise InputError(f"{origin} has both commas and semicolons in numbers; set `delimiter`.")
+    return first + named, column_names(rows[first], origin) if named else numbered(width), named
 
 
-def _read(path: Path, origin: str, delimiter: str | None, reading: Reading) -> Iterator[Chunk]:
-    layout = _layout(path, origin, delimiter, reading)
-    ragged: list[pa.csv.InvalidRow] = []
-
-    def on_ragged(row: pa.csv.InvalidRow) -> str:
-        if row.text.strip(f' \t"{layout.delimiter}'):
-            ragged.append(row)
-        return "error" if ragged else "skip"
-
+def _chunks(
+    raw: Iterable[list[str]], origin: str, semicolons: bool, reading: Reading
+) -> Iterator[Chunk]:
+    rows = _filled(raw, origin, reading.options.skip_rows)
+    head = list(islice(rows, _HEAD_ROWS))
+    if not head:
+        return
+    first, names, named = _layout([row for _, row in head], origin, reading)
     usual = reading.schema.decimal if reading.schema else None
-    decimals = Decimals(reading.options.decimal, usual, layout.delimiter == ";")
-    start, size = layout.skipped_lines + 1, 0
-    try:
-        with pa.csv.open_csv(
-            path,
-            pa.csv.ReadOptions(
-                use_threads=False,
-                block_size=_BLOCK_BYTES,
-                skip_rows=layout.skipped_lines,
-                column_names=layout.names,
-                encoding=layout.encoding.replace("utf_8", "utf8"),
-            ),
-            pa.csv.ParseOptions(
-                delimiter=layout.delimiter,
-                newlines_in_values=True,
-                ignore_empty_lines=False,
-                invalid_row_handler=on_ragged,
-            ),
-            pa.csv.ConvertOptions(column_types=dict.fromkeys(layout.names, pa.string())),
-        ) as batches:
-            for batch in batches:
-                reading.reserve(size := size + batch.nbytes, origin)
-                chunk = _chunk(pa.table(batch), start, origin, layout)
-                start += len(batch)
-                if len(chunk):
-                    decimals.rewrite(chunk)
-                    yield chunk
-    except pa.ArrowInvalid as error:
-        if ragged:
-            row = ragged[0]
-            raise InputError(
-                f"{origin}, row {row.number}: {row.text[:60]!r} has "
-                f"{counted(row.actual_columns, 'cell')}, but the table has "
-                f"{counted(row.expected_columns, 'column')}; mend or remove the row."
-            ) from None
-        if "UTF8" in str(error):
-            raise InputError(f"{origin} is not all UTF-8; save it as CSV UTF-8.") from None
-        if "Empty CSV" not in str(error) and "Could not skip" not in str(error):
-            raise
-
-
-def _chunk(table: pa.Table, start: int, origin: str, layout: _Layout) -> Chunk:
-    """Without the empty rows."""
-    filled = np.zeros(len(table), bool)
-    for column in table.columns:
-        if filled.all():
-            break
-        filled |= pa.compute.not_equal(texts(column), "").to_numpy()
-    last = table.columns[-1][-1].as_py() if len(table) else ""
-    if last.endswith("\n") and layout.delimiter in last:
-        raise InputError(f"{origin}, row {start + len(table) - 1} opens a quote; close it.")
-    table = table if filled.all() else table.filter(filled)
-    return Chunk(origin, table=table, named=layout.named, numbers=start + np.flatnonzero(filled))
+    decimals = Decimals(reading.options.decimal, usual, semicolons)
+    rows, width, size = chain(head[first:], rows), len(names), 0
+    while True:
+        numbers, cells = [], []
+        for number, row in islice(rows, 1 + _CHUNK_CELLS // width):
+            if len(row) != width:
+                raise InputError(
+                    f"{origin}, row {number}: {','.join(row)[:60]!r} has "
+                    f"{counted(len(row), 'cell')}, but the table has {counted(width, 'column')}; "
+                    "mend or remove the row."
+                )
+            numbers.append(number)
+            cells += row
+        if not numbers:
+            return
+        flat = pa.array(cells, pa.string())
+        reading.reserve(size := size + flat.nbytes, origin)
+        table = pa.table([flat.take(np.arange(i, len(flat), width)) for i in range(width)], names)
+        chunk = Chunk(origin, table=table, named=named, numbers=np.array(numbers))
+        decimals.rewrite(chunk)
+        yield chunk

@@ -129,7 +129,7 @@ def test_other_formats_read_like_the_clean_file(loaded):
 
 
 def test_a_file_of_many_blocks_keeps_its_rows_and_their_numbers(loaded, streamed, monkeypatch):
-    monkeypatch.setattr(text, "_BLOCK_BYTES", 128)
+    monkeypatch.setattr(text, "_CHUNK_CELLS", 30)
     schema = loaded(write(FORMS["german"])).info.schema_
     np.testing.assert_array_equal(streamed(schema, "t.csv"), EXPECTED)
     with pytest.raises(InputError, match="row 37: 'oops'"):
@@ -148,7 +148,7 @@ def test_a_file_of_many_blocks_keeps_its_rows_and_their_numbers(loaded, streamed
         ),
         (table([HEADER, *ROWS[:20], ["1", "2"], *ROWS[20:]]), {}, "row 22: '1,2' has 2 cells"),
         (table([HEADER[1:], *ROWS]), {}, "row 1: .* has 3 cells"),
-        (table().replace(",b\n", ',"b\n', 1), {}, "row 3 opens a quote"),
+        (table().replace(",b\n", ',"b\n', 1), {}, "row 3: .* check its quotes"),
         (table([["n", "kind"], *([f"{int(r[1]):,}", r[3]] for r in ROWS)]), {}, "set `decimal`"),
         (rewritten(3, lambda cell: "a"), {}, "column 'kind', has only one class"),
         (table(), {"label": "weight"}, "column 'weight', .* continuous"),
@@ -158,6 +158,7 @@ def test_a_file_of_many_blocks_keeps_its_rows_and_their_numbers(loaded, streamed
         (table([["a", "A", "b", "c"], *ROWS]), {}, "several columns named 'A', 'a'"),
         (table(delimiter=" "), {}, "only one column.*`delimiter`"),
         (table([HEADER]), {}, "has no rows"),
+        ("1,5;2,5;3,5\n" * 20, {}, "set `delimiter`"),
         ("", {}, "is empty"),
         (bytes(range(256)), {}, "t.csv"),
     ],

@@ -12,6 +12,15 @@ from dctppdc.stages import pca_directions
 _BLOCK = 256
 
 
+def _signed(directions: Tensor) -> Tensor:
+    """LAPACK's signs follow rounding, and so differ between machines; these do not."""
+    return directions * directions.gather(0, directions.abs().argmax(0, keepdim=True)).sign()
+
+
+def strongest_first(scatter: Tensor) -> Tensor:
+    return _signed(torch.linalg.eigh(scatter).eigenvectors.flip(1))
+
+
 def exact(x: Tensor, mean: Tensor) -> Tensor:
     """All principal directions as columns, strongest first."""
     width = len(mean)
@@ -20,7 +29,7 @@ def exact(x: Tensor, mean: Tensor) -> Tensor:
         part = part - mean
         for i in range(0, width, _BLOCK):  # eigh reads the lower triangle alone
             scatter[i:, i : i + _BLOCK].addmm_(part[:, i:].T, part[:, i : i + _BLOCK])
-    return torch.linalg.eigh(scatter).eigenvectors.flip(1)
+    return strongest_first(scatter)
 
 
 def leading(x: Tensor, mean: Tensor, count: int, passes: int, seed: int) -> Tensor:
@@ -33,7 +42,7 @@ def leading(x: Tensor, mean: Tensor, count: int, passes: int, seed: int) -> Tens
         for part in chunks(x, 256):
             part = part - mean
             image.addmm_(part.T, part @ basis)
-    return torch.linalg.svd(image, full_matrices=False).U[:, :count]
+    return _signed(torch.linalg.svd(image, full_matrices=False).U[:, :count])
 
 
 def fit(job: Job) -> Fitted:

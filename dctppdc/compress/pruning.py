@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from dctppdc.compress.dct import basis
+from dctppdc.compress.pca import strongest_first
 
 
 def merges(activations: Tensor, threshold: float, cancel: bool, most: float = math.inf) -> Tensor:
@@ -53,7 +54,7 @@ def balance(activations: Tensor, target: Tensor) -> Tensor:
     """
     decoder, units = least_squares(activations, target), activations.shape[1]
     explained = activations @ decoder
-    parts = torch.linalg.eigh(explained.T @ explained).eigenvectors.flip(1)[:, :units]
+    parts = strongest_first(explained.T @ explained)[:, :units]
     return decoder @ parts @ basis(units, units).float()
 
 

@@ -34,7 +34,7 @@ class Worker:
         self.data: Dataset = ray.get(data)
         self.host, self.shelf = socket.gethostname(), Shelf(SHELF_BYTES)
         torch.set_num_threads(threads)
-        self.reference_seconds = _warm_up(self.data)
+        self.reference_seconds = warm_up(self.data)
         self.warm_models = {"mlp"}
 
     def run(self, task: Task, offered: dict[str, Stage]) -> tuple[Outcome, dict[str, Stage]]:
@@ -94,7 +94,7 @@ def _first_rows(data: Dataset) -> Dataset:
     return Dataset(few, few, few, data.n_classes)
 
 
-def _warm_up(data: Dataset) -> float:
+def warm_up(data: Dataset) -> float:
     """Pay the costs that only a first trial would, and time the reference trial on this host."""
     for split in (data.train, data.validation, data.test):
         split.x.reshape(-1)[::1024].sum()  # maps every page

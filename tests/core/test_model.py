@@ -5,7 +5,6 @@ import shutil
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
-import torch
 from support import loaded, new_record, settings, trial
 
 import dctppdc
@@ -34,10 +33,7 @@ def sweep(tmp_path_factory):
     record.append(Launch(started=0, spec=spec, base=".", data=data.info, versions={}))
     record.weights(0).parent.mkdir()
     for number, chosen in enumerate(CHOSEN):
-        threads = torch.get_num_threads()
-        torch.set_num_threads(1)
         result = run_trial(chosen, data.dataset, 0)
-        torch.set_num_threads(threads)
         record.weights(number).write_bytes(weights.dump(result.compressor, result.classifier))
         record.append(trial(number, 0, 0, settings=chosen, metrics=result.metrics))
         fitted.append(result.compressor)

@@ -52,8 +52,8 @@ def read(tmp_path):
         ("name: '..'", "cannot name a folder"),
         ("search: grid\nspace: {dropout: {low: 0, high: 0.5}}", "a grid needs a list"),
         (
-            "search: grid\nspace: {epochs: {low: 1, high: 99999}, batch_size: {low: 1, high: 9999}}",
-            "the grid has 42,995,270,043 configurations",
+            "search: grid\nspace: {epochs: &r {low: 1, high: 9999}, batch_size: *r}",
+            "the grid has 4,299,140,043 configurations",
         ),
         ("space: [", "line 2"),
         (BOMB, "16 aliases at most"),

@@ -1,0 +1,87 @@
+import os
+import platform
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from dctppdc import data
+from dctppdc.settings import SETTINGS, Settings
+from dctppdc.sweep.engine import WORKER_ENVIRONMENT
+
+ROOT = Path(__file__).parents[1]
+LAUNCH = [sys.executable, str(ROOT / "launch.py")]
+KEPT = ROOT / "results" / "benchmarks"  # sweeps that take long, and are reused
+Row = dict[str, Any]
+
+
+def hardware() -> str:
+    info = Path("/proc/cpuinfo")
+    name = re.search(r"model name\s*: (.*)", info.read_text() if info.exists() else "")
+    versions = ", ".join(f"{each} {version(each)}" for each in ("torch", "ray", "optuna", "mlflow"))
+    return f"{name[1] if name else platform.processor()}, {os.cpu_count()} cores; {versions}"
+
+
+def markdown(rows: list[Row]) -> str:
+    names = list(dict.fromkeys(name for row in rows for name in row))
+    lines = [names, ["---"] * len(names), *([row.get(name, "") for name in names] for row in rows)]
+    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
+
+
+def cifar() -> str:
+    """The JPEG copy where that is what $DCTPPDC_DATA holds."""
+    copy = Path(os.environ.get("DCTPPDC_DATA", ""), "cifar10-jpeg")
+    return copy.name if copy.is_dir() else "cifar10"
+
+
+def load(source: str, seed: int = 0) -> data.Dataset:
+    return data.load(data.DataSpec(source=source), Path(), seed).dataset
+
+
+def settings(preprocessing: str, **changes: Any) -> Settings:
+    applying = {k: each.default for k, each in SETTINGS.items() if preprocessing in each.applies}
+    return applying | {"preprocessing": preprocessing, "epochs": 5} | changes
+
+
+@contextmanager
+def scratch() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        yield Path(folder)
+
+
+def timed(command: list[Any], cwd: Path, **environment: str) -> float:
+    start = time.perf_counter()
+    done = subprocess.run(
+        list(map(str, command)), cwd=cwd, env=os.environ | environment, capture_output=True
+    )
+    if done.returncode:
+        raise RuntimeError(f"{command} failed:\n{done.stderr.decode()[-3000:]}")
+    return time.perf_counter() - start
+
+
+def as_worker(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Call `function` in a new process with a worker's environment."""
+    from concurrent.futures import ProcessPoolExecutor
+    from multiprocessing import get_context
+    from unittest import mock
+
+    with (
+        mock.patch.dict(os.environ, WORKER_ENVIRONMENT),
+        ProcessPoolExecutor(1, get_context("spawn")) as pool,
+    ):
+        return pool.submit(function, *arguments).result()
+
+
+def kept_sweep(spec: Path, name: str, *changes: str) -> Any:
+    """The record of a sweep that is run once; later calls find it finished."""
+    from dctppdc.sweep.record import Record
+
+    KEPT.mkdir(parents=True, exist_ok=True)
+    timed([*LAUNCH, spec, *(f"--set={each}" for each in (f"name={name}", *changes))], KEPT)
+    return Record.open(KEPT / "results" / name)

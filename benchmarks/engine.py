@@ -1,0 +1,68 @@
+"""What the sweep machinery costs: start-up, idle cores and time per trial."""
+
+import json
+import os
+import statistics
+import sys
+import time
+from pathlib import Path
+
+from benchmarks import stand_in
+from benchmarks.common import LAUNCH, ROOT, Row, scratch, timed
+from benchmarks.equal_work import MNIST
+from dctppdc.sweep.record import Record, Trial
+
+
+def busy(trials: list[Trial], slots: int, start: float, end: float) -> float:
+    spans = (min(trial.finished, end) - max(trial.started, start) for trial in trials)
+    return sum(max(0, span) for span in spans) / (slots * (end - start))
+
+
+def _span(trials: list[Trial]) -> tuple[float, float]:
+    return min(trial.started for trial in trials), max(trial.finished for trial in trials)
+
+
+def _sweep(spec: Path, *options: str) -> tuple[Record, float, float]:
+    with scratch() as folder:
+        launched = time.time()
+        seconds = timed([*LAUNCH, spec, "--set=name=a", *options], folder)
+        return Record(folder / "results/a"), launched, seconds
+
+
+def measure() -> list[Row]:
+    found, cores, shipped = {}, os.cpu_count() or 1, ROOT / "sweeps/mnist_dct.yaml"
+    for name, command in {
+        "`--help`": [sys.executable, "-m", "dctppdc", "--help"],
+        "`--check` on MNIST": [*LAUNCH, shipped, "--check"],
+    }.items():
+        found[name] = f"{statistics.median(timed(command, ROOT) for _ in range(5)):.2f} s"
+
+    record, launched, seconds = _sweep(shipped)
+    found["sweeps/mnist_dct.yaml, 60 trials and repeats"] = f"{seconds:.0f} s"
+    found["its first result"] = f"{record.trials[0].finished - launched:.1f} s"
+    runs = record.trials + [run for runs in record.repeats.values() for run in runs]
+    found["its cores busy, first trial to last"] = f"{busy(runs, cores, *_span(runs)):.0%}"
+    for ratio in (8, 100):
+        best = max(
+            t.metrics["accuracy"]
+            for t in record.complete
+            if t.metrics["compression_ratio"] >= ratio
+        )
+        found[f"its best accuracy at {ratio}x or more"] = f"{best:.2%}"
+    found["the same on mnist-5k"] = f"{_sweep(shipped, '--set=data=mnist-5k')[2]:.0f} s"
+
+    with scratch() as folder:
+        (folder / "grid.yaml").write_text(json.dumps(MNIST))
+        failing = ["--set=trial_minutes=0.05"]  # the largest trials pass this limit
+        for name, options in {"MNIST grid": [], "MNIST grid with failed trials": failing}.items():
+            trials = _sweep(folder / "grid.yaml", *options)[0].trials
+            if options and all(trial.status == "complete" for trial in trials):
+                raise RuntimeError("no trial failed; lower the limit")
+            found[f"cores busy, {name}"] = f"{busy(trials, cores, *_span(trials)):.0%}"
+
+    for count in (200, 2000):
+        with scratch() as folder:
+            timed(stand_in.command(count, 0), folder, PYTHONPATH=str(ROOT))
+            start, end = _span(Record(folder / "results/sweep").trials)
+        found[f"time per empty trial, {count:,} trials"] = f"{1000 * (end - start) / count:.1f} ms"
+    return [{"measure": name, "value": value} for name, value in found.items()]

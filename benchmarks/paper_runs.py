@@ -1,0 +1,92 @@
+"""The trials behind docs/results.md. A job is one data set, one seed and its configurations."""
+
+import os
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+
+import pandas as pd
+
+from benchmarks.common import ROOT, cifar, load, settings
+from dctppdc import spec
+from dctppdc.settings import Settings
+from dctppdc.sweep.engine import WORKER_ENVIRONMENT
+from dctppdc.sweep.plan import plan
+
+SEEDS = range(3)
+_TINY = {"truncation": 14, "hidden_width": 512}
+
+
+def _grid(name: str, source: str) -> list[Settings]:
+    return list(plan(spec.read(ROOT / f"sweeps/{name}.yaml", [f"data={source}"])).space.grid())
+
+
+def _sars(recipe: str, threshold: float, epochs: int, term: str) -> Settings:
+    ppdc = {"ppdc_recipe": recipe, "cosine_threshold": threshold, "ppdc_epochs": epochs}
+    return settings("ppdc", perceptual=term, hidden_width=64, epochs=20, **ppdc)
+
+
+def _jobs() -> list[tuple[str, str, int, list[Settings]]]:
+    studies = {
+        "sars paper": ("sars", [_sars("paper", 0.96, n, "mse") for n in range(10, 31, 5)]),
+        "cifar": (cifar(), _grid("paper_cifar10", cifar())),
+        "cnn": ("mnist", _grid("mnist_cnn", "mnist")),
+        "mnist": ("mnist", _grid("paper_mnist", "mnist")),
+        "tiny": (
+            "mnist",
+            [settings("dct_ppdc", cosine_threshold=t, **_TINY) for t in (0.25, 0.3, 0.35, 0.45)],
+        ),
+        "terms": (
+            "mnist",
+            [
+                settings("dct_ppdc", cosine_threshold=0, ppdc_rounds=5, perceptual=term, **_TINY)
+                for term in ("none", "mse", "kl", "features")
+            ],
+        ),
+        "bits": ("mnist", [settings(name, truncation=8, bits=4) for name in ("dct", "pca")]),
+        "mnist pixels": ("mnist", [settings("ppdc", ppdc_epochs=4, cosine_threshold=0.3)]),
+        "cifar pixels": (cifar(), [settings("ppdc", ppdc_epochs=4, cosine_threshold=0.7)]),
+        "sars raw": ("sars", [settings("raw", hidden_width=64, epochs=20)]),
+    }
+    jobs = [(name, s, seed, each) for name, (s, each) in studies.items() for seed in SEEDS]
+    return jobs + [("sars fast", "sars", n, [_sars("fast", 0.9, 10, "kl")]) for n in range(10)]
+
+
+def _run(study: str, source: str, seed: int, configurations: list[Settings]) -> list[dict]:
+    from dctppdc.stages import Shelf, Stages
+    from dctppdc.sweep.worker import SHELF_BYTES, warm_up
+    from dctppdc.trial import run_trial
+
+    data, shelf, rows = load(source, seed), Shelf(SHELF_BYTES), []
+    warm_up(data)
+    for chosen in configurations:
+        result = run_trial(chosen, data, seed, Stages(shelf))
+        row = {"study": study, "source": source, "seed": seed, "rounds": result.rounds}
+        rows.append(row | chosen | result.metrics)
+        if study == "tiny":
+            rows[-1]["pca_test_accuracy"] = _pca_of_width(data, result.metrics, chosen, seed)
+    return rows
+
+
+def _pca_of_width(data, metrics: dict, chosen: Settings, seed: int) -> float:
+    """A spec gives PCA square widths only, so its code is cut to PPDC's width here."""
+    from dctppdc.compress.fitting import compress
+    from dctppdc.data import Dataset, Split
+    from dctppdc.stages import Shelf, Stages
+    from dctppdc.trial import run_trial
+
+    coded = compress(data, settings("pca", truncation=10), seed, Stages(Shelf(0)))
+    splits = [
+        Split(getattr(coded, name)[:, None, None, : metrics["features"]].numpy().copy(), rows.y)
+        for name, rows in vars(data).items()
+        if isinstance(rows, Split)
+    ]
+    same = settings("raw", hidden_width=chosen["hidden_width"])
+    return run_trial(same, Dataset(*splits, data.n_classes), seed).metrics["test_accuracy"]
+
+
+def collect() -> pd.DataFrame:
+    os.environ |= WORKER_ENVIRONMENT
+    with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
+        return pd.DataFrame(
+            row for rows in pool.map(_run, *zip(*_jobs(), strict=True)) for row in rows
+        )

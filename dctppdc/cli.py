@@ -33,6 +33,24 @@ def sweep(args: Namespace) -> None:
             launch(request, args.fresh, args.address, terminal)
 
 
+def submit(args: Namespace) -> None:
+    """Run a sweep on a cluster that `ray up` started, and bring its results home."""
+    from dctppdc import spec
+    from dctppdc.cluster import submit
+    from dctppdc.terminal import Terminal
+
+    if args.stop and args.fresh:
+        raise InputError("--stop ends a sweep and --fresh starts one; give one of them.")
+    request = spec.read(args.spec, args.set)
+    with Terminal() as terminal:
+        if args.stop:
+            submit.stop(args.cluster, request, terminal)
+            terminal.say("The sweep no longer runs on the cluster.")
+        else:
+            terminal.say("Ctrl-C leaves the sweep running on the cluster; --stop ends it.", "dim")
+            submit.submit(args.cluster, request, args.fresh, terminal)
+
+
 def init(args: Namespace) -> None:
     """Write a commented spec whose ranges fit the data."""
     import shlex
@@ -137,6 +155,10 @@ def _parser() -> argparse.ArgumentParser:
     sweep_options(add := command(sweep))
     add("--check", action="store_true", help="validate spec and data, print the plan and stop")
     add("--address", help="run on this Ray cluster (default: $RAY_ADDRESS, else a private Ray)")
+    add = command(submit)
+    add("cluster", metavar="CLUSTER", type=Path, help="the file that `ray up` was given")
+    sweep_options(add)
+    add("--stop", action="store_true", help="end the sweep there, and fetch what it has")
     add = command(init, "SPEC")
     add("data", metavar="DATA", help="a file, a folder or a built-in name")
     add("--label", metavar="COLUMN", help="a table's class column")

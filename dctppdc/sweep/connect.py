@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 import joblib
 import ray
 from ray._private.node import Node
+from ray._private.services import find_node_ids
 
 import dctppdc
 from dctppdc.errors import InputError
@@ -20,7 +21,7 @@ def connect(setup: Setup, scratch: Path) -> None:
     if setup.address is None:
         _start(setup, scratch)
     else:
-        _join(setup, setup.address)
+        _join(setup, setup.address, scratch)
     most = max(cores for _, cores in nodes(1, 1).cores)
     if 0 < most < setup.cpus:
         raise InputError(
@@ -45,21 +46,51 @@ def _start(setup: Setup, scratch: Path) -> None:
         )
 
 
-def _join(setup: Setup, address: str) -> None:
+def _join(setup: Setup, address: str, scratch: Path) -> None:
+    # Ray puts this folder first on every worker's path, where a stale checkout might lie.
+    os.chdir(scratch)
+    os.environ["RAY_OVERRIDE_JOB_RUNTIME_ENV"] = "1"  # or Ray refuses a job's own `py_modules`
+    modules = [Path(dctppdc.__file__).parent]
+    modules += [p for folder in setup.code for p in folder.glob("*") if p.name != "__pycache__"]
     try:
-        if address != "auto":
-            # Ray would try a dead address for many minutes.
-            where = urlsplit(address if "://" in address else f"//{address}")
-            socket.create_connection((where.hostname, where.port or 6379), timeout=5).close()
-        modules = [Path(dctppdc.__file__).parent]
-        modules += [path for folder in setup.code for path in folder.glob("[!_.]*")]
+        _check(address)
         ray.init(
             address=address,
             log_to_driver=False,
-            runtime_env={"py_modules": list(map(str, modules)), "env_vars": WORKER_ENVIRONMENT},
+            runtime_env={
+                "py_modules": list(map(str, modules)),
+                "excludes": ["__pycache__"],
+                "env_vars": WORKER_ENVIRONMENT,
+            },
         )
     except (OSError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
-        raise InputError(f"cannot use the Ray cluster at {address}: {error}") from None
+        # Ray wraps a version mismatch in a failure to connect.
+        cause = " ".join(str(error.__cause__ or error).split())
+        raise InputError(f"cannot use the Ray cluster at {address}: {cause}") from None
+
+
+def _check(address: str) -> None:
+    """Refuse at once what Ray would try for minutes."""
+    if "://" in address:
+        # Ray Client would move Tune to the cluster, away from the launcher that feeds it.
+        raise ValueError(
+            "give the head's own HOST:PORT (6379 by default), or `auto`. Ray Client and dashboard "
+            "addresses cannot run a sweep; from outside a cluster, use `dctppdc submit`."
+        )
+    if address != "auto":
+        where = urlsplit(f"//{address}")
+        if not (where.hostname and where.port):
+            raise ValueError("write it as HOST:PORT, such as head:6379, or as `auto`.")
+        try:
+            socket.create_connection((where.hostname, where.port), timeout=5).close()
+        except OSError as error:
+            raise OSError(f"nothing answers there ({error}); check it with `ray status`.") from None
+    if not find_node_ids():
+        head = "HOST:PORT" if address == "auto" else address
+        raise ValueError(
+            "no Ray node runs on this machine, and a sweep needs one. Use `dctppdc submit`, or "
+            f"join first with `ray start --address={head} --num-cpus=0`."
+        )
 
 
 def _alive() -> list[dict]:

@@ -1,0 +1,71 @@
+"""The Ray job on the head: it runs a plan's trials into the record beside it, and nothing else.
+
+Its log has a line of JSON for each change of the nodes, and one for the error that ended it.
+"""
+
+import json
+import pickle
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import asdict
+from pathlib import Path
+
+from dctppdc.errors import InputError, SweepError
+from dctppdc.sweep import resume
+from dctppdc.sweep.engine import Engine
+from dctppdc.sweep.launch import run_trials
+from dctppdc.sweep.messages import Nodes
+from dctppdc.sweep.plan import Plan
+from dctppdc.sweep.record import Record
+from dctppdc.sweep.watcher import Watcher
+
+PLAN = "plan.pickle"
+EVENT = "dctppdc: "
+_MOST_REQUESTS = 1000  # the autoscaler looks at no more
+
+
+def _tell(**event: object) -> None:
+    print(EVENT + json.dumps(event), flush=True)
+
+
+class _Log(Watcher):
+    def nodes(self, nodes: Nodes) -> None:
+        _tell(nodes=asdict(nodes))
+
+
+@contextmanager
+def _requesting(trials: int, cpus: int) -> Iterator[None]:
+    """Tune is given only the trials that fit, so an autoscaler would never see a reason to grow."""
+    import ray
+    from ray.autoscaler.sdk import request_resources
+
+    ray.init(log_to_driver=False)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # after Ray has set its own
+    request_resources(bundles=[{"CPU": cpus}] * min(trials, _MOST_REQUESTS))
+    try:
+        yield
+    finally:
+        request_resources(bundles=[])
+
+
+def _run(folder: Path) -> None:
+    with resume.locked(folder), closing(Engine(local=False)) as engine:
+        with (folder / PLAN).open("rb") as file:
+            plan: Plan = pickle.load(file)
+        record = Record(folder)
+        if record.launches[-1].versions != (versions := resume.versions()):
+            # The launch was written on the laptop, but the trials run with these.
+            record.append(record.launches[-1].model_copy(update={"versions": versions}))
+        left = int(min(plan.spec.total_trials, plan.space.size)) - len(record.trials)
+        with _requesting(left, plan.spec.cpus_per_trial):
+            run_trials(plan, record, engine, "auto", lambda: None, _Log())
+
+
+if __name__ == "__main__":
+    try:
+        _run(Path.home() / sys.argv[1])
+    except (InputError, SweepError, OSError) as error:
+        _tell(error=str(error))
+        sys.exit(2 if isinstance(error, InputError) else 1)

@@ -1,0 +1,111 @@
+"""A sweep's copy on the head, and the jobs that add to it.
+
+Records only grow. Two copies are the same sweep for as long as one begins with the other.
+"""
+
+import hashlib
+import json
+import os
+import pickle
+import re
+import shutil
+import time
+import uuid
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import dctppdc
+from dctppdc.cluster import job
+from dctppdc.cluster.head import Head, asking
+from dctppdc.sweep.plan import Plan
+from dctppdc.sweep.record import FILE
+
+if TYPE_CHECKING:
+    from ray.job_submission import JobDetails
+
+
+def _lines(folder: Path) -> bytes:
+    """The record's finished lines."""
+    content = (folder / FILE).read_bytes() if (folder / FILE).is_file() else b""
+    return content[: content.rfind(b"\n") + 1]
+
+
+class Remote:
+    def __init__(self, head: Head, plan: Plan, scratch: Path) -> None:
+        self.head, self.plan, self.scratch = head, plan, scratch
+        # The name goes into commands and through rsync, so only its plain characters do.
+        plain = re.sub(r"[^A-Za-z0-9_]", "_", plan.name)
+        self.key = f"{plain}-{hashlib.sha256(plan.name.encode()).hexdigest()[:8]}"
+        self.folder = f".dctppdc/sweeps/{self.key}"
+        self._make()
+
+    def _make(self) -> None:
+        inside = f"mkdir -p trials code && : >> {FILE}"
+        self.head.run(f"umask 077 && mkdir -p {self.folder} && cd {self.folder} && {inside}")
+
+    @asking()
+    def last_job(self) -> "JobDetails | None":
+        jobs = self.head.jobs.list_jobs()
+        ours = [each for each in jobs if (each.metadata or {}).get("sweep") == self.key]
+        return max(ours, key=lambda each: each.start_time or 0, default=None)
+
+    @asking()
+    def state(self, job_id: str) -> tuple["JobDetails", dict]:
+        """The job, and the last that it said on each subject."""
+        details = self.head.jobs.get_job_info(job_id)
+        said: dict = {}
+        for line in self.head.jobs.get_job_logs(job_id).split("\n")[:-1]:
+            if line.startswith(job.EVENT):
+                said |= json.loads(line.removeprefix(job.EVENT))
+        return details, said
+
+    @asking()
+    def stop(self, job_id: str) -> None:
+        if self.head.jobs.stop_job(job_id):
+            while not self.head.jobs.get_job_status(job_id).is_terminal():
+                time.sleep(0.25)
+
+    def fetch(self) -> int | None:
+        """Add the head's news to the results here, and count their bytes.
+
+        None, with nothing changed, if the two copies are not the same sweep.
+        """
+        self.head.download(f"{self.folder}/{FILE}", self.scratch)
+        theirs, ours = _lines(self.scratch), _lines(self.plan.folder)
+        if ours.startswith(theirs):
+            return 0
+        if not theirs.startswith(ours):
+            return None
+        # The files first, so that the record here never names one that is still to come.
+        self.plan.folder.mkdir(parents=True, exist_ok=True)
+        for part in ("trials", "code"):
+            self.head.download(f"{self.folder}/{part}", self.plan.folder)
+        with (self.plan.folder / FILE).open("ab") as file:
+            file.truncate(len(ours))
+            file.write(theirs[len(ours) :])
+            file.flush()
+            os.fsync(file.fileno())
+        return len(theirs) - len(ours)
+
+    def start(self) -> str:
+        """Send the record, the user's code and the plan with its data. Returns the job's id."""
+        if not _lines(self.plan.folder).startswith(_lines(self.scratch)):
+            self.head.run(f"mv {self.folder} {self.folder}.{time.strftime('%Y%m%d-%H%M%S')}")
+            self._make()
+        outgoing = self.scratch / "outgoing"
+        outgoing.mkdir()
+        if (self.plan.folder / "code").is_dir():
+            shutil.copytree(self.plan.folder / "code", outgoing / "code")
+        shutil.copy(self.plan.folder / FILE, outgoing)
+        with (outgoing / job.PLAN).open("wb") as file:  # rsync skips the blocks that the head has
+            pickle.dump(self.plan, file, protocol=5)
+        self.head.upload(outgoing, self.folder)
+        shutil.rmtree(outgoing)
+        with asking():
+            return self.head.jobs.submit_job(
+                submission_id=f"{self.key[-60:]}-{uuid.uuid4().hex[:8]}",
+                entrypoint=f"exec python -P -m {job.__name__} {self.folder}",
+                metadata={"sweep": self.key},
+                # This machine's code, which wrote the plan, whatever `ray up` last installed.
+                runtime_env={"py_modules": [dctppdc], "excludes": ["__pycache__"]},
+            )

@@ -1,0 +1,169 @@
+"""A laptop with a checkout and a study, and three machines with only Python, sshd and rsync."""
+
+import itertools
+import re
+import shutil
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import cluster_packages
+import numpy as np
+from cluster_hosts import HOME, NO_PIP, USER, Host, Switch, keygen
+
+from dctppdc.sweep.record import Record
+
+CHECKOUT = Path(__file__).parents[2]
+NAME = "it's a $(grid) é"  # must stay text in every command
+SPEC = f"""
+name: {NAME}
+data: noise.npz
+search: grid
+space:
+  model: gated:build
+  preprocessing: dct
+  truncation: [2, 3, 4, 5, 6]
+  hidden_width: [8, 12, 16, 20, 24, 32]
+  epochs: 1
+"""
+TRIALS, DATA_BYTES = 30, 4000 * 64 * 64
+
+
+def until(condition, seconds=300):
+    """Wait for the condition, and return how long that took."""
+    started = time.monotonic()
+    while not condition():
+        assert time.monotonic() - started < seconds, "waited in vain"
+        time.sleep(0.25)
+    return time.monotonic() - started
+
+
+class Command:
+    def __init__(self, host, command, log):
+        self.log, self.process = log, host.start(command, log)
+
+    @property
+    def output(self):
+        return self.log.read_text()
+
+    def until(self, condition):
+        """As `until`, but the command must not end first."""
+
+        def met():
+            assert self.process.poll() is None, self.output
+            return condition()
+
+        return until(met)
+
+    def ends(self, status=0):
+        assert self.process.wait(600) == status, self.output
+        return self.output
+
+
+class Lab:
+    def __init__(self, folder):
+        self.folder, self.count = folder, itertools.count()
+        cluster_packages.build(folder / "index", folder / "contents")
+        self.switch = Switch(folder / "index")
+        sees = [folder / "contents", cluster_packages.INSTALLED]
+
+        def node(name, number, cores, hidden):
+            environment = {"RAY_OVERRIDE_RESOURCES": f'{{"CPU":{cores}}}'}
+            return Host(self.switch, folder / name, number, sees, hidden, environment)
+
+        self.nodes = [node("head", 1, 1, ()), node("big", 2, 2, NO_PIP), node("late", 3, 1, NO_PIP)]
+        self.head, self.big, self.late = self.nodes
+        environment = {
+            "PATH": f"{sys.prefix}/bin:/usr/bin:/bin",
+            "PYTHONPATH": f"{HOME}/checkout",
+            "DCTPPDC_DATA": f"{HOME}/data",
+            "MLFLOW_DISABLE_TELEMETRY": "true",
+        }
+        self.laptop = Host(self.switch, folder / "laptop", 9, [sys.prefix], (), environment)
+        self.results = self.laptop.home / "study/results" / NAME
+        keygen(self.laptop.home / ".ssh/cluster")
+        for host in self.nodes:
+            shutil.copy(self.laptop.home / ".ssh/cluster.pub", host.home / ".ssh/authorized_keys")
+            (host.home / "gate").mkdir()
+        self._checkout(self.laptop.home / "checkout")
+        self._study(self.laptop.home)
+
+    def _checkout(self, checkout):
+        shutil.copytree(CHECKOUT / "dctppdc", checkout / "dctppdc")
+        for name in ("pyproject.toml", "constraints.txt"):
+            shutil.copy(CHECKOUT / name, checkout)
+        text = (CHECKOUT / "cluster.yaml").read_text()
+        for shipped, ours in {
+            "<head address>": self.head.address,
+            "<worker address>": self.big.address,
+            "<another worker address>": self.late.address,
+            "<user>": USER,
+            "<key file>": "~/.ssh/cluster",
+            "install.py": f"install.py --index-url {Switch.url} --trusted-host {Switch.url[7:]}",
+        }.items():
+            assert text.count(shipped) == 1
+            text = text.replace(shipped, ours)
+        (checkout / "cluster.yaml").write_text(text)
+
+    def _study(self, home):
+        for folder in ("data", "study", "elsewhere"):
+            (home / folder).mkdir()
+        # Noise, which no link can compress, and a little brightness that tells the classes apart.
+        random = np.random.default_rng(0)
+        y = random.integers(4, size=DATA_BYTES // 64**2)
+        x = random.integers(250, size=(len(y), 64, 64)) + 2 * y[:, None, None]
+        np.savez(home / "data/noise.npz", x=x.astype(np.uint8), y=y)
+        (home / "study/grid.yaml").write_text(SPEC)
+        shutil.copy(Path(__file__).with_name("gated.py"), home / "study")
+
+    def run(self, command, host=None):
+        name = re.sub(r"\W+", "-", command)[:60]
+        return Command(host or self.laptop, command, self.folder / f"{next(self.count)}-{name}.log")
+
+    def ray(self, action):
+        return self.run(f"cd checkout && ray {action} --yes cluster.yaml").ends()
+
+    def submit(self, options="", folder="study"):
+        files = "~/checkout/cluster.yaml ~/study/grid.yaml"
+        return self.run(f"cd {folder} && exec dctppdc submit {files} {options}")
+
+    def trials(self):
+        """Those that have come home."""
+        return Record(self.results).trials
+
+    def trials_on_head(self):
+        (folder,) = (self.head.home / ".dctppdc/sweeps").glob("[!.]*")
+        return Record(folder).trials
+
+    def waiting(self, host):
+        """The truncation and width of each trial that stands at that host's gate now."""
+        found = set()
+        for mark in (host.home / "gate").glob("waiting-*"):
+            with suppress(FileNotFoundError):
+                if time.time() - mark.stat().st_mtime < 2:
+                    found.add(tuple(map(int, mark.name.split("-")[1:])))
+        return found
+
+    def finish_a_trial_on(self, host):
+        def done():
+            return sum(trial.host == host.name for trial in self.trials_on_head())
+
+        before = done()
+
+        def admitted():
+            (host.home / "gate/ticket").touch()
+            return done() > before
+
+        until(admitted)
+        (host.home / "gate/ticket").unlink(missing_ok=True)
+
+    def dashboard(self, path):
+        """The HTTP status that the head's Ray gives to a request with no token."""
+        ask = f"import requests; print(requests.get('http://127.0.0.1:8265{path}').status_code)"
+        return int(self.run(f'.dctppdc/venv/bin/python -c "{ask}"', self.head).ends())
+
+    def close(self):
+        for host in (self.laptop, *self.nodes):
+            host.power_off()
+        self.switch.close()

@@ -57,9 +57,8 @@ def read_manifest(folder: Path) -> Manifest:
 def export(record: Record, number: int | None, out: Path) -> Trial:
     """Write that trial's model, or else the recommended one's."""
     trial = _choose(record, number)
-    if out.exists() and not (
-        out.is_dir() and {p.name for p in out.iterdir()} <= {MANIFEST, WEIGHTS, CODE}
-    ):
+    held = {path.name for path in out.glob("*")} - {".DS_Store"}
+    if out.is_file() or (held and not {MANIFEST} <= held <= {MANIFEST, WEIGHTS, CODE}):
         raise InputError(f"{out} exists and holds something other than a model; name a new folder.")
     path = record.weights(trial.trial)
     weights = path.read_bytes() if path.is_file() else _retrain(record, trial)

@@ -60,12 +60,12 @@ SETTINGS = {
     ),
     "ppdc_epochs": _ppdc(int, 2, "epochs per pruning round", low=1, high=10_000),
     "ppdc_rounds": _ppdc(int, 15, "most pruning rounds", low=1, high=1_000),
-    "cosine_threshold": _ppdc(float, 0.5, "units more alike than this are pruned", low=0, high=1),
+    "cosine_threshold": _ppdc(float, 0.6, "units more alike than this are pruned", low=0, high=1),
     "ppdc_recipe": _ppdc(str, "fast", "how PPDC is trained", choices=("fast", "paper")),
     "perceptual": _ppdc(
         str,
         "kl",
-        "PPDC's perceptual term; left out, it is `mse` under the `paper` recipe",
+        "PPDC's perceptual term (by default `mse` under the `paper` recipe)",
         choices=("kl", "mse", "features", "none"),
     ),
     "bits": Setting(

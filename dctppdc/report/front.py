@@ -81,10 +81,17 @@ def candidates(record: Record) -> list[Trial]:
     steps = front(allowed, (spec.score, spec.costs[0]))
     if not steps:
         return []
-    floor = _floor(steps[0].metrics[spec.score], spec)
-    near = [trial for trial in steps[1:] if trial.metrics[spec.score] >= floor]
-    near.sort(key=lambda trial: _cost(trial.metrics, spec))
-    return [steps[0], *near[: min(4, max(2, len(record.trials) // 20))]]
+    best, count = steps[0].metrics[spec.score], min(4, max(2, len(record.trials) // 20))
+    # The cheapest above the floor may be there by luck, so higher floors name its understudies.
+    floors = np.linspace(min(_floor(best, spec), best), best, count, endpoint=False)
+    cheapest = [
+        min(
+            (trial for trial in steps if trial.metrics[spec.score] >= floor),
+            key=lambda trial: _cost(trial.metrics, spec),
+        )
+        for floor in floors
+    ]
+    return list({trial.trial: trial for trial in [steps[0], *cheapest]}.values())
 
 
 @dataclass(frozen=True)
@@ -146,4 +153,6 @@ def _sentence(choice: Estimate, raw: Estimate | None, met: bool, spec: Spec) -> 
     points = 100 * (ours[spec.score] - raw.metrics[spec.score])
     speed = raw.metrics["total_seconds"] / ours["total_seconds"]
     pace = f"{speed:.1f}x faster" if speed >= 1 else f"{1 / speed:.1f}x slower"
-    return f"{text}, {points:+.2f} points and {pace} against the best raw trial ({raw.trial.trial})."
+    return (
+        f"{text}, {points:+.2f} points and {pace} against the best raw trial ({raw.trial.trial})."
+    )

@@ -24,8 +24,9 @@ from dctppdc.sweep.stopping import projected
 _MOST_KNOWN = 100  # trials that the forecast is fitted on: the front, then the latest
 _DRAWN, _KEPT = 48, 48  # candidates: new ones per trial, and the best from the trial before
 _PROBES = 192  # places in the cost objectives at which the gain in the first is taken
-_THRIFT = 0.7  # the power of its seconds that a candidate's gain is divided by
-_TURN = 10  # every so many trials, the least tried preprocessing gets its best shot
+# The power of its seconds that a candidate's gain is divided by: in all objectives, and in one.
+_THRIFT, _TOP_THRIFT = 1.0, 0.3
+_TURN = 10  # every so many trials, one goes to the least tried preprocessing, one to the top
 
 
 def _normal_cdf(z: np.ndarray) -> np.ndarray:
@@ -120,6 +121,9 @@ class CostAwareSampler(BaseSampler):
         candidates = self._candidates(None)
         if not candidates:
             return self.space.vary({}, self.draw, 1)
+        if count % _TURN == _TURN // 2 and count > _TURN:
+            # The top adds little hypervolume, but the recommendation is measured from it.
+            return candidates[int(self._worth(candidates, self.front, 1).argmax())].settings
         ranked = np.argsort(-self._worth(candidates, self.front), kind="stable")
         self.kept = [candidates[i] for i in ranked[1 : _KEPT + 1]]
         return candidates[ranked[0]].settings
@@ -143,8 +147,11 @@ class CostAwareSampler(BaseSampler):
                 found[key] = self.forecast.point(settings)
         return [point for key, point in found.items() if key not in self.seen]
 
-    def _worth(self, candidates: list[Point], rivals: list[int]) -> np.ndarray:
-        """Expected hypervolume gained over `rivals` and the running trials, for its cost."""
+    def _worth(self, candidates: list[Point], rivals: list[int], k: int = 0) -> np.ndarray:
+        """Expected hypervolume gained over `rivals` and the running trials, for its cost.
+
+        It is taken in the first `k` objectives, or in all.
+        """
         recent = range(len(self.known) - 1, -1, -1)
         leading = self.draw.sample(rivals, min(len(rivals), _MOST_KNOWN * 2 // 3))
         chosen = list(itertools.islice(dict.fromkeys([*leading, *recent]), _MOST_KNOWN))
@@ -152,14 +159,14 @@ class CostAwareSampler(BaseSampler):
         mean, deviation = self.forecast.predict(
             points, measured, [*candidates, *self.pending.values()]
         )
-        n, k = len(candidates), len(self.objectives)
+        n, k = len(candidates), k or len(self.objectives)
         chance = np.ones(len(mean))
         for name, bound in self.spec.require.items():
             column = self.names.index(name)
             margin = log_loss(name, bound) + 0.02 - mean[:, column]
             chance *= _normal_cdf(margin / deviation[:, column]) + 1e-9
-        held = np.vstack([self.losses[rivals], mean[n:, :k][chance[n:] > 0.5]])
-        every = np.vstack([self.losses, mean[:, :k]])
+        held = np.vstack([self.losses[rivals, :k], mean[n:, :k][chance[n:] > 0.5]])
+        every = np.vstack([self.losses[:, :k], mean[:, :k]])
         low, high = every.min(0), every.max(0)
         high = high + 0.1 * (high - low) + 0.05
         # The hypervolume is an integral over the cost objectives of the best first objective
@@ -173,7 +180,8 @@ class CostAwareSampler(BaseSampler):
             gap = probes[:, j - 1].astype(np.float32) - mean32[:, j, None]
             gain *= _normal_cdf(gap / deviation32[:, j, None])
         seconds = np.exp(mean[:n, self.names.index("total_seconds")])
-        return (gain.mean(1) + 1e-12) * chance[:n] * self._survival(candidates) / seconds**_THRIFT
+        price = seconds ** (_THRIFT if k > 1 else _TOP_THRIFT)
+        return (gain.mean(1) + 1e-12) * chance[:n] * self._survival(candidates) / price
 
     def _survival(self, candidates: list[Point]) -> np.ndarray:
         """The chance of not failing, by how the nearest trials fared."""

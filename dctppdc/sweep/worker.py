@@ -6,6 +6,7 @@ import signal
 import socket
 import sys
 import time
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -49,7 +50,7 @@ class Worker:
             with _time_limit(task.seconds):
                 found = self._run(task, stages)
         except (Exception, SystemExit) as error:  # raising would cost the actor
-            found = {"status": "failed", "error": f"{type(error).__name__}: {error}"[:2000]}
+            found = {"status": "failed", "error": _cause(error, task)}
         outcome = Outcome(
             task.id,
             started=started,
@@ -84,6 +85,17 @@ class Worker:
             "weights": weights.dump(result.compressor, result.classifier),
             "preview": _preview(result.compressor, self.data),
         }
+
+
+def _cause(error: BaseException, task: Task) -> str:
+    """The error, and the last line of the user's model that it passed through."""
+    module = task.settings["model"].partition(":")[0]
+    places = [
+        f" ({module}, line {line})"
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if frame.f_globals.get("__name__") == module
+    ]
+    return f"{type(error).__name__}: {error}"[:2000] + "".join(places[-1:])
 
 
 _BRIEF = {"epochs": 1, "ppdc_epochs": 1, "ppdc_rounds": 2}

@@ -159,8 +159,8 @@ def test_faulty_trials_are_recorded_and_the_sweep_goes_on(project):
     assert {each.settings["fault"]: each.error for each in trials} == {
         "none": None,
         "dies once": None,
-        "raises": "RuntimeError: no such layer",
-        "hangs": "TimeoutError: the trial passed its limit of 6 s",
+        "raises": "RuntimeError: no such layer (models, line 13)",
+        "hangs": "TimeoutError: the trial passed its limit of 6 s (models, line 15)",
         "diverges": "FloatingPointError: training diverged: the loss is nan in epoch 1",
     }
     assert (project / "died").exists()
@@ -177,7 +177,9 @@ def test_faulty_trials_are_recorded_and_the_sweep_goes_on(project):
 def test_a_sweep_whose_trials_all_fail_stops_early(project):
     options = ["--set=space.fault=raises", "--set=space.hidden_width={low: 1, high: 500}"]
     done = run(*LAUNCH, "specs/a.yaml", *options, cwd=project, status=1)
-    assert done.stderr == "error: no trial completed: RuntimeError: no such layer\n"
+    assert (
+        done.stderr == "error: no trial completed: RuntimeError: no such layer (models, line 13)\n"
+    )
     assert len(finished(project)) == 8
 
 

@@ -1,0 +1,58 @@
+"""python docs/reference.py: write the tables of spec.md from the package's declarations."""
+
+import re
+from pathlib import Path
+
+from dctppdc.metrics import METRICS
+from dctppdc.settings import PREPROCESSINGS, SETTINGS
+from dctppdc.spec import Spec
+
+PAGE = Path(__file__).with_name("spec.md")
+
+
+def _default(value: object) -> str:
+    if isinstance(value, tuple):
+        return f"`[{', '.join(value)}]`"
+    return f"`{value}`" if isinstance(value, int | float | str) else ""
+
+
+def _tables() -> dict[str, list[tuple[str, ...]]]:
+    keys = [
+        (f"`{name}`", "the file's stem" if name == "name" else _default(f.default), f.description)
+        for name, f in Spec.model_fields.items()
+    ]
+    settings = [
+        (
+            f"`{name}`",
+            "all" if len(each.applies) == len(PREPROCESSINGS) else ", ".join(each.applies),
+            _default(each.default) or "fitted",
+            each.meaning + ": " * bool(each.choices) + ", ".join(f"`{c}`" for c in each.choices),
+        )
+        for name, each in SETTINGS.items()
+    ]
+    metrics = [
+        (
+            f"`{name}`",
+            ("less", "more")[each.maximize] if each.choosable else "never chosen on",
+            each.meaning,
+        )
+        for name, each in METRICS.items()
+    ]
+    return {
+        "keys": [("key", "default", "meaning"), *keys],
+        "settings": [("setting", "applies to", "default", "meaning"), *settings],
+        "metrics": [("metric", "better", "meaning"), *metrics],
+    }
+
+
+def current() -> str:
+    def table(match: re.Match[str]) -> str:
+        head, *rows = _tables()[match[2]]
+        lines = [f"| {' | '.join(row)} |\n" for row in (head, ("---",) * len(head), *rows)]
+        return match[1] + "".join(lines) + match[3]
+
+    return re.sub(r"(?s)(<!-- (\w+) -->\n).*?(<!-- end -->)", table, PAGE.read_text("utf-8"))
+
+
+if __name__ == "__main__":
+    PAGE.write_text(current(), "utf-8")

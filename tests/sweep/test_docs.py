@@ -1,0 +1,49 @@
+"""The examples in the docs run, and the reference tables are current."""
+
+import re
+import runpy
+import shlex
+import sys
+
+import pytest
+from support import CLI, LAUNCH, ROOT, run
+
+
+@pytest.mark.parametrize("page", ["spec.md", "models.md", "own-data.md"])
+def test_a_pages_examples_run_in_order(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    blocks = re.findall(r"^```(\w+)\n(.*?)^```", (ROOT / "docs" / page).read_text(), re.S | re.M)
+    assert blocks
+    for language, text in blocks:
+        if file := re.match(r"# (\w+\.\w+)\n", text):
+            (tmp_path / file[1]).write_text(text)
+        elif language == "python":
+            exec(text, names)
+        elif language == "sh":
+            for words in map(shlex.split, text.splitlines()):
+                command = [*CLI, *words[1:]] if words[0] == "dctppdc" else [*LAUNCH, *words[2:]]
+                run(*command, cwd=tmp_path)
+                if "-o" in words:
+                    assert (tmp_path / words[words.index("-o") + 1]).exists()
+        else:
+            assert language == "text"
+
+
+def test_the_reference_tables_are_current():
+    reference = runpy.run_path(str(ROOT / "docs/reference.py"))
+    assert reference["current"]() == reference["PAGE"].read_text(), (
+        f"run {sys.executable} docs/reference.py"
+    )
+
+
+def test_links_lead_somewhere():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            file = page.parent / target if target else page
+            assert file.exists(), (page, target)
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", file.read_text(), re.M)
+                assert anchor in [
+                    re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings
+                ]

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dctppdc.data.chunk import Chunk, listed
+from dctppdc.data.chunk import Chunk, listed, tidy
 from dctppdc.errors import InputError
 
 # These are empty cells among numbers only: among text, NA may be Namibia.
@@ -35,13 +35,11 @@ def is_number(cell: str) -> bool:
 
 def key(text: object) -> str:
     """What names and categories are matched by. It undoes the guard of `files.as_text`."""
-    return re.sub(
-        r"^'(?=[-+=@])", "", " ".join(unicodedata.normalize("NFKC", str(text)).split())
-    ).casefold()
+    return re.sub(r"^'(?=[-+=@])", "", unicodedata.normalize("NFKC", tidy(text))).casefold()
 
 
 def column_names(cells: Iterable[object], origin: str) -> list[str]:
-    names = [" ".join(str(cell).split()) or f"column{i}" for i, cell in enumerate(cells, 1)]
+    names = [tidy(cell) or f"column{i}" for i, cell in enumerate(cells, 1)]
     counts = Counter(map(key, names))
     if repeated := sorted({name for name in names if counts[key(name)] > 1}):
         raise InputError(

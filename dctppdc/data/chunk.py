@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -87,6 +88,12 @@ def check_size(size: int, origin: object) -> None:
             f"{origin} needs {size / 1e9:,.1f} GB once decoded, and the limit is {limit / 1e9:.1f} "
             "GB, a quarter of this machine's memory; use fewer rows, or a smaller image `size`."
         )
+
+
+def tidy(text: object) -> str:
+    """With one spelling of accents and spaces. A folder's name need not even be valid Unicode."""
+    valid = str(text).encode(errors="backslashreplace").decode()
+    return " ".join(unicodedata.normalize("NFC", valid).split())
 
 
 def listed(items: Iterable[object], most: int = 6) -> str:

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dctppdc.data import cells
-from dctppdc.data.chunk import LABEL_NAMES, Chunk, Reading, counted, listed
+from dctppdc.data.chunk import LABEL_NAMES, Chunk, Reading, counted, listed, tidy
 from dctppdc.data.schema import Column, Schema
 from dctppdc.errors import InputError
 
@@ -76,7 +76,7 @@ def _fit_column(
     for entry in pc.value_counts(cells.texts(column)).to_pylist():
         if entry["values"]:
             counts[cells.key(entry["values"])] += entry["counts"]
-            spelling.setdefault(cells.key(entry["values"]), entry["values"])
+            spelling.setdefault(cells.key(entry["values"]), tidy(entry["values"]))
     if not keep and len(counts) > min(MAX_CATEGORIES, max(2, len(column) / 2)):
         return "text with too many different values"
     if not keep and len(counts) == 1 and sum(counts.values()) == len(column):

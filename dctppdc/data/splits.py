@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from dctppdc.data.chunk import SPLITS, TEST, TRAIN, VALIDATION, Reading, listed
+from dctppdc.data.chunk import SPLITS, TEST, TRAIN, VALIDATION, Reading, listed, tidy
 from dctppdc.data.schema import Label
 from dctppdc.errors import InputError
 
@@ -16,19 +16,11 @@ MAX_CLASSES = 10_000
 _NUMBER = re.compile(r"[-+]?(0|[1-9]\d{0,17})(\.\d+)?([eE][-+]?\d{1,2})?", re.ASCII)
 
 
-def _printable(value: object) -> str:
-    """A folder's name need not be valid Unicode."""
-    return str(value).encode(errors="backslashreplace").decode()
-
-
 def _typed(rows: Counter[Any], reading: Reading) -> dict[Any, Label]:
     """Gives all labels one type and spelling, so that 1, 1.0 and "1" are one class."""
     if all(isinstance(value, bool) for value in rows):
         return {value: value for value in rows}
-    texts = {
-        v: " ".join(unicodedata.normalize("NFC", _printable(v)).split())
-        for v, _ in rows.most_common()
-    }
+    texts = {value: tidy(value) for value, _ in rows.most_common()}
     if not all(_NUMBER.fullmatch(text) for text in texts.values()):
         return _respelled(texts, reading)
     if all(float(text).is_integer() for text in texts.values()):

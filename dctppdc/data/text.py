@@ -147,7 +147,8 @@ def _layout(rows: list[list[str]], origin: str, reading: Reading) -> tuple[int, 
         first = [*titles, False].index(False)
     if first:
         reading.note(f"Skipped {counted(first, 'title row')}; `skip_rows` changes that.")
-    if width > 2 and all(re.fullmatch(r"\d+;-?\d+", cell) for cell in rows[-1][1:-1]):
+    inner = rows[-1][1:-1]
+    if inner and all(re.fullmatch(r"\d+;-?\d+", cell) for cell in inner):
         raise InputError(f"{origin} has both commas and semicolons in numbers; set `delimiter`.")
     return first + named, column_names(rows[first], origin) if named else numbered(width), named
 

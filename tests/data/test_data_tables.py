@@ -69,6 +69,7 @@ FORMS = {
     "title": table([["Survey", " 2024"], [], HEADER, *ROWS]),
     "padded title": table([["Survey", "", "", ""], [""] * 4, HEADER, *ROWS]),
     "trailing delimiter": table(lineterminator=",\n"),
+    "decomposed accents": table().replace("ü", "u\u0308"),
     "spaces": table().replace(",", ", "),
 }
 

@@ -44,6 +44,7 @@ head_start_ray_commands:
 
 worker_start_ray_commands:
   - . ~/.dctppdc/project/dctppdc/cluster/node.sh && ray stop
+  # A log monitor would wait for the head for ever, and so outlive `ray down`.
   - >-
     . ~/.dctppdc/project/dctppdc/cluster/node.sh &&
-    ray start --address=$RAY_HEAD_IP:6379 --node-ip-address=$NODE_IP
+    ray start --address=$RAY_HEAD_IP:6379 --node-ip-address=$NODE_IP --include-log-monitor=false

@@ -3,21 +3,12 @@ import shutil
 import pytest
 
 
-@pytest.fixture(scope="session")
-def cache(tmp_path_factory):
-    return tmp_path_factory.mktemp("cache")
-
-
 @pytest.fixture
-def work(tmp_path, cache, monkeypatch):
-    """An empty current folder with an awkward name, and an MLflow that calls nobody."""
+def work(tmp_path, monkeypatch):
+    """An empty current folder with an awkward name."""
     folder = tmp_path / "my résumé #1 100%"
     folder.mkdir()
     monkeypatch.chdir(folder)
-    monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
-    monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
-    monkeypatch.setenv("MLFLOW_MODEL_CATALOG_URI", "")
-    monkeypatch.setenv("DCTPPDC_CACHE", str(cache))
     return folder
 
 

@@ -1,57 +1,15 @@
-"""A trial's model as a folder: model.json, weights.safetensors, and code/ for a user's own."""
+"""Writing a trial's model folder."""
 
 import hashlib
 import shutil
 from pathlib import Path
-from typing import Any
-
-from pydantic import BaseModel, Field, ValidationError
 
 from dctppdc import data, usercode
 from dctppdc.errors import InputError
 from dctppdc.files import replacing
+from dctppdc.manifest import CODE, FORMAT, MANIFEST, WEIGHTS, Manifest
 from dctppdc.report.front import recommend
 from dctppdc.sweep.record import Record, Trial
-
-FORMAT = 1
-MANIFEST, WEIGHTS, CODE = "model.json", "weights.safetensors", "code"
-
-
-class _Versioned(BaseModel):
-    format: int
-
-
-class Manifest(_Versioned, serialize_by_alias=True, validate_by_name=True):
-    digest: str  # SHA-256 of the weights
-    sweep: str
-    trial: int
-    seed: int
-    settings: dict[str, Any]
-    metrics: dict[str, float]
-    schema_: data.Schema = Field(alias="schema")
-
-
-def read_manifest(folder: Path) -> Manifest:
-    try:
-        text = (folder / MANIFEST).read_bytes()
-        if (stored := _Versioned.model_validate_json(text).format) > FORMAT:
-            raise InputError(
-                f"{folder} has model format {stored}, and this dctppdc reads up to {FORMAT}; "
-                "upgrade dctppdc."
-            )
-        manifest = Manifest.model_validate_json(text)
-        with (folder / WEIGHTS).open("rb") as file:
-            whole = hashlib.file_digest(file, "sha256").hexdigest() == manifest.digest
-    except (FileNotFoundError, NotADirectoryError) as error:
-        raise InputError(
-            f"{folder} is not a model: it has no {Path(error.filename).name}. Give a folder such "
-            "as results/mnist_dct/model."
-        ) from None
-    except ValidationError:
-        whole = False
-    if not whole:
-        raise InputError(f"the model in {folder} is damaged; export it again.")
-    return manifest
 
 
 def export(record: Record, number: int | None, out: Path) -> Trial:

@@ -8,7 +8,7 @@ import torch
 
 from dctppdc import data, usercode, weights
 from dctppdc.errors import InputError
-from dctppdc.export import CODE, WEIGHTS, read_manifest
+from dctppdc.manifest import CODE, WEIGHTS, read_manifest
 from dctppdc.rows import apply, as_tensor
 
 _STORED = {32: "<f4", 16: "<u2", 8: "u1", 4: "u1"}

@@ -140,7 +140,7 @@ class Space:
         """Move each setting with probability `rate`. Those that `settings` lacks are drawn."""
 
         def pick(name: str, domain: Domain) -> Value:
-            value = fixed.get(name, settings.get(name))
+            value: Any = fixed.get(name, settings.get(name))
             if not domains.contains(domain, value) or (rate >= 1 and name not in fixed):
                 return domains.anywhere(domain, draw)
             moves = name not in fixed and draw.random() < rate

@@ -223,7 +223,8 @@ def _parse_yaml(text: str | bytes, where: str) -> Any:
         problem = getattr(error, "problem", None) or str(error).splitlines()[0]
         if isinstance(error, DuplicateKeyError):
             problem = problem.partition(" with value")[0] + "; keep one"
-        raise InputError(f"{where}{f', line {mark.line + 1}' if mark else ''}: {problem}.") from None
+        line = f", line {mark.line + 1}" if mark else ""
+        raise InputError(f"{where}{line}: {problem}.") from None
 
 
 def _override(written: dict[str, Any], override: str) -> dict[str, Any]:

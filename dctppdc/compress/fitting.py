@@ -45,8 +45,8 @@ def compress(data: Dataset, settings: Settings, seed: int, stages: Stages) -> Co
     ]
     if not steps:
         sizes = _sizes(data, math.prod(data.shape), 8 * x.element_size())
-        splits = (rows.flatten(1) for rows in (x, validation, test))
-        return Coded(Compressor(), *splits, sizes | {"reconstruction_mse": 0.0}, [])  # type: ignore[call-arg]
+        x, validation, test = (rows.flatten(1) for rows in (x, validation, test))
+        return Coded(Compressor(), x, validation, test, sizes | {"reconstruction_mse": 0.0}, [])
     compressor, keys = Compressor(), shared_keys(settings, data.shape, seed)
     job = partial(
         Job, classes=data.n_classes, settings=settings, seed=seed, stages=stages, keys=keys

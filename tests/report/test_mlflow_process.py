@@ -14,7 +14,7 @@ from mlflow import MlflowClient
 from real_mlflow import assert_mirrored, free_port, runs_of, serving, store, until
 
 from dctppdc.sweep.tracking import LOG, Tracker
-from dctppdc.sweep.tracking_address import Address
+from dctppdc.sweep.tracking.address import Address
 
 
 def processes(record):

@@ -15,9 +15,11 @@ from mlflow.tracking._tracking_service.utils import _artifact_repos_cache
 from real_mlflow import assert_mirrored, runs_of, store
 
 from dctppdc import spec
-from dctppdc.sweep import tracking_charts, tracking_store, tracking_summary
 from dctppdc.sweep.record import Record
-from dctppdc.sweep.tracking_runs import Runs
+from dctppdc.sweep.tracking import charts as tracking_charts
+from dctppdc.sweep.tracking import store as tracking_store
+from dctppdc.sweep.tracking import summary as tracking_summary
+from dctppdc.sweep.tracking.runs import Runs
 
 
 @pytest.fixture

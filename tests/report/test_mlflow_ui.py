@@ -6,7 +6,7 @@ from real_mlflow import free_port, serving
 from dctppdc.report import outputs
 from dctppdc.report.front import front
 from dctppdc.sweep.tracking import Tracker
-from dctppdc.sweep.tracking_address import LOCAL_UI
+from dctppdc.sweep.tracking.address import LOCAL_UI
 
 
 def test_a_bare_ui_draws_the_charts_and_shows_the_report(work, page):

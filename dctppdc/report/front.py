@@ -70,28 +70,30 @@ def _floor(best: float, spec: Spec) -> float:
     return spec.require.get(spec.score, best - spec.tolerance - 1e-12)
 
 
-def _cost(metrics: dict[str, float], spec: Spec) -> list[float]:
-    return [METRICS[name].loss(metrics.get(name, np.inf)) for name in (*spec.costs, spec.score)]
+def _cheapest(options: Sequence[Estimate], floor: float, spec: Spec) -> Estimate:
+    """Of those that reach `floor`. Times too close to tell apart leave it to the next cost."""
+    options = [each for each in options if each.metrics[spec.score] >= floor]
+    for name in spec.costs:
+        losses = [METRICS[name].loss(each.metrics.get(name, np.inf)) for each in options]
+        most = min(losses)
+        if name in TIMES and name != spec.costs[-1]:
+            most += max(0.1 * most, 0.01)
+        options = [each for each, loss in zip(options, losses, strict=True) if loss <= most]
+    return max(options, key=lambda each: each.metrics[spec.score])
 
 
 def candidates(record: Record) -> list[Trial]:
     """Trials worth retraining: the most accurate, then the cheapest that come near it."""
     spec = record.spec
-    allowed = [trial for trial in record.complete if meets(trial.metrics, spec)]
-    steps = front(allowed, (spec.score, spec.costs[0]))
-    if not steps:
+    allowed = [Estimate(t, t.metrics, 0, None) for t in record.complete if meets(t.metrics, spec)]
+    if not allowed:
         return []
-    best, count = steps[0].metrics[spec.score], min(4, max(2, len(record.trials) // 20))
+    best = max(each.metrics[spec.score] for each in allowed)
+    count = min(4, max(2, len(record.trials) // 20))
     # The cheapest above the floor may be there by luck, so higher floors name its understudies.
-    floors = np.linspace(min(_floor(best, spec), best), best, count, endpoint=False)
-    cheapest = [
-        min(
-            (trial for trial in steps if trial.metrics[spec.score] >= floor),
-            key=lambda trial: _cost(trial.metrics, spec),
-        )
-        for floor in floors
-    ]
-    return list({trial.trial: trial for trial in [steps[0], *cheapest]}.values())
+    floors = [best, *np.linspace(_floor(best, spec), best, count, endpoint=False)]
+    chosen = (_cheapest(allowed, floor, spec).trial for floor in floors)
+    return list({trial.trial: trial for trial in chosen}.values())
 
 
 @dataclass(frozen=True)
@@ -115,8 +117,7 @@ def recommend(record: Record) -> Recommendation | None:
         allowed = [each for each in allowed if each.runs] or allowed
     if allowed:
         floor = _floor(max(each.metrics[spec.score] for each in allowed), spec)
-        near = [each for each in allowed if each.metrics[spec.score] >= floor]
-        choice = min(near, key=lambda each: _cost(each.metrics, spec))
+        choice = _cheapest(allowed, floor, spec)
     else:
         choice = min(every, key=lambda each: max(shortfalls(each.metrics, spec).values()))
     raws = [each for each in every if each.trial.settings["preprocessing"] == "raw"]
@@ -153,6 +154,7 @@ def _sentence(choice: Estimate, raw: Estimate | None, met: bool, spec: Spec) -> 
     points = 100 * (ours[spec.score] - raw.metrics[spec.score])
     speed = raw.metrics["total_seconds"] / ours["total_seconds"]
     pace = f"{speed:.1f}x faster" if speed >= 1 else f"{1 / speed:.1f}x slower"
+    pace = "the same speed" if pace.startswith("1.0x") else pace
     return (
         f"{text}, {points:+.2f} points and {pace} against the best raw trial ({raw.trial.trial})."
     )

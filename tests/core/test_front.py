@@ -52,6 +52,13 @@ def test_tolerance_and_requirements_move_the_choice(tmp_path):
     assert choice("d", require={"accuracy": 0.972, "features": 30}) == 1
 
 
+def test_times_too_close_to_tell_leave_the_choice_to_compression(tmp_path):
+    record = filled(tmp_path)
+    record.append(trial(5, 0.97, 1.05, 5))
+    record.append(trial(6, 0.97, 1.2, 2))
+    assert recommend(record).choice.trial.trial == 5
+
+
 def test_unmet_requirements_are_said(tmp_path):
     advice = recommend(filled(tmp_path, require={"accuracy": 0.999}))
     assert not advice.met

@@ -166,7 +166,8 @@ def read(source: str | Path | Mapping[str, Any], overrides: Sequence[str] = ()) 
     else:
         path = Path(source).expanduser()
         written, base, where = _read_file(path), path.resolve().parent, str(source)
-        written.setdefault("name", path.stem)
+        if written.get("name") is None:
+            written["name"] = path.stem
     for override in overrides:
         written = _override(written, override)
     arrays = None

@@ -38,13 +38,14 @@ def _name(source: str) -> str:
 
 def _truncation(runs: pd.DataFrame, paper: dict[str, str]) -> list[Row]:
     raw = runs[runs.preprocessing == "raw"]
+    baseline = raw.test_accuracy.mean()
     return [
         {
             _name(raw.source.iloc[0]): method if method == "raw" else f"{method} D={side:.0f}",
             "features": span(group.features),
             "test accuracy, %": spread(group.test_accuracy, times=100),
             "total seconds": spread(group.total_seconds),
-            "points against raw": f"{100 * (group.test_accuracy.mean() - raw.test_accuracy.mean()):+.2f}",
+            "points against raw": f"{100 * (group.test_accuracy.mean() - baseline):+.2f}",
             "speed-up": f"{raw.total_seconds.mean() / group.total_seconds.mean():.1f}x",
             "paper": paper.get(method, ""),
         }

@@ -43,8 +43,9 @@ def _cut_short(trial: Trial, bars: Bars) -> Trial:
         train = done * trial.metrics["train_seconds"]
         total = train + trial.metrics["preprocess_seconds"]
         metrics = trial.metrics | epoch | {"train_seconds": train, "total_seconds": total}
-        if bar and bar.hopeless(done, metrics):
-            update = {"status": "stopped", "metrics": metrics, "epochs": trial.epochs[:count]}
+        if bar and bar.hopeless(done, trial.metrics | epoch):
+            epochs = [each | {"seconds": train / count} for each in trial.epochs[:count]]
+            update = {"status": "stopped", "metrics": metrics, "epochs": epochs}
             return trial.model_copy(update=update)
     return trial
 

@@ -73,8 +73,6 @@ def _choices(name: str) -> tuple[Value, ...]:
 
 
 def _value(name: str, value: Any) -> Value:
-    if hasattr(value, "item"):  # a NumPy scalar, in a spec given as a dict
-        value = value.item()
     if not isinstance(value, Value) or (isinstance(value, float) and not math.isfinite(value)):
         raise ValueError(f"{value!r:.60} is not a finite number, a word, true or false.")
     setting = SETTINGS.get(name)

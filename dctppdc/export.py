@@ -12,14 +12,21 @@ from dctppdc.report.front import recommend
 from dctppdc.sweep.record import Record, Trial
 
 
+def holds_other_files(out: Path) -> bool:
+    """Whether writing a model there would lose anything but an earlier model."""
+    held = {path.name for path in out.glob("*")} - {".DS_Store"}
+    return out.is_file() or not (not held or {MANIFEST} <= held <= {MANIFEST, WEIGHTS, CODE})
+
+
 def export(record: Record, number: int | None, out: Path) -> Trial:
     """Write that trial's model, or else the recommended one's."""
     trial = _choose(record, number)
-    held = {path.name for path in out.glob("*")} - {".DS_Store"}
-    if out.is_file() or (held and not {MANIFEST} <= held <= {MANIFEST, WEIGHTS, CODE}):
+    if holds_other_files(out):
         raise InputError(f"{out} exists and holds something other than a model; name a new folder.")
     path = record.weights(trial.trial)
-    weights = path.read_bytes() if path.is_file() else _retrain(record, trial)
+    weights = path.read_bytes() if path.is_file() else b""
+    if not weights or trial.digest not in (None, hashlib.sha256(weights).hexdigest()):
+        weights = _retrain(record, trial)
     manifest = Manifest(
         format=FORMAT,
         digest=hashlib.sha256(weights).hexdigest(),
@@ -63,7 +70,7 @@ def _retrain(record: Record, trial: Trial) -> bytes:
     from dctppdc import weights
     from dctppdc.trial import run_trial
 
-    lacking = f"{record.weights(trial.trial)} is not there, and training it again"
+    lacking = f"{record.weights(trial.trial)} is absent or damaged, and training it again"
     try:
         loaded = data.load(record.spec.data, Path(record.launches[-1].base), record.spec.seed)
     except InputError as error:

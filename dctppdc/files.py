@@ -1,7 +1,9 @@
 """Writing files that are whole or absent, and cells that a spreadsheet leaves alone."""
 
+import itertools
 import os
 import shutil
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -20,6 +22,13 @@ def replacing(path: Path) -> Iterator[Path]:
     finally:
         shutil.rmtree(partial, ignore_errors=True)
         partial.unlink(missing_ok=True)
+
+
+def set_aside(path: Path) -> Path:
+    """Rename to a free name that ends in the date and time."""
+    stamp = f"{path.name}.{time.strftime('%Y%m%d-%H%M%S')}"
+    names = (path.with_name(stamp + f"-{n}" * (n > 1)) for n in itertools.count(1))
+    return path.rename(next(name for name in names if not name.exists()))
 
 
 def as_text(value: object) -> object:

@@ -48,3 +48,11 @@ TIMES = ("train_seconds", "preprocess_seconds", "total_seconds")
 
 def show(name: str, value: float) -> str:
     return METRICS[name].text.format(value)
+
+
+def projected(
+    metrics: dict[str, float], epochs: list[dict[str, float]], planned: int
+) -> dict[str, float]:
+    """The metrics with times as they would be after all `planned` epochs."""
+    left = (planned - len(epochs)) * epochs[-1]["seconds"]
+    return metrics | {name: metrics[name] + left for name in ("train_seconds", "total_seconds")}

@@ -35,6 +35,16 @@ def _lower(value: Any) -> Any:
     return value.lower() if isinstance(value, str) else value
 
 
+def _plain(value: Any, depth: int) -> Any:
+    """NumPy's arrays and numbers as Python's, for a spec given as a dict."""
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if depth and isinstance(value, dict):
+        return {key: _plain(each, depth - 1) for key, each in value.items()}
+    if depth and isinstance(value, list | tuple):
+        return [_plain(each, depth - 1) for each in value]
+    return value
+
+
 def _metric(name: Any) -> str:
     valid = [key for key, metric in METRICS.items() if metric.choosable]
     name = _lower(name)
@@ -107,6 +117,11 @@ class Spec(BaseModel):
                 "with no slash and no leading dot."
             )
         return name
+
+    @field_validator("space")
+    @classmethod
+    def _plain_space(cls, written: Any) -> Any:
+        return _plain(written, 2)
 
     @field_validator("objectives", mode="before")
     @classmethod

@@ -11,6 +11,7 @@ from torch import Tensor
 from dctppdc.compress.contract import Compressor
 from dctppdc.compress.fitting import Coded, compress
 from dctppdc.data.dataset import Dataset
+from dctppdc.metrics import projected
 from dctppdc.rows import Scale, as_tensor, fit_scale
 from dctppdc.settings import Settings, compressor_settings, identity, truncated_features
 from dctppdc.stages import Shelf, Stages, now
@@ -46,14 +47,17 @@ def run_trial(
     seed: int,
     stages: Stages | None = None,
     hopeless: Callable[[float, Metrics], bool] = lambda done, metrics: False,
+    classifier_seed: int | None = None,
 ) -> Result:
     """Accuracy depends on settings, data and seed alone. `stages` must serve this data only.
 
-    Between epochs `hopeless` gets the share done and the metrics so far, and may stop the trial.
+    Between epochs `hopeless` gets the share done and the metrics, times projected to the last
+    epoch, and may stop the trial. `classifier_seed` gives the same codes another classifier.
     """
     stages = stages or Stages(Shelf(0))
     coded, scale, scale_seconds = _prepare(settings, data, seed, stages)
     y, epochs, stopped = as_tensor(data.train.y), list[Metrics](), False
+    seed = seed if classifier_seed is None else classifier_seed
     with seeded(seed):
         start = now()
         classifier = Classifier(scale, data.shape, data.n_classes, settings)
@@ -62,8 +66,11 @@ def run_trial(
             "preprocess_seconds": sum(stages.charges.values()),
             "train_seconds": scale_seconds,
         }
+        metrics["train_seconds"] += now() - start
+        start = now()
         for loss in classifier.fit(coded.train, y, torch.Generator().manual_seed(seed)):
-            metrics["train_seconds"] += now() - start
+            seconds = now() - start
+            metrics["train_seconds"] += seconds
             metrics["total_seconds"] = metrics["preprocess_seconds"] + metrics["train_seconds"]
             if not math.isfinite(loss):
                 raise FloatingPointError(
@@ -71,9 +78,11 @@ def run_trial(
                 )
             scores = _scores(classifier, coded.validation, as_tensor(data.validation.y))
             metrics |= scores
-            epochs.append({"loss": loss} | scores)
+            epochs.append({"loss": loss, "seconds": seconds} | scores)
             done = len(epochs) / settings["epochs"]
-            if stopped := done < 1 and hopeless(done, metrics):
+            if stopped := done < 1 and hopeless(
+                done, projected(metrics, epochs, settings["epochs"])
+            ):
                 break
             start = now()
         if not stopped:

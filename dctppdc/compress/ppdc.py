@@ -199,6 +199,6 @@ def _measure(job: Job, core: Linear, front: Linear, held_out: Tensor, judge: Jud
     """A round's row of ROUND_COLUMNS, on about 500 validation rows."""
     every = max(1, len(held_out) // 500)
     decoded = core.inverse(core(held_out[::every]))
-    original = to_float(job.validation[::every]).flatten(1)
-    error = functional.mse_loss(job.before.inverse(front.inverse(decoded)), original)
+    original = to_float(job.validation[::every]).flatten(1).double()
+    error = functional.mse_loss(job.before.inverse(front.inverse(decoded)).double(), original)
     return [len(core.bias), error.item(), judge.measure(decoded, held_out[::every])]

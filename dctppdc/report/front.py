@@ -57,7 +57,6 @@ def estimate(record: Record, trial: Trial) -> Estimate:
     runs = [run.metrics for run in record.repeats.get(trial.trial, []) if run.status == "complete"]
     if not runs:
         return Estimate(trial, trial.metrics, 0, None)
-    # The code's size stays that of the first run, whose model is the one handed over.
     noisy = [name for name in trial.metrics if "accuracy" in name or name in TIMES]
     means = {name: statistics.fmean(run[name] for run in runs) for name in noisy}
     scores = [run[record.spec.score] for run in runs]
@@ -110,20 +109,22 @@ def recommend(record: Record) -> Recommendation | None:
     every = [estimate(record, trial) for trial in record.complete]
     if not every:
         return None
+    raws = [each for each in every if each.trial.settings["preprocessing"] == "raw"]
     allowed = [each for each in every if meets(each.metrics, spec)]
     # A mean must not compete with a lucky single run, so once all candidates have theirs,
     # only repeated trials count.
     if all(trial.trial in record.repeats for trial in candidates(record)):
-        allowed = [each for each in allowed if each.runs] or allowed
+        disproved = spec.score in spec.require and any(each.runs for each in every)
+        allowed = [each for each in allowed if each.runs] or ([] if disproved else allowed)
+        every = [each for each in every if each.runs] if disproved else every
     if allowed:
         floor = _floor(max(each.metrics[spec.score] for each in allowed), spec)
         choice = _cheapest(allowed, floor, spec)
     else:
         choice = min(every, key=lambda each: max(shortfalls(each.metrics, spec).values()))
-    raws = [each for each in every if each.trial.settings["preprocessing"] == "raw"]
     raw = min(
         raws,
-        key=lambda each: (-each.metrics[spec.score], each.metrics["total_seconds"]),
+        key=lambda each: (-each.trial.metrics[spec.score], each.metrics["total_seconds"]),
         default=None,
     )
     return Recommendation(choice, raw, bool(allowed), _sentence(choice, raw, bool(allowed), spec))

@@ -16,6 +16,8 @@ _QUANTILE = 0.1
 class Bars:
     def __init__(self, spec: Spec, past: Sequence[Trial]) -> None:
         self.spec = spec
+        # What the recommendation goes by counts too, if it is not an objective.
+        self.names = tuple(dict.fromkeys([spec.score, *spec.objectives, *spec.costs]))
         self.front: list[Trial] = []
         self.ratios: list[list[float]] = [[] for _ in range(BINS)]  # each sorted
         for trial in past:
@@ -31,19 +33,18 @@ class Bars:
         for stage, error in firsts.items():
             bisect.insort(self.ratios[stage], min(1, errors[-1] / error) if error else 1)
         if meets(trial.metrics, self.spec):
-            self.front = front([*self.front, trial], self.spec.objectives)
+            self.front = front([*self.front, trial], self.names)
         return not self.front or any(each is trial for each in self.front)
 
     def of(self, settings: Settings) -> Bar | None:
         """Raw trials are the baseline, and are never cut short."""
         spec = self.spec
         raw = settings["preprocessing"] == "raw"
-        if raw or spec.search != "auto" or spec.score not in spec.objectives:
-            return None
-        costs = tuple(name for name in spec.objectives if name != spec.score)
+        if raw or spec.search != "auto" or self.names[1:] != spec.costs:
+            return None  # the last: a second accuracy would need a hope of its own
         return Bar(
             spec.score,
-            costs,
-            [{name: trial.metrics[name] for name in spec.objectives} for trial in self.front],
+            spec.costs,
+            [{name: trial.metrics[name] for name in self.names} for trial in self.front],
             [r[int(_QUANTILE * len(r))] if len(r) >= _LEAST_TRIALS else 0 for r in self.ratios],
         )

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 import joblib
 import ray
+from ray._common.utils import get_system_memory
 from ray._private.node import Node
 from ray._private.services import find_node_ids
 
@@ -35,10 +36,18 @@ def _start(setup: Setup, scratch: Path) -> None:
     # Ray has no switch for these three processes. A sweep needs none, they take two CPU seconds
     # to start, and the first asks cloud metadata addresses where it is, usage statistics or not.
     unwanted = ("start_api_server", "start_monitor", "start_log_monitor")
-    with mock.patch.multiple(Node, **dict.fromkeys(unwanted, mock.DEFAULT)):
+    cores = joblib.cpu_count()  # unlike Ray's count, it heeds affinity as well as quota
+    # Ray starts a worker per core. If all will get trials, they may as well import meanwhile.
+    if setup.cpus == 1 and cores * setup.memory < get_system_memory() / 2:
+        os.environ["RAY_preload_python_modules"] = "dctppdc.sweep.preload"  # noqa: SIM112
+    with (
+        mock.patch.multiple(Node, **dict.fromkeys(unwanted, mock.DEFAULT)),
+        # Told that the dashboard's libraries are missing, Ray's agent starts without them.
+        mock.patch("ray._private.utils.get_dashboard_dependency_error", return_value=ImportError()),
+    ):
         ray.init(
             address="local",
-            num_cpus=joblib.cpu_count(),  # unlike Ray's count, it heeds affinity as well as quota
+            num_cpus=cores,
             num_gpus=0,
             include_dashboard=False,
             log_to_driver=False,

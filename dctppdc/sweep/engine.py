@@ -61,7 +61,7 @@ class Engine:
                 "RAY_AUTH_TOKEN": secrets.token_hex(32),
             }
         ours, theirs = socket.socketpair()
-        module = [sys.executable, "-P", "-m", "dctppdc.sweep.tuning"]
+        module = [sys.executable, "-P", "-m", "dctppdc.sweep.driver"]
         with theirs, self.log.open("wb") as log:
             self.process = subprocess.Popen(
                 [*module, str(theirs.fileno()), str(self.scratch)],

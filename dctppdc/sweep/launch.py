@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 from dctppdc import spec as specs
 from dctppdc.errors import SweepError
-from dctppdc.export import export
+from dctppdc.export import export, holds_other_files
+from dctppdc.files import set_aside
 from dctppdc.report import outputs, tables
 from dctppdc.report.front import front, recommend
 from dctppdc.sweep import resume
@@ -103,7 +104,10 @@ def publish(record: Record) -> None:
     """Write all that a results folder holds beside the record."""
     outputs.write(record)
     if record.complete:
-        export(record, None, record.folder / "model")
+        model = record.folder / "model"
+        if holds_other_files(model):
+            set_aside(model)
+        export(record, None, model)
 
 
 def run_trials(
@@ -138,3 +142,5 @@ def run_trials(
                 preload.start()
         for task in schedule.tasks(slots):
             engine.send(task)
+    if schedule.hopeless and record.complete:
+        raise SweepError(f"every trial of this launch failed: {record.trials[-1].error}")

@@ -34,6 +34,7 @@ class Task:
     shares: tuple[str, ...] = ()  # keys of its shared stages
     memory: float = 0
     seconds: float | None = None  # the time limit
+    classifier_seed: int | None = None  # for a repeat
     bar: Bar | None = None
     time_scales: dict[str, float] = field(default_factory=dict)  # by host
 

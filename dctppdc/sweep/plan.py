@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dctppdc import data, domains, usercode
-from dctppdc.settings import BUILT_IN_MODELS
+from dctppdc.settings import BUILT_IN_MODELS, SETTINGS
 from dctppdc.space import Space, defaults
 from dctppdc.spec import Request, Spec
 from dctppdc.sweep.cost import Cost
@@ -29,7 +29,7 @@ class Plan:
     def memory(self) -> float:
         """Bytes that the hungriest trial may need."""
         return max(
-            self.cost.memory({name: domains.largest(domain) for name, domain in branch.items()})
+            self.cost.memory({k: domains.largest(v) for k, v in branch.items() if k in SETTINGS})
             for branch in self.space.branches
         )
 

@@ -18,7 +18,7 @@ FILE = "record.jsonl"
 
 
 class _Entry(BaseModel):
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, ser_json_inf_nan="strings")
 
 
 class Header(_Entry):
@@ -50,7 +50,7 @@ class Host(_Entry):
 
 
 class Trial(_Entry):
-    """A finished trial or, with kind "repeat", that trial run again under a fresh seed."""
+    """A finished trial or, with kind "repeat", its classifier trained again with `seed`."""
 
     kind: Literal["trial", "repeat"] = "trial"
     trial: int
@@ -60,8 +60,9 @@ class Trial(_Entry):
     seed: int
     settings: dict[str, Any]
     metrics: dict[str, float] = {}  # a failed trial has none, a stopped one no test metrics
-    epochs: list[dict[str, float]] = []  # loss (training), accuracy, balanced_accuracy
+    epochs: list[dict[str, float]] = []  # loss (training), seconds, accuracy, balanced_accuracy
     rounds: list[dict[str, float]] = []  # PPDC: width, reconstruction_mse, perceptual_loss
+    digest: str | None = None  # SHA-256 of its weights
     started: float
     finished: float
 

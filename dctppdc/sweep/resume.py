@@ -1,6 +1,5 @@
 """Opening a sweep's record for a new launch, such that unlike trials never mix."""
 
-import itertools
 import platform
 import time
 import uuid
@@ -13,6 +12,7 @@ import filelock
 
 from dctppdc import __version__, usercode
 from dctppdc.errors import InputError
+from dctppdc.files import set_aside
 from dctppdc.sweep.plan import Plan
 from dctppdc.sweep.record import Header, Launch, Record
 
@@ -72,9 +72,7 @@ def begin(plan: Plan, fresh: bool) -> tuple[Record, Path | None]:
     # Failures alone are not worth building on, and would keep their mended trials from running.
     spent = record is None or (record.trials and not record.complete)
     if plan.folder.exists() and (fresh or spent):
-        stamp = f"{plan.name}.{time.strftime('%Y%m%d-%H%M%S')}"
-        names = (plan.folder.with_name(stamp + f"-{n}" * (n > 1)) for n in itertools.count(1))
-        moved = plan.folder.rename(next(name for name in names if not name.exists()))
+        moved = set_aside(plan.folder)
         if record and record.launches:
             replaces = record.header.replaces | {record.header.id: moved.name}
     if record is None or moved:

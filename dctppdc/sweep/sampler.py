@@ -12,6 +12,7 @@ from optuna.samplers import BaseSampler
 from optuna.study import Study
 from optuna.trial import FrozenTrial, TrialState
 
+from dctppdc.metrics import projected
 from dctppdc.report.front import meets
 from dctppdc.settings import SETTINGS, Settings, identity
 from dctppdc.space import Space
@@ -19,7 +20,6 @@ from dctppdc.spec import Spec
 from dctppdc.sweep.cost import Cost
 from dctppdc.sweep.forecast import Forecast, Point, log_loss
 from dctppdc.sweep.record import Trial
-from dctppdc.sweep.stopping import projected
 
 _MOST_KNOWN = 100  # trials that the forecast is fitted on: the front, then the latest
 _DRAWN, _KEPT = 48, 48  # candidates: new ones per trial, and the best from the trial before
@@ -61,7 +61,7 @@ class CostAwareSampler(BaseSampler):
         self.tried: Counter[str] = Counter()
         self.kept: list[Point] = []
         self.plan: Settings = {}
-        self.twin_at = min(45, 3 * spec.total_trials // 4)
+        self.twin_at = min(15 if spec.minutes else 45, 3 * spec.total_trials // 4)
 
     def infer_relative_search_space(self, study: Study, trial: FrozenTrial) -> dict:
         return {}
@@ -92,9 +92,10 @@ class CostAwareSampler(BaseSampler):
         if state == TrialState.FAIL:
             self.failed.append(point)
             return
-        metrics = projected(result.metrics, len(result.epochs) / result.settings["epochs"])
-        if state == TrialState.PRUNED:  # it would have gained some more
-            metrics[self.spec.score] += 0.15 * (1 - metrics[self.spec.score])
+        metrics = result.metrics
+        if state == TrialState.PRUNED:
+            metrics = projected(metrics, result.epochs, result.settings["epochs"])
+            metrics[self.spec.score] += 0.15 * (1 - metrics[self.spec.score])  # a typical gain
         self.known.append((point, metrics))
         losses = [log_loss(name, metrics[name]) for name in self.objectives]
         self.losses = np.vstack([self.losses, losses])
@@ -112,10 +113,12 @@ class CostAwareSampler(BaseSampler):
             fresh = [each for each in drawn if identity(each) not in self.seen] or drawn
             return min(fresh, key=lambda each: self.cost.metrics(each)["total_seconds"])
         if count >= self.twin_at and "raw" in self.methods:
-            self.twin_at = 2 * count
+            last = self.spec.total_trials - 2
+            self.twin_at = min(2 * count, last) if count < last else 2 * count
             if identity(twin := self._raw_twin()) not in self.seen:
                 return twin
-        if count % _TURN == _TURN - 1 and (candidates := self._candidates(neglected)):
+        turns = map(self._candidates, sorted(self.methods, key=self.tried.__getitem__))
+        if count % _TURN == _TURN - 1 and (candidates := next(filter(None, turns), [])):
             rivals = [i for i, (p, _) in enumerate(self.known) if p.method == candidates[0].method]
             return candidates[int(self._worth(candidates, rivals).argmax())].settings
         candidates = self._candidates(None)

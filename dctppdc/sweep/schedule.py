@@ -1,5 +1,6 @@
 """What to run next, and what each outcome adds to the record."""
 
+import hashlib
 import itertools
 import os
 import time
@@ -19,7 +20,7 @@ from dctppdc.sweep.record import Host, Record, Trial
 from dctppdc.sweep.search import search
 
 ATTEMPTS = 3  # a trial that loses this many workers has failed
-GIVE_UP = 8  # trials, if they all fail
+GIVE_UP = 8  # a launch ends if its first so many trials all fail
 KEEP_ALL_BYTES = 1 << 30  # past this, only trials that reach the front keep their weights
 
 
@@ -34,7 +35,8 @@ class Schedule:
 
     def __init__(self, record: Record, space: Space, cost: Cost) -> None:
         self.record, self.spec, self.cost = record, record.spec, cost
-        self.left = self.spec.total_trials - len(record.trials)  # still to be asked for
+        self.earlier = len(record.trials)
+        self.left = self.spec.total_trials - self.earlier  # still to be asked for
         self.search = search(self.spec, space, cost, record.trials if self.left > 0 else [])
         self.bars = Bars(self.spec, record.trials)
         self.waiting: deque[_Job] = deque()
@@ -50,8 +52,8 @@ class Schedule:
 
     @property
     def hopeless(self) -> bool:
-        trials = self.record.trials
-        return len(trials) >= GIVE_UP and all(trial.status == "failed" for trial in trials)
+        first = self.record.trials[self.earlier : self.earlier + GIVE_UP]
+        return sum(trial.status == "failed" for trial in first) == GIVE_UP
 
     @property
     def out_of_time(self) -> bool:
@@ -85,7 +87,7 @@ class Schedule:
             self.left = 0
         if self.left > 0 and (settings := self.search.ask()):
             self.left -= 1
-            self.waiting.append(self._job(settings, self.spec.seed))
+            self.waiting.append(_Job(self._task(settings)))
             return True
         self.left = 0
         jobs = [*self.waiting, *self.running.values()]
@@ -95,19 +97,20 @@ class Schedule:
             or sum(j.repeats is None for j in jobs) > len(self.record.trials) // 20
         ):
             return False
-        begun = {(job.repeats, job.task.seed) for job in jobs}
+        begun = {(job.repeats, job.task.classifier_seed) for job in jobs}
         begun |= {(n, run.seed) for n, runs in self.record.repeats.items() for run in runs}
-        for trial, seed in itertools.product(candidates(self.record), self.spec.fresh_seeds):
+        # Seed by seed, so that a time limit leaves the candidates on equal terms.
+        for seed, trial in itertools.product(self.spec.fresh_seeds, candidates(self.record)):
             if (trial.trial, seed) not in begun:
-                self.waiting.append(self._job(trial.settings, seed, trial.trial))
+                self.waiting.append(_Job(self._task(trial.settings, seed), trial.trial))
                 return True
         return False
 
-    def _job(self, settings: Settings, seed: int, repeats: int | None = None) -> _Job:
+    def _task(self, settings: Settings, classifier_seed: int | None = None) -> Task:
+        seed, memory = self.spec.seed, self.cost.memory(settings)
         shares = tuple(shared_keys(settings, self.cost.shape, seed).values())
         seconds = self.spec.trial_minutes and 60 * self.spec.trial_minutes
-        task = Task(next(self.ids), settings, seed, shares, self.cost.memory(settings), seconds)
-        return _Job(task, repeats)
+        return Task(next(self.ids), settings, seed, shares, memory, seconds, classifier_seed)
 
     def _time_scales(self) -> dict[str, float]:
         hosts = self.record.hosts
@@ -133,7 +136,8 @@ class Schedule:
             status=outcome.status,  # type: ignore[arg-type]
             error=outcome.error,
             host=outcome.host,
-            seed=job.task.seed,
+            seed=job.task.classifier_seed or job.task.seed,
+            digest=hashlib.sha256(outcome.weights).hexdigest() if outcome.weights else None,
             settings=job.task.settings,
             metrics=outcome.metrics | self._times(outcome),
             epochs=outcome.epochs,

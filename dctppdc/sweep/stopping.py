@@ -2,22 +2,13 @@
 
 from dataclasses import dataclass
 
-from dctppdc.metrics import METRICS
+from dctppdc.metrics import METRICS, TIMES
 
 BINS = 10
 
 
 def stage_of(done: float) -> int:
     return min(BINS - 1, int(done * BINS + 1e-9))
-
-
-def projected(metrics: dict[str, float], done: float) -> dict[str, float]:
-    """The metrics with times as they would be after all epochs."""
-    train = metrics["train_seconds"] / done
-    return metrics | {
-        "train_seconds": train,
-        "total_seconds": metrics["preprocess_seconds"] + train,
-    }
 
 
 @dataclass(frozen=True)
@@ -30,12 +21,14 @@ class Bar:
     hope: list[float]
 
     def hopeless(self, done: float, metrics: dict[str, float], time_scale: float = 1.0) -> bool:
-        """Whether a trial of the front would beat this one even if it improved that much."""
-        hope = self.hope[stage_of(done)]
+        """Whether a trial of the front would beat this one even if it improved that much.
+
+        `metrics` has the times projected to the last epoch.
+        """
+        hope = self.hope[stage_of(done)] if stage_of(done) else 0  # the first tenth tells little
         best = 1 - hope * (1 - metrics[self.score])
-        ours = projected(metrics, done)
         # A tenth off the times, which are measured and may be off by that.
-        ours |= {name: 0.9 * time_scale * ours[name] for name in ours if name.endswith("_seconds")}
+        ours = metrics | {name: 0.9 * time_scale * metrics[name] for name in TIMES}
         return hope > 0 and any(
             rival[self.score] > best
             and all(METRICS[n].loss(rival[n]) <= METRICS[n].loss(ours[n]) for n in self.costs)

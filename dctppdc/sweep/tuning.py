@@ -1,15 +1,7 @@
-"""The process that drives Ray Tune: it runs the launcher's tasks, one Tune trial each.
+"""The Ray Tune adapter: it runs the launcher's tasks, one Tune trial each."""
 
-`engine.Engine` starts it, and it lives until the launcher hangs up or dies.
-"""
-
-import os
 import pkgutil
 import queue
-import shutil
-import socket
-import sys
-import threading
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -21,10 +13,9 @@ from ray.tune.experiment import Trial
 from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
-from dctppdc.errors import InputError
 from dctppdc.stages import Shelf
 from dctppdc.sweep import connect
-from dctppdc.sweep.messages import Channel, Nodes, Outcome, Setup, Task, end_session
+from dctppdc.sweep.messages import Channel, Nodes, Outcome, Setup, Task
 from dctppdc.sweep.parcel import Parcel
 
 SHARED_BYTES = 512 << 20
@@ -73,7 +64,7 @@ class Relay(Searcher):
 
     def lost(self, trial: Trial) -> None:
         parcel, started = self.running.pop(trial.trial_id)
-        lines = (trial.get_error() or tune.TuneError("no cause given")).__str__().splitlines()
+        lines = str(trial.get_error() or "no cause given").splitlines()
         cause = next((line for line in reversed(lines) if line.strip()), "").strip()[:300]
         self.counted = -1.0
         self.channel.send(Outcome(parcel.take()[1].id, "lost", started, time.time(), cause))
@@ -101,18 +92,18 @@ class NewestFirst(FIFOScheduler):
     shorter than an actor's start, that core would never be used.
     """
 
-    def choose_trial_to_run(self, tune_controller: Any) -> Trial | None:
-        live = tune_controller.get_live_trials()
-        live -= {trial for trial in live if trial.is_finished()}  # Tune leaves lost trials in
-        pending = [trial for trial in live if trial.status == Trial.PENDING]
-        return max(pending, key=self._order.__getitem__, default=None)
-
     def __init__(self) -> None:
         super().__init__()
         self._order: dict[Trial, int] = {}
 
     def on_trial_add(self, tune_controller: Any, trial: Trial) -> None:
         self._order[trial] = len(self._order)
+
+    def choose_trial_to_run(self, tune_controller: Any) -> Trial | None:
+        live = tune_controller.get_live_trials()
+        live -= {trial for trial in live if trial.is_finished()}  # Tune leaves lost trials in
+        pending = [trial for trial in live if trial.status == Trial.PENDING]
+        return max(pending, key=self._order.__getitem__, default=None)
 
 
 def _trainable(name: str, threads: int) -> type:
@@ -132,45 +123,20 @@ def _trainable(name: str, threads: int) -> type:
     return Trainable
 
 
-def _listen(channel: Channel, inbox: queue.Queue, scratch: Path) -> None:
-    while (message := channel.receive()) is not None:
-        inbox.put(message)
-        del message
-    end_session(os.getpid())
-    shutil.rmtree(scratch, ignore_errors=True)
-    os._exit(0)
-
-
-def main() -> None:
-    channel, scratch = Channel(socket.socket(fileno=int(sys.argv[1]))), Path(sys.argv[2])
-    channel.socket.set_inheritable(False)
-    inbox: queue.Queue = queue.Queue()
-    listener = threading.Thread(target=_listen, args=(channel, inbox, scratch))
-    listener.start()
-    try:
-        setup: Setup = inbox.get()
-        connect.connect(setup, scratch)
-        relay = Relay(channel, inbox, setup, ray.put(inbox.get()))
-        resources: dict[str, float] = {"CPU": setup.cpus, "memory": relay.memory}
-        tune.run(
-            _trainable(setup.worker, setup.cpus),
-            search_alg=relay,
-            scheduler=NewestFirst(),
-            callbacks=[Losses(relay)],
-            num_samples=-1,
-            resources_per_trial=tune.PlacementGroupFactory([resources]),
-            reuse_actors=True,
-            name="tune",
-            storage_path=str(scratch),
-            trial_dirname_creator=lambda trial: trial.trial_id,
-            verbose=0,
-        )
-    except Exception as error:
-        sys.excepthook(type(error), error, error.__traceback__)
-        lines = str(error).strip().splitlines() or [type(error).__name__]
-        channel.send(error if isinstance(error, InputError) else f"Ray failed: {lines[-1]}")
-    listener.join()
-
-
-if __name__ == "__main__":
-    main()
+def run(setup: Setup, channel: Channel, inbox: queue.Queue, scratch: Path) -> None:
+    """Never returns. `inbox` gives the data set, and then tasks."""
+    relay = Relay(channel, inbox, setup, ray.put(inbox.get()))
+    resources: dict[str, float] = {"CPU": setup.cpus, "memory": relay.memory}
+    tune.run(
+        _trainable(setup.worker, setup.cpus),
+        search_alg=relay,
+        scheduler=NewestFirst(),
+        callbacks=[Losses(relay)],
+        num_samples=-1,
+        resources_per_trial=tune.PlacementGroupFactory([resources]),
+        reuse_actors=True,
+        name="tune",
+        storage_path=str(scratch),
+        trial_dirname_creator=lambda trial: trial.trial_id,
+        verbose=0,
+    )

@@ -76,6 +76,7 @@ class Worker:
             task.seed,
             stages,
             lambda done, metrics: bool(task.bar and task.bar.hopeless(done, metrics, time_scale)),
+            task.classifier_seed,
         )
         found = {"metrics": result.metrics, "epochs": result.epochs, "rounds": result.rounds}
         if result.stopped:
@@ -116,7 +117,8 @@ def warm_up(data: Dataset) -> float:
     reference = Dataset(rows, rows, rows, 10)
     settings = {name: each.default for name, each in SETTINGS.items()} | _BRIEF | {"truncation": 10}
     for method in ("dct_ppdc", "pca"):
-        run_trial(settings | {"preprocessing": method, "truncation": 3}, _first_rows(reference), 0)
+        brief = {"preprocessing": method, "truncation": 3, "ppdc_recipe": "paper"}
+        run_trial(settings | brief, _first_rows(reference), 0)
     timed = settings | {"preprocessing": "dct", "epochs": 3}
     return min(run_trial(timed, reference, 0).metrics["total_seconds"] for _ in range(5))
 

@@ -77,3 +77,12 @@ def test_a_lucky_trial_loses_on_its_fresh_seeds(tmp_path):
     advice = recommend(record)
     assert advice.choice.trial.trial == 1
     assert "97.50% validation accuracy (±0.14 over 2 fresh seeds)" in advice.sentence
+
+
+def test_a_requirement_that_the_repeats_disprove_is_not_met_by_a_single_run(tmp_path):
+    record = filled(tmp_path, require={"accuracy": 0.97})
+    record.append(trial(5, 0.9702, 5.0))
+    for each in candidates(record):
+        record.append(trial(each.trial, 0.96 + each.trial / 1000, 1.0, kind="repeat", seed=1))
+    advice = recommend(record)
+    assert (advice.met, advice.choice.trial.trial) == (False, 2)

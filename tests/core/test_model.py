@@ -1,4 +1,5 @@
 import csv
+import hashlib
 import json
 import shutil
 
@@ -35,7 +36,8 @@ def sweep(tmp_path_factory):
     for number, chosen in enumerate(CHOSEN):
         result = run_trial(chosen, data.dataset, 0)
         record.weights(number).write_bytes(weights.dump(result.compressor, result.classifier))
-        record.append(trial(number, 0, 0, settings=chosen, metrics=result.metrics))
+        digest = hashlib.sha256(record.weights(number).read_bytes()).hexdigest()
+        record.append(trial(number, 0, 0, settings=chosen, metrics=result.metrics, digest=digest))
         fitted.append(result.compressor)
     return record, fitted
 
@@ -114,3 +116,10 @@ def test_weights_that_were_not_kept_are_trained_again(sweep, command, tmp_path):
     shutil.copytree(sweep[0].folder, "copy", ignore=shutil.ignore_patterns("trials"))
     command("export", "copy", "--trial", 3, "-o", "model")
     assert (tmp_path / "model/weights.safetensors").read_bytes() == sweep[0].weights(3).read_bytes()
+
+
+def test_another_trials_weights_are_never_handed_over(sweep, command, tmp_path):
+    shutil.copytree(sweep[0].folder, "copy")
+    shutil.copy("copy/trials/4.safetensors", "copy/trials/3.safetensors")
+    command("export", "copy", "--trial", 3, "-o", "model")
+    assert dctppdc.load("model").manifest.digest == sweep[0].trials[3].digest

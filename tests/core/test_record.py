@@ -34,3 +34,8 @@ def test_a_newer_or_damaged_record_is_refused(tmp_path):
     path.write_text(text + "oops\n")
     with pytest.raises(InputError, match="line 3, is damaged"):
         Record(tmp_path)
+
+
+def test_an_infinite_metric_is_read_back(tmp_path):
+    new_record(tmp_path).append(trial(0, 0.5, float("inf")))
+    assert Record(tmp_path).trials[0].metrics["total_seconds"] == float("inf")

@@ -62,7 +62,7 @@ def test_the_total_is_exact_and_the_candidates_are_repeated(start):
     tasks = []
     while tasks := [*tasks, *plan.tasks(3)]:
         task = tasks.pop(0)
-        plan.finish(done(task, accuracy=0.9 if task.seed or task.id == 4 else 0.5))
+        plan.finish(done(task, accuracy=0.9 if task.classifier_seed or task.id == 4 else 0.5))
     assert [each.trial for each in plan.record.trials] == list(range(7))
     (runs,) = plan.record.repeats.values()
     assert [run.seed for run in runs] == [1, 2]
@@ -75,3 +75,12 @@ def test_past_the_budget_only_the_front_keeps_its_weights(start, monkeypatch):
     for task, accuracy in zip(list(plan.tasks(4)), (0.8, 0.7, 0.6, 0.9), strict=True):
         plan.finish(done(task, accuracy=accuracy))
     assert [plan.record.weights(n).exists() for n in range(4)] == [True, True, False, True]
+
+
+def test_a_later_launch_gives_up_on_its_own_failures(start):
+    plan = start(search="random", trials=50)
+    plan.finish(done(next(plan.tasks(1))))
+    plan = schedule.Schedule(plan.record, space_of()[1], plan.cost)
+    while not plan.hopeless:
+        plan.finish(Outcome(next(plan.tasks(1)).id, "failed", 0, 1, "no such module"))
+    assert len(plan.record.trials) == 1 + schedule.GIVE_UP

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -8,6 +9,7 @@ from dctppdc.domains import Range
 from dctppdc.errors import InputError
 from dctppdc.settings import SETTINGS, identity
 from dctppdc.space import Space
+from dctppdc.sweep.plan import plan
 
 BOMB = "a: &a [x, x, x]\n" + "".join(
     f"{b}: &{b} [*{a}, *{a}, *{a}]\n" for a, b in zip("abcdefghi", "bcdefghij", strict=True)
@@ -160,3 +162,14 @@ def test_any_spec_is_refused_or_gives_a_sound_space(top, written, random):
     assert space.vary(drawn, random, 0.5) in space
     if space.size < 500:
         assert len({identity(each) for each in space.grid()}) == space.size
+
+
+def test_a_plan_takes_numpy_values_and_settings_of_mixed_types():
+    space = {
+        "truncation": np.arange(2, 4),
+        "model": "torch.nn:Linear",
+        "norm": ["none", np.int8(2)],
+    }
+    made = plan(spec.read({"data": "digits", "space": space}))
+    assert made.memory > 0
+    assert '"truncation":[2,3]' in made.spec.model_dump_json()

@@ -6,7 +6,7 @@ from support import blobs, loaded, settings
 
 from dctppdc import stages
 from dctppdc.data import Dataset, Split
-from dctppdc.metrics import METRICS, TIMES
+from dctppdc.metrics import METRICS, TIMES, projected
 from dctppdc.rows import as_tensor
 from dctppdc.stages import Shelf, Stage, Stages
 from dctppdc.trial import run_trial
@@ -133,3 +133,16 @@ def test_ppdc_compresses_sars_to_five_values(full_data, seed):
     assert metrics["features"] <= 5
     assert metrics["reconstruction_mse"] <= 0.0025
     assert metrics["accuracy"] == 1
+
+
+def test_a_repeat_keeps_the_codes_and_changes_the_classifier():
+    data, chosen = loaded("digits").dataset, settings("ppdc", cosine_threshold=0.4)
+    first, repeat = run_trial(chosen, data, 0), run_trial(chosen, data, 0, classifier_seed=1)
+    assert first.rounds == repeat.rounds
+    assert first.epochs[0]["loss"] != repeat.epochs[0]["loss"]
+
+
+def test_projected_times_count_the_set_up_once():
+    so_far = {"train_seconds": 12.0, "total_seconds": 15.0}
+    found = projected(so_far, [{"seconds": 1.5}, {"seconds": 1.0}], 10)
+    assert found == {"train_seconds": 20.0, "total_seconds": 23.0}

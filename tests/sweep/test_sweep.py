@@ -80,7 +80,9 @@ def test_relaunching(first, tmp_path):
     folder = shutil.copytree(first[0], tmp_path / "moved")
     before = Record(folder / "results/a").trials
 
+    (folder / "results/a/model/notes.txt").write_text("mine")
     assert "Nodes" not in run(*LAUNCH, "a.yaml", cwd=folder).stdout  # Ray was not started
+    assert [path.read_text() for path in folder.glob("results/a/model.*/notes.txt")] == ["mine"]
     for change, cause in [("seed=1", "seed 0"), ("data=wine", "other data")]:
         sets = ["--set", change, "--set", "space.truncation=2"]
         message = run(*LAUNCH, "a.yaml", *sets, cwd=folder, status=2).stderr

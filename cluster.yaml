@@ -48,3 +48,4 @@ worker_start_ray_commands:
   - >-
     . ~/.dctppdc/project/dctppdc/cluster/node.sh &&
     ray start --address=$RAY_HEAD_IP:6379 --node-ip-address=$NODE_IP --include-log-monitor=false
+  - nohup setsid -f ~/.dctppdc/venv/bin/python -P -m dctppdc.cluster.reap </dev/null &>/dev/null

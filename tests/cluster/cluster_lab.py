@@ -3,6 +3,7 @@
 import itertools
 import re
 import shutil
+import signal
 import sys
 import time
 from contextlib import suppress
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import cluster_packages
 import numpy as np
+import psutil
 from cluster_hosts import HOME, NO_PIP, USER, Host, Switch, keygen
 
 from dctppdc.sweep.record import Record
@@ -55,6 +57,10 @@ class Command:
             return condition()
 
         return until(met)
+
+    def interrupt(self):
+        (entered,) = psutil.Process(self.process.pid).children()
+        entered.send_signal(signal.SIGINT)
 
     def ends(self, status=0):
         assert self.process.wait(600) == status, self.output

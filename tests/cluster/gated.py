@@ -10,7 +10,7 @@ from torch import nn
 def build(shape, classes, settings):
     gate = Path.home() / "gate"
     waiting = gate / f"waiting-{settings['truncation']}-{settings['hidden_width']}"
-    while gate.exists() and not _take(gate / "ticket"):
+    while gate.exists() and not ((gate / "open").exists() or _take(gate / "ticket")):
         waiting.touch()
         time.sleep(0.1)
     waiting.unlink(missing_ok=True)

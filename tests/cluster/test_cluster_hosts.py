@@ -66,6 +66,7 @@ def test_a_sweep_outlives_the_laptop_a_worker_and_the_head(lab, capsys):
         lose_the_head,
         finish_with_changed_code,
         compare_with_a_local_sweep,
+        start_afresh_and_leave,
         open_mlflow,
         bring_down,
     ):
@@ -178,7 +179,7 @@ def finish_with_changed_code(lab, figures):
         until(lambda host=host: any("raylet" in line for line in host.processes()))
         added = lab.run(".dctppdc/venv/bin/python -m dctppdc.added", host)
         assert added.ends() == "new code\n"
-        shutil.rmtree(host.home / "gate")
+        (host.home / "gate/open").touch()
     lab.submit().ends()
     trials = lab.trials()
     assert trials[: len(lab.kept)] == lab.kept
@@ -202,6 +203,22 @@ def compare_with_a_local_sweep(lab, figures):
     assert (local / "record.jsonl").read_bytes() == before
 
 
+def start_afresh_and_leave(lab, figures):
+    for host in lab.nodes:
+        (host.home / "gate/open").unlink()
+    sweep = lab.submit("--set trials=1 --fresh", "elsewhere")
+    sweep.until(lambda: any(map(lab.waiting, lab.nodes)))
+    sweep.interrupt()
+    sweep.ends(130)
+    for host in lab.nodes:
+        (host.home / "gate/open").touch()
+    until(lambda: not any("cluster.job" in line for line in lab.head.processes()))
+    lab.submit("--set trials=1", "elsewhere").ends()
+    for copies in (lab.laptop.home / "elsewhere/results", lab.head.home / ".dctppdc/sweeps"):
+        new, old = map(Record, sorted(copies.glob("[!.]*")))
+        assert (len(new.launches), len(new.complete), len(old.complete)) == (1, 1, TRIALS)
+
+
 def open_mlflow(lab, figures):
     (lab.laptop.home / "ask.py").write_text(OPEN_MLFLOW)
     (lab.laptop.home / "name").write_text(NAME)
@@ -216,5 +233,5 @@ def bring_down(lab, figures):
     assert all(host.processes() for host in lab.nodes)
     lab.ray("down")
     figures["ray down to no process, s"] = until(
-        lambda: not any(host.processes() for host in lab.nodes), 120
+        lambda: not any(host.processes() for host in lab.nodes), 50
     )

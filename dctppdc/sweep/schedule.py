@@ -114,7 +114,9 @@ class Schedule:
 
     def _time_scales(self) -> dict[str, float]:
         hosts = self.record.hosts
-        return {host: next(iter(hosts.values())) / seconds for host, seconds in hosts.items()}
+        scales = {host: next(iter(hosts.values())) / seconds for host, seconds in hosts.items()}
+        # Like machines measure up to a tenth apart, and correcting for that would add error.
+        return {host: 1.0 if 1 / 1.1 < scale < 1.1 else scale for host, scale in scales.items()}
 
     def finish(self, outcome: Outcome) -> Trial | None:
         """The entry, once it is on disk. None if the task will be tried again."""

@@ -120,7 +120,7 @@ def warm_up(data: Dataset) -> float:
         brief = {"preprocessing": method, "truncation": 3, "ppdc_recipe": "paper"}
         run_trial(settings | brief, _first_rows(reference), 0)
     timed = settings | {"preprocessing": "dct", "epochs": 3}
-    return min(run_trial(timed, reference, 0).metrics["total_seconds"] for _ in range(5))
+    return min(run_trial(timed, reference, 0).metrics["total_seconds"] for _ in range(10))
 
 
 @contextmanager

@@ -94,9 +94,9 @@ def test_only_a_trial_that_cannot_catch_up_is_stopped():
     def halfway(accuracy, seconds, features):
         return bar.hopeless(0.5, trial(9, accuracy, seconds, features).metrics)
 
-    assert halfway(0.7, 1.0, 20)
-    assert not halfway(0.85, 1.0, 20)  # may yet be more accurate
+    assert halfway(0.7, 2.0, 20)
+    assert not halfway(0.85, 2.0, 20)  # may yet be more accurate
     assert not halfway(0.7, 0.6, 20)  # faster
-    assert not halfway(0.7, 1.0, 5)  # smaller
+    assert not halfway(0.7, 2.0, 5)  # smaller
     assert Bars(spec, past).of(trial(0, 0, 0, method="raw").settings) is None
     assert not Bars(spec, past[:2]).of(past[0].settings).hopeless(0.5, trial(9, 0, 9, 99).metrics)

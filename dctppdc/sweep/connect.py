@@ -1,14 +1,16 @@
 """Starting a private local Ray or joining the user's, and counting what it can run."""
 
+import importlib
 import os
 import socket
+import time
 from pathlib import Path
+from typing import Any
 from unittest import mock
 from urllib.parse import urlsplit
 
 import joblib
 import ray
-from ray._common.utils import get_system_memory
 from ray._private.node import Node
 from ray._private.services import find_node_ids
 
@@ -36,18 +38,26 @@ def _start(setup: Setup, scratch: Path) -> None:
     # Ray has no switch for these three processes. A sweep needs none, they take two CPU seconds
     # to start, and the first asks cloud metadata addresses where it is, usage statistics or not.
     unwanted = ("start_api_server", "start_monitor", "start_log_monitor")
-    cores = joblib.cpu_count()  # unlike Ray's count, it heeds affinity as well as quota
-    # Ray starts a worker per core. If all will get trials, they may as well import meanwhile.
-    if setup.cpus == 1 and cores * setup.memory < get_system_memory() / 2:
-        os.environ["RAY_preload_python_modules"] = "dctppdc.sweep.preload"  # noqa: SIM112
+    start_raylet = Node.start_raylet
+
+    def start_and_wait(node: Node, *args: Any, **kwargs: Any) -> None:
+        """Ray looks for its raylet once a second. Import Tune meanwhile, then look more often."""
+        start_raylet(node, *args, **kwargs)
+        importlib.import_module("ray.tune")
+        for _ in range(150):
+            if node.get_gcs_client().get_all_node_info():
+                break
+            time.sleep(0.02)
+
     with (
         mock.patch.multiple(Node, **dict.fromkeys(unwanted, mock.DEFAULT)),
+        mock.patch.object(Node, "start_raylet", start_and_wait),
         # Told that the dashboard's libraries are missing, Ray's agent starts without them.
         mock.patch("ray._private.utils.get_dashboard_dependency_error", return_value=ImportError()),
     ):
         ray.init(
             address="local",
-            num_cpus=cores,
+            num_cpus=joblib.cpu_count(),  # unlike Ray's count, it heeds affinity as well as quota
             num_gpus=0,
             include_dashboard=False,
             log_to_driver=False,

@@ -34,7 +34,7 @@ def main() -> None:
 
         setup: Setup = inbox.get()
         connect(setup, scratch)
-        from dctppdc.sweep import tuning  # only now, so that workers start meanwhile
+        from dctppdc.sweep import tuning
 
         gc.freeze()
         gc.enable()

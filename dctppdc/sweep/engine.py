@@ -57,6 +57,9 @@ class Engine:
             environment = {k: v for k, v in environment.items() if not k.startswith("RAY_JOB_")}
             environment |= {
                 "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # listen on loopback alone
+                # Tune's actors have an environment of their own, and get new workers anyway.
+                "RAY_enable_worker_prestart": "0",
+                "RAY_prestart_worker_first_driver": "0",
                 "RAY_AUTH_MODE": "token",
                 "RAY_AUTH_TOKEN": secrets.token_hex(32),
             }

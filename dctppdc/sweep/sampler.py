@@ -11,6 +11,7 @@ from optuna.distributions import BaseDistribution
 from optuna.samplers import BaseSampler
 from optuna.study import Study
 from optuna.trial import FrozenTrial, TrialState
+from threadpoolctl import ThreadpoolController
 
 from dctppdc.metrics import projected
 from dctppdc.report.front import meets
@@ -61,6 +62,7 @@ class CostAwareSampler(BaseSampler):
         self.tried: Counter[str] = Counter()
         self.kept: list[Point] = []
         self.plan: Settings = {}
+        self.blas = ThreadpoolController()
         self.twin_at = min(15 if spec.minutes else 45, 3 * spec.total_trials // 4)
 
     def infer_relative_search_space(self, study: Study, trial: FrozenTrial) -> dict:
@@ -78,7 +80,8 @@ class CostAwareSampler(BaseSampler):
         if "settings" in trial.user_attrs:
             self.plan = trial.user_attrs["settings"]
         else:
-            self.plan = self._choose()
+            with self.blas.limit(limits=1):  # idle BLAS threads would spin on the trials' cores
+                self.plan = self._choose()
         if identity(self.plan) not in self.seen:
             self.seen.add(identity(self.plan))
             self.tried[self.plan["preprocessing"]] += 1

@@ -1,5 +1,6 @@
 """The Ray Tune adapter: it runs the launcher's tasks, one Tune trial each."""
 
+import gc
 import pkgutil
 import queue
 import time
@@ -77,14 +78,6 @@ class Relay(Searcher):
                 self.channel.send(nodes)
 
 
-class Losses(tune.Callback):
-    def __init__(self, relay: Relay) -> None:
-        self.relay = relay
-
-    def on_trial_error(self, iteration: int, trials: list, trial: Trial, **info: Any) -> None:
-        self.relay.lost(trial)
-
-
 class NewestFirst(FIFOScheduler):
     """Hands a freed actor to the newest trial.
 
@@ -92,12 +85,17 @@ class NewestFirst(FIFOScheduler):
     shorter than an actor's start, that core would never be used.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, relay: Relay) -> None:
         super().__init__()
+        self.relay = relay
         self._order: dict[Trial, int] = {}
 
     def on_trial_add(self, tune_controller: Any, trial: Trial) -> None:
         self._order[trial] = len(self._order)
+
+    def on_trial_error(self, tune_controller: Any, trial: Trial) -> None:
+        # A callback could do this too, but given any, Tune spends a second importing MLflow.
+        self.relay.lost(trial)
 
     def choose_trial_to_run(self, tune_controller: Any) -> Trial | None:
         live = tune_controller.get_live_trials()
@@ -111,7 +109,10 @@ def _trainable(name: str, threads: int) -> type:
 
     class Trainable(tune.Trainable):
         def setup(self, config: dict[str, Any]) -> None:
+            gc.disable()  # torch's import makes many objects and little garbage
             self.inner = pkgutil.resolve_name(name)(config["parcel"].content[0], threads)
+            gc.freeze()  # and no trial pays for looking through them
+            gc.enable()
 
         def reset_config(self, new_config: dict[str, Any]) -> bool:
             return True
@@ -130,8 +131,7 @@ def run(setup: Setup, channel: Channel, inbox: queue.Queue, scratch: Path) -> No
     tune.run(
         _trainable(setup.worker, setup.cpus),
         search_alg=relay,
-        scheduler=NewestFirst(),
-        callbacks=[Losses(relay)],
+        scheduler=NewestFirst(relay),
         num_samples=-1,
         resources_per_trial=tune.PlacementGroupFactory([resources]),
         reuse_actors=True,

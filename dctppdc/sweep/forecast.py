@@ -122,7 +122,7 @@ def _distances(rows: Sequence[Sequence[float]] | np.ndarray, known: int) -> np.n
     """Squared, from every row to the first `known`."""
     x = np.array(rows)
     norms = (x * x).sum(1)
-    return (norms[:, None] + norms[:known] - 2 * np.einsum("ik,jk->ij", x, x[:known])).clip(min=0)
+    return (norms[:, None] + norms[:known] - 2 * x @ x[:known].T).clip(min=0)
 
 
 def _bell(squared: np.ndarray, length: float) -> np.ndarray:

@@ -178,7 +178,9 @@ class CostAwareSampler(BaseSampler):
         # The hypervolume is an integral over the cost objectives of the best first objective
         # that is within them. A candidate gains where it fits those costs and beats that best.
         probes = self.generator.uniform(low[1:] - 0.05, high[1:], (_PROBES, k - 1))
-        within = (held[:, None, 1:] <= probes).all(2)
+        within = np.ones((len(held), _PROBES), bool)
+        for j in range(1, k):
+            within &= held[:, j, None] <= probes[:, j - 1]
         best = np.where(within, held[:, :1], high[0]).min(0, initial=high[0])
         mean32, deviation32 = mean[:n].astype(np.float32), deviation[:n].astype(np.float32)
         gain = _expected_gain(best.astype(np.float32) - mean32[:, :1], deviation32[:, :1])

@@ -31,26 +31,29 @@ class Relay(Searcher):
         self.shelf = Shelf(SHARED_BYTES)
         self.running: dict[str, tuple[Parcel, float]] = {}
         self.nodes = Nodes([], 0, False)
-        self.counted = -1.0
+        self.counted, self.dry = -1.0, False
         self.memory = connect.memory_request(setup)
 
     def suggest(self, trial_id: str) -> dict[str, Any] | None:
-        while True:
-            self._count_nodes()
-            try:
-                if len(self.running) >= max(1, self.nodes.slots):
-                    return None
-                # With nothing running, Tune would answer None by sleeping for a second.
-                task: Task = self.inbox.get(block=not self.running, timeout=0.5)
-            except queue.Empty:
-                if self.running:
-                    return None
-            else:
-                break
+        while not (task := self._next_task()):
+            if self.running:  # with none, Tune would answer None by sleeping for a second
+                return None
         offered = {key: stage for key in task.shares if (stage := self.shelf.take(key))}
         parcel = Parcel((self.data, task, offered))
         self.running[trial_id] = (parcel, time.time())
         return {"parcel": parcel}
+
+    def _next_task(self) -> Task | None:
+        """Tune ends actors that it finds idle, so wait a moment if the launcher is just behind."""
+        self._count_nodes()
+        if len(self.running) >= max(1, self.nodes.slots):
+            return None
+        try:
+            task = self.inbox.get(block=not (self.dry and self.running), timeout=0.3)
+        except queue.Empty:
+            task = None
+        self.dry = task is None
+        return task
 
     def on_trial_complete(
         self, trial_id: str, result: dict | None = None, error: bool = False

@@ -20,6 +20,11 @@ def _grid(name: str, source: str) -> list[Settings]:
     return list(plan(spec.read(ROOT / f"sweeps/{name}.yaml", [f"data={source}"])).space.grid())
 
 
+def _with_other_rates(grid: list[Settings]) -> list[Settings]:
+    """Raw pixels may prefer a lower rate than their codes do."""
+    return grid + [grid[0] | {"learning_rate": rate} for rate in (0.001, 0.002)]
+
+
 def _sars(recipe: str, threshold: float, epochs: int, term: str) -> Settings:
     ppdc = {"ppdc_recipe": recipe, "cosine_threshold": threshold, "ppdc_epochs": epochs}
     return settings("ppdc", perceptual=term, hidden_width=64, epochs=20, **ppdc)
@@ -28,9 +33,9 @@ def _sars(recipe: str, threshold: float, epochs: int, term: str) -> Settings:
 def _jobs() -> list[tuple[str, str, int, list[Settings]]]:
     studies = {
         "sars paper": ("sars", [_sars("paper", 0.96, n, "mse") for n in range(10, 31, 5)]),
-        "cifar": (cifar(), _grid("paper_cifar10", cifar())),
+        "cifar": (cifar(), _with_other_rates(_grid("paper_cifar10", cifar()))),
         "cnn": ("mnist", _grid("mnist_cnn", "mnist")),
-        "mnist": ("mnist", _grid("paper_mnist", "mnist")),
+        "mnist": ("mnist", _with_other_rates(_grid("paper_mnist", "mnist"))),
         "tiny": (
             "mnist",
             [settings("dct_ppdc", cosine_threshold=t, **_TINY) for t in (0.25, 0.3, 0.35, 0.45)],

@@ -37,22 +37,25 @@ def _name(source: str) -> str:
 
 
 def _truncation(runs: pd.DataFrame, paper: dict[str, str]) -> list[Row]:
-    raw = runs[runs.preprocessing == "raw"]
-    baseline = raw.test_accuracy.mean()
-    return [
-        {
-            _name(raw.source.iloc[0]): method if method == "raw" else f"{method} D={side:.0f}",
-            "features": span(group.features),
-            "test accuracy, %": spread(group.test_accuracy, times=100),
-            "total seconds": spread(group.total_seconds),
-            "points against raw": f"{100 * (group.test_accuracy.mean() - baseline):+.2f}",
-            "speed-up": f"{raw.total_seconds.mean() / group.total_seconds.mean():.1f}x",
-            "paper": paper.get(method, ""),
-        }
-        for (method, side), group in runs.groupby(
-            ["preprocessing", "truncation"], sort=False, dropna=False
+    groups = runs.groupby(
+        ["preprocessing", "truncation", "learning_rate"], sort=False, dropna=False
+    )
+    rows, ((_, _, usual), raw) = [], next(iter(groups))
+    for (method, side, rate), group in groups:
+        points = 100 * (group.test_accuracy.mean() - raw.test_accuracy.mean())
+        name = method if method == "raw" else f"{method} D={side:.0f}"
+        rows.append(
+            {
+                _name(raw.source.iloc[0]): name if rate == usual else f"{name}, rate {rate}",
+                "features": span(group.features),
+                "test accuracy, %": spread(group.test_accuracy, times=100),
+                "total seconds": spread(group.total_seconds),
+                "points against raw": f"{points:+.2f}",
+                "speed-up": f"{raw.total_seconds.mean() / group.total_seconds.mean():.1f}x",
+                "paper": paper.get(method, ""),
+            }
         )
-    ]
+    return rows
 
 
 def _code(group: pd.DataFrame) -> Row:
@@ -119,6 +122,7 @@ def draw_truncation(runs: pd.DataFrame) -> Figure:
     figure = Figure((10, 6.5), layout="constrained")
     for column, study in zip(figure.subplots(2, 2).T, ("mnist", "cifar"), strict=True):
         own = runs[runs.study == study]
+        own = own[own.learning_rate == own.learning_rate.iloc[0]]
         column[0].set_title(_name(own.source.iloc[0]))
         for panel, metric in zip(column, ("test_accuracy", "total_seconds"), strict=True):
             for method, group in own.groupby("preprocessing", sort=False):

@@ -3,7 +3,7 @@ data: mnist
 search: grid
 space:
   preprocessing: [raw, dct]
-  truncation: [7, 8, 10]
+  truncation: [7, 8]
   model: cnn
-  hidden_width: 128
-  epochs: 3
+  hidden_width: 384
+  epochs: 2

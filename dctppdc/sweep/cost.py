@@ -40,7 +40,8 @@ class Cost:
         row = (4 * features + 10 * self.classes + 30) * width
         step = _STEP_SECONDS + 5e-10 * features * width
         if settings["model"] != "mlp":
-            row, step = row + 2e4 * features, step + 10 * _STEP_SECONDS
+            row += features * (5e3 + min(width, 512) ** 2 / 2)
+            step += 15 * _STEP_SECONDS
         return settings["epochs"] * (self.rows * row / _FLOPS + steps * step)
 
     def _preprocess(self, settings: Settings, features: float) -> float:
@@ -62,7 +63,7 @@ class Cost:
         method, batch = settings["preprocessing"], min(settings["batch_size"], self.rows)
         values = 8.0 * (features + self.classes) * width + batch * (5 * width + 2 * features)
         if settings["model"] != "mlp":
-            values += 100 * batch * features
+            values += min(width, 512) * batch * features
         if method not in ("raw", "ppdc") or len(self.shape) == 1:
             values += (1.4 if self.shape[1:] else 2.8) * self.rows * features
         if method == "pca":

@@ -7,10 +7,14 @@ from dctppdc.settings import Shape
 
 
 def cnn(shape: Shape, classes: int, width: int, dropout: float) -> nn.Module:
-    """Two 3x3 convolutions, each pooled while the picture has room, then the hidden layer."""
+    """Two 3x3 convolutions, each pooled while the picture has room, then the hidden layer.
+
+    The filters go with `width`, so that it sets the size of the whole network.
+    """
     channels, height, breadth = shape
     layers: list[nn.Module] = []
-    for filters in (16, 32):
+    first = min(max(4, width // 8), 64)
+    for filters in (first, 2 * first):
         layers.append(nn.Conv2d(channels, filters, 3, padding=1))
         if min(height, breadth) >= 4:
             layers.append(nn.MaxPool2d(2))

@@ -11,7 +11,7 @@ run: $(READY)
 install: $(READY)
 
 test: $(READY)
-	$(BIN)/python -m pytest -n 2 --dist worksteal
+	$(BIN)/python -m pytest -n 3 --dist worksteal
 
 test-cluster: $(READY)
 	DCTPPDC_TEST_CLUSTER=1 $(BIN)/python -m pytest tests/cluster
@@ -29,5 +29,7 @@ results: $(READY)
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet -c constraints.txt -e '.[dev]'
+	$(BIN)/python -m pip install --quiet --no-compile -c constraints.txt -e '.[dev]'
+	@# On all cores, unlike pip. Some libraries ship files that do not compile.
+	@$(BIN)/python -m compileall -qq -j 0 $(VENV)/lib 2>/dev/null || true
 	touch $@

@@ -129,6 +129,9 @@ def draw_truncation(runs: pd.DataFrame) -> Figure:
                 found = group.groupby("features")[metric].agg(["mean", "std"])
                 panel.errorbar(found.index, found["mean"], found["std"], marker="o", label=method)
             panel.set(xscale="log", xlabel="features", ylabel=metric.replace("_", " "))
+            widths = sorted(set(own.features))
+            panel.set_xticks(widths, [f"{width:.0f}" for width in widths])
+            panel.minorticks_off()
             panel.grid(alpha=0.3)
     figure.axes[0].legend()
     return figure
@@ -153,6 +156,7 @@ def draw_rounds(runs: pd.DataFrame) -> Figure:
             ylabel=name.replace("_", " "),
             yscale="linear" if name == "width" else "log",
         )
+        panel.set_xticks(range(1, 16, 2))
         panel.grid(alpha=0.3)
     figure.axes[1].legend(fontsize="small")
     return figure

@@ -8,7 +8,7 @@ from benchmarks.engine import busy
 from dctppdc.sweep.record import Record
 
 SLOTS = 64
-CASES = [(5.0, 1000), (2.0, 1500), (0.5, 1500)]  # seconds per trial, trials
+CASES = [(5.0, 1000), (0.5, 1500)]  # seconds per trial, trials
 
 
 def measure() -> list[Row]:

@@ -15,7 +15,7 @@ from dctppdc.sweep.record import Record
 
 @pytest.mark.parametrize("stored", sorted(ROOT.glob("tests/stored/*")), ids=lambda path: path.name)
 def test_stored_data_opens(stored, tmp_path):
-    record = Record.open(shutil.copytree(stored / "wine", tmp_path / "wine"))
+    record = Record.open(shutil.copytree(stored / "wine", tmp_path / "results"))
     assert (len(record.complete), bool(record.repeats)) == (2, True)
     loaded = data.load(record.spec.data, tmp_path, record.spec.seed)
     assert loaded.info.fingerprint == record.data.fingerprint  # or it could not be resumed

@@ -229,4 +229,12 @@ def test_a_new_store_is_the_one_that_mlflow_would_make(work, uri, tmp_path):
         sqlalchemy.create_engine(uri).connect() as ours,
         sqlalchemy.create_engine(store(tmp_path)).connect() as theirs,
     ):
-        assert set(ours.scalars(query)) == set(theirs.scalars(query))
+        # SQLAlchemy lists a table's constraints in no fixed order.
+        found = [
+            {
+                frozenset(line.strip(" ,") for line in str(sql).splitlines())
+                for sql in each.scalars(query)
+            }
+            for each in (ours, theirs)
+        ]
+    assert found[0] == found[1]

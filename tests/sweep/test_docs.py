@@ -30,6 +30,20 @@ def test_a_pages_examples_run_in_order(page, tmp_path, monkeypatch):
             assert language == "text"
 
 
+def test_the_examples_on_patients(tmp_path):
+    rows = [
+        f"{i // 2},north,none,{i * 37 % 11 / 7},{i % 4 / 3},{'AB'[i % 4 // 2]}" for i in range(80)
+    ]
+    header = "patient,clinic,notes,pulse,fever,diagnosis"
+    (tmp_path / "patients.csv").write_text("\n".join([header, *rows]))
+    init, sweep = re.findall(r"^dctppdc ([^#\n]*)", (ROOT / "README.md").read_text(), re.M)
+    run(*CLI, *init.split(), cwd=tmp_path)
+    assert "2 classes" in run(*CLI, *sweep.split(), "--check", cwd=tmp_path).stdout
+    (spec,) = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/data.md").read_text(), re.S)
+    (tmp_path / "a.yaml").write_text(spec)
+    assert "2 features" in run(*LAUNCH, "a.yaml", "--check", cwd=tmp_path).stdout
+
+
 def test_the_reference_tables_are_current():
     reference = runpy.run_path(str(ROOT / "docs/reference.py"))
     assert reference["current"]() == reference["PAGE"].read_text(), (

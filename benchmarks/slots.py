@@ -22,7 +22,11 @@ def measure() -> list[Row]:
     rows = []
     for seconds, count in CASES:
         cluster = ray.init(
-            address="local", num_cpus=SLOTS, _memory=SLOTS << 30, include_dashboard=False
+            address="local",
+            num_cpus=SLOTS,
+            _memory=SLOTS << 30,
+            include_dashboard=False,
+            log_to_driver=False,
         )
         try:
             with scratch() as folder:

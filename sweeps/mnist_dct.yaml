@@ -8,6 +8,6 @@ space: # a scalar is fixed, a list is a choice, a mapping is a range
   hidden_width: {low: 32, high: 1024, log: true}
   ppdc_epochs: {low: 1, high: 4}
   cosine_threshold: {low: 0.25, high: 0.9}
-  epochs: 5
+  epochs: 8
 objectives: [accuracy, total_seconds, compression_ratio]
 trials: 60

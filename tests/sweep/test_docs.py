@@ -36,7 +36,9 @@ def test_the_examples_on_patients(tmp_path):
     ]
     header = "patient,clinic,notes,pulse,fever,diagnosis"
     (tmp_path / "patients.csv").write_text("\n".join([header, *rows]))
-    init, sweep = re.findall(r"^dctppdc ([^#\n]*)", (ROOT / "README.md").read_text(), re.M)
+    init, sweep = re.findall(
+        r"^dctppdc ((?:init|sweep) [^#\n]*)", (ROOT / "README.md").read_text(), re.M
+    )
     run(*CLI, *init.split(), cwd=tmp_path)
     assert "2 classes" in run(*CLI, *sweep.split(), "--check", cwd=tmp_path).stdout
     (spec,) = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/data.md").read_text(), re.S)

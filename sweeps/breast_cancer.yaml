@@ -1,6 +1,8 @@
 # 569 biopsies with 30 measurements each (Wolberg, Mangasarian and Street). They come with
 # scikit-learn, so this sweep needs no network.
-data: breast-cancer
+data:
+  source: breast-cancer
+  validation_share: 0.35 # with so few rows, the usual fifth is too noisy to choose on
 
 space:
   preprocessing: [raw, dct, pca, ppdc]

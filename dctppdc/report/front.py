@@ -1,4 +1,4 @@
-"""The front and the recommendation. Both see validation metrics only."""
+"""The front and the recommendation. Both go by validation metrics only."""
 
 import statistics
 from collections.abc import Sequence
@@ -127,7 +127,23 @@ def recommend(record: Record) -> Recommendation | None:
         key=lambda each: (-each.trial.metrics[spec.score], each.metrics["total_seconds"]),
         default=None,
     )
-    return Recommendation(choice, raw, bool(allowed), _sentence(choice, raw, bool(allowed), spec))
+    sentence = _sentence(choice, raw, bool(allowed), spec) + _doubt(choice, record)
+    return Recommendation(choice, raw, bool(allowed), sentence)
+
+
+def _doubt(choice: Estimate, record: Record) -> str:
+    """Fresh seeds share one split, so only the test rows can show that the split was lucky."""
+    score, rows = record.spec.score, record.data.rows
+    seen = choice.metrics[score]
+    unseen = choice.metrics.get(f"test_{score}", seen)
+    mean = (seen + unseen) / 2
+    noise = (mean * (1 - mean) * (1 / rows["validation"] + 1 / rows["test"])) ** 0.5
+    if seen - unseen <= max(2 * noise, record.spec.tolerance):
+        return ""
+    return (
+        f" Do not rely on it yet: it scores {show(score, unseen)} on the test rows, so the "
+        f"{rows['validation']:,} validation rows are too few or unlike them."
+    )
 
 
 def _sentence(choice: Estimate, raw: Estimate | None, met: bool, spec: Spec) -> str:
@@ -145,7 +161,8 @@ def _sentence(choice: Estimate, raw: Estimate | None, met: bool, spec: Spec) -> 
     if choice.spread is not None:
         text += f" (±{100 * choice.spread:.2f} over {choice.runs} fresh seeds)"
     text += (
-        f" in {show('total_seconds', ours['total_seconds'])} from {ours['features']:.0f} features"
+        f" in {show('total_seconds', ours['total_seconds'])} from {ours['features']:.0f} feature"
+        f"{'s' * (ours['features'] != 1)}"
         f" ({show('compression_ratio', ours['compression_ratio'])} compression)"
     )
     if raw is None:

@@ -86,3 +86,15 @@ def test_a_requirement_that_the_repeats_disprove_is_not_met_by_a_single_run(tmp_
         record.append(trial(each.trial, 0.96 + each.trial / 1000, 1.0, kind="repeat", seed=1))
     advice = recommend(record)
     assert (advice.met, advice.choice.trial.trial) == (False, 2)
+
+
+def test_test_rows_that_disagree_are_said_and_change_no_choice(tmp_path):
+    def advice(test_accuracy):
+        record = filled(tmp_path / str(test_accuracy))
+        metrics = trial(5, 0.98, 0.2).metrics | {"test_accuracy": test_accuracy}
+        record.append(trial(5, 0, 0, metrics=metrics))
+        return recommend(record)
+
+    near, far = advice(0.965), advice(0.8)
+    assert near.choice.trial.trial == far.choice.trial.trial == 5
+    assert far.sentence.startswith(near.sentence + " Do not rely on it yet: it scores 80.00%")

@@ -1,0 +1,67 @@
+"""What each released format stored still opens, whole."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+
+import dctppdc
+from dctppdc import data, streams
+from dctppdc.export import export
+from dctppdc.sweep.launch import publish
+from dctppdc.sweep.record import Record
+
+STORED = Path(__file__).parent / "1"
+SOURCES = {"table": "patients.csv", "grey": "digits.npz", "colour": "swatches", "wine": "wine"}
+
+
+@pytest.fixture(autouse=True)
+def in_a_copy(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(STORED, tmp_path / "copy"))
+
+
+@pytest.mark.parametrize("name", ["table", "grey", "colour"])
+def test_every_trial_gives_the_predictions_and_codes_that_it_gave(name):
+    record, expected = Record.open(f"results/{name}"), np.load(f"outputs/{name}.npz")
+    assert 3 * len(record.complete) == len(expected)
+    for number in range(len(record.trials)):
+        export(record, number, Path("exported"))
+        model, codes = dctppdc.load("exported"), expected[f"codes_{number}"]
+        assert model.predict(SOURCES[name]).tolist() == expected[f"predictions_{number}"].tolist()
+        np.testing.assert_allclose(model.compress(SOURCES[name])[:8], codes, 1e-4, 1e-4)
+        np.testing.assert_allclose(
+            model.decompress(codes), expected[f"decoded_{number}"], 1e-4, 1e-4
+        )
+
+
+@pytest.mark.parametrize("name", ["table", "grey", "colour"])
+def test_every_trial_trains_again_to_its_accuracy(name):
+    shutil.rmtree(f"results/{name}/trials")
+    record = Record.open(f"results/{name}")
+    for trial in record.trials:
+        assert export(record, trial.trial, Path("exported")) == trial  # which checks the accuracy
+
+
+@pytest.mark.parametrize("name", SOURCES)
+def test_results_are_written_from_the_record(name):
+    record = Record.open(f"results/{name}")
+    publish(record)
+    assert dctppdc.load(record.folder / "model").manifest.sweep == name
+    table = pq.read_table(record.folder / "trials.parquet")
+    assert table["accuracy"].to_pylist() == [trial.metrics["accuracy"] for trial in record.trials]
+
+
+@pytest.mark.parametrize("name", sorted(path.name for path in STORED.glob("models/*")))
+def test_a_model_predicts_and_decompresses_its_codes(name):
+    sweep, _, number = name.partition("-")
+    model, source = dctppdc.load(f"models/{name}"), SOURCES[sweep]
+    if number:
+        expected = np.load(f"outputs/{sweep}.npz")[f"predictions_{number}"].tolist()
+    else:
+        expected = Path(f"outputs/{name}.csv").read_text().split()[1:]
+    assert model.predict(source).tolist() == expected
+    streams.decompress(model, Path(f"outputs/{name}.parquet"), Path("stored.npy"))
+    data.write_decoded(model.schema, [model.decompress(model.compress(source))], Path("new.npy"))
+    np.testing.assert_allclose(np.load("stored.npy"), np.load("new.npy"), 1e-3, 1e-3)

@@ -12,6 +12,6 @@ if __name__ == "__main__":
             f"This Python lacks {', '.join(missing)}. In the checkout, run `make install`, "
             "then `source .venv/bin/activate`."
         )
-    from dctppdc.cli import main
+    from dctppdc.cli.commands import main
 
     sys.exit(main(["sweep", *sys.argv[1:]]))

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from dctppdc import data
-from dctppdc.settings import SETTINGS, Settings
-from dctppdc.sweep.engine import WORKER_ENVIRONMENT
+from dctppdc.config.settings import SETTINGS, Settings
+from dctppdc.tune.engine import WORKER_ENVIRONMENT
 
 ROOT = Path(__file__).parents[1]
 LAUNCH = [sys.executable, str(ROOT / "launch.py")]
@@ -80,7 +80,7 @@ def as_worker(function: Callable[..., Any], *arguments: Any) -> Any:
 
 def kept_sweep(spec: Path, name: str, *changes: str) -> Any:
     """The record of a sweep that is run once; later calls find it finished."""
-    from dctppdc.sweep.record import Record
+    from dctppdc.results.record import Record
 
     KEPT.mkdir(parents=True, exist_ok=True)
     timed([*LAUNCH, spec, *(f"--set={each}" for each in (f"name={name}", *changes))], KEPT)

@@ -10,7 +10,7 @@ from pathlib import Path
 from benchmarks import stand_in
 from benchmarks.common import LAUNCH, ROOT, Row, scratch, timed
 from benchmarks.equal_work import MNIST
-from dctppdc.sweep.record import Record, Trial
+from dctppdc.results.record import Record, Trial
 
 
 def busy(trials: list[Trial], slots: int, start: float, end: float) -> float:

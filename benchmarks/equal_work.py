@@ -12,7 +12,7 @@ import numpy as np
 from sklearn.datasets import make_classification
 
 from benchmarks.common import LAUNCH, ROOT, Row, cifar, scratch, timed
-from dctppdc import spec
+from dctppdc.config import spec
 from dctppdc.sweep.plan import plan
 
 ROUNDS = int(os.environ.get("ROUNDS", "3"))

@@ -10,7 +10,7 @@ import numpy as np
 import psutil
 
 from benchmarks.common import LAUNCH, Row, cifar, load, scratch
-from dctppdc.sweep.record import Record
+from dctppdc.results.record import Record
 
 
 def _watch(name: str, source: str, space: dict, folder: Path) -> Row:

@@ -7,10 +7,10 @@ from multiprocessing import get_context
 import pandas as pd
 
 from benchmarks.common import ROOT, cifar, load, settings
-from dctppdc import spec
-from dctppdc.settings import Settings
-from dctppdc.sweep.engine import WORKER_ENVIRONMENT
+from dctppdc.config import spec
+from dctppdc.config.settings import Settings
 from dctppdc.sweep.plan import plan
+from dctppdc.tune.engine import WORKER_ENVIRONMENT
 
 SEEDS = range(3)
 _TINY = {"truncation": 14, "hidden_width": 512}
@@ -57,9 +57,9 @@ def _jobs() -> list[tuple[str, str, int, list[Settings]]]:
 
 
 def _run(study: str, source: str, seed: int, configurations: list[Settings]) -> list[dict]:
-    from dctppdc.stages import Shelf, Stages
-    from dctppdc.sweep.worker import SHELF_BYTES, warm_up
-    from dctppdc.trial import run_trial
+    from dctppdc.core.stages import Shelf, Stages
+    from dctppdc.core.trial import run_trial
+    from dctppdc.tune.worker import SHELF_BYTES, warm_up
 
     data, shelf, rows = load(source, seed), Shelf(SHELF_BYTES), []
     warm_up(data)
@@ -74,10 +74,10 @@ def _run(study: str, source: str, seed: int, configurations: list[Settings]) -> 
 
 def _pca_of_width(data, metrics: dict, chosen: Settings, seed: int) -> float:
     """A spec gives PCA square widths only, so its code is cut to PPDC's width here."""
-    from dctppdc.compress.fitting import compress
+    from dctppdc.core.compress.fitting import compress
+    from dctppdc.core.stages import Shelf, Stages
+    from dctppdc.core.trial import run_trial
     from dctppdc.data import Dataset, Split
-    from dctppdc.stages import Shelf, Stages
-    from dctppdc.trial import run_trial
 
     coded = compress(data, settings("pca", truncation=10), seed, Stages(Shelf(0)))
     splits = [

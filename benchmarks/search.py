@@ -14,13 +14,13 @@ import numpy as np
 import optuna
 
 from benchmarks.common import ROOT, Row, kept_sweep
-from dctppdc import spec as specs
-from dctppdc.settings import identity
-from dctppdc.space import Space
-from dctppdc.sweep.bars import Bars
-from dctppdc.sweep.cost import Cost
-from dctppdc.sweep.record import Record, Trial
-from dctppdc.sweep.study import Study
+from dctppdc.config import spec as specs
+from dctppdc.config.settings import identity
+from dctppdc.config.space import Space
+from dctppdc.results.record import Record, Trial
+from dctppdc.search.bars import Bars
+from dctppdc.search.cost import Cost
+from dctppdc.search.study import Study
 
 SEEDS, TRIALS, MOST = range(10), 100, 250
 TABLE = ROOT / "benchmarks/table.yaml"

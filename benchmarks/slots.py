@@ -5,7 +5,7 @@ import os
 from benchmarks import stand_in
 from benchmarks.common import ROOT, Row, scratch, timed
 from benchmarks.engine import busy
-from dctppdc.sweep.record import Record
+from dctppdc.results.record import Record
 
 SLOTS = 64
 CASES = [(5.0, 1000), (0.5, 1500)]  # seconds per trial, trials

@@ -8,8 +8,9 @@ import sys
 import time
 from unittest import mock
 
-from dctppdc.metrics import METRICS
-from dctppdc.sweep.messages import Outcome, Setup, Task
+from dctppdc.config.metrics import METRICS
+from dctppdc.tune.messages import Setup
+from dctppdc.tune.tasks import Outcome, Task
 
 
 class Sleeper:

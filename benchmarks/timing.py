@@ -15,7 +15,7 @@ TRIALS = {
 
 
 def _neighbour() -> None:
-    from dctppdc.trial import run_trial
+    from dctppdc.core.trial import run_trial
 
     data = load("mnist")
     while True:
@@ -23,8 +23,8 @@ def _neighbour() -> None:
 
 
 def _first_and_last(name: str) -> tuple[float, float]:
-    from dctppdc.sweep.worker import warm_up
-    from dctppdc.trial import run_trial
+    from dctppdc.core.trial import run_trial
+    from dctppdc.tune.worker import warm_up
 
     data = load("mnist")
     warm_up(data)

@@ -19,8 +19,8 @@ def _one_core() -> list[Row]:
     import torch
 
     from benchmarks import peer_trial
+    from dctppdc.core.trial import run_trial
     from dctppdc.data import Dataset, Split
-    from dctppdc.trial import run_trial
 
     a, out = torch.randn(2, 2048, 2048)
     peak = 2 * 2048**3 / min(_seconds(lambda: torch.mm(a, a, out=out)) for _ in range(8))
@@ -56,7 +56,7 @@ def _one_core() -> list[Row]:
 def _two_threads() -> tuple[float, float]:
     import torch
 
-    from dctppdc.trial import run_trial
+    from dctppdc.core.trial import run_trial
 
     data, chosen, times = load("mnist"), settings("raw", hidden_width=1024, epochs=1), []
     for threads in (1, 2):

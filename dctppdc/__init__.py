@@ -8,19 +8,19 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from dctppdc.errors import InputError, SweepError
-    from dctppdc.estimators import PPDC, DCTTruncate
-    from dctppdc.model import load
+    from dctppdc.model.estimators import PPDC, DCTTruncate
+    from dctppdc.model.inference import load
     from dctppdc.sweep.launch import run_sweep
 
 __version__ = "0.1.0"
 __all__ = ["PPDC", "DCTTruncate", "InputError", "SweepError", "load", "run_sweep"]
 
 _HOMES = {
-    "PPDC": "estimators",
-    "DCTTruncate": "estimators",
+    "PPDC": "model.estimators",
+    "DCTTruncate": "model.estimators",
     "InputError": "errors",
     "SweepError": "errors",
-    "load": "model",
+    "load": "model.inference",
     "run_sweep": "sweep.launch",
 }
 

@@ -1,5 +1,5 @@
 import sys
 
-from dctppdc.cli import main
+from dctppdc.cli.commands import main
 
 sys.exit(main())

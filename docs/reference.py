@@ -3,9 +3,9 @@
 import re
 from pathlib import Path
 
-from dctppdc.metrics import METRICS
-from dctppdc.settings import PREPROCESSINGS, SETTINGS
-from dctppdc.spec import Spec
+from dctppdc.config.metrics import METRICS
+from dctppdc.config.settings import PREPROCESSINGS, SETTINGS
+from dctppdc.config.spec import Spec
 
 PAGE = Path(__file__).with_name("spec.md")
 

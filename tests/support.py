@@ -9,11 +9,12 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from dctppdc import data, spec
+from dctppdc import data
+from dctppdc.config import spec
+from dctppdc.config.settings import SETTINGS
+from dctppdc.config.space import Space
 from dctppdc.data import Dataset, Split
-from dctppdc.settings import SETTINGS
-from dctppdc.space import Space
-from dctppdc.sweep.record import Header, Launch, Record, Trial
+from dctppdc.results.record import Header, Launch, Record, Trial
 
 ROOT = Path(__file__).parents[1]
 LAUNCH = [sys.executable, str(ROOT / "launch.py")]
@@ -36,7 +37,7 @@ def blobs(shape, dtype=np.float32, rows=300, classes=3, seed=0):
         x = (patterns[y] + random.normal(0, 0.1, (count, *shape))).clip(0, 1)
         return Split((x * 255 if dtype == np.uint8 else x).astype(dtype), y)
 
-    return Dataset(split(rows), split(60), split(60), classes)
+    return Dataset(split(rows), split(60), split(60), classes, "image" if shape[1:] else "table")
 
 
 @functools.cache

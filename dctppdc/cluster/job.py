@@ -13,13 +13,13 @@ from dataclasses import asdict
 from pathlib import Path
 
 from dctppdc.errors import InputError, SweepError
+from dctppdc.results.record import Record
 from dctppdc.sweep import resume
-from dctppdc.sweep.engine import Engine
 from dctppdc.sweep.launch import run_trials
-from dctppdc.sweep.messages import Nodes
 from dctppdc.sweep.plan import Plan
-from dctppdc.sweep.record import Record
 from dctppdc.sweep.watcher import Watcher
+from dctppdc.tune.engine import Engine
+from dctppdc.tune.messages import Nodes
 
 PLAN = "plan.pickle"
 EVENT = "dctppdc: "

@@ -17,8 +17,8 @@ from typing import TYPE_CHECKING
 import dctppdc
 from dctppdc.cluster import job
 from dctppdc.cluster.head import Head, asking
+from dctppdc.results.record import FILE
 from dctppdc.sweep.plan import Plan
-from dctppdc.sweep.record import FILE
 
 if TYPE_CHECKING:
     from ray.job_submission import JobDetails

@@ -7,17 +7,17 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from dctppdc import usercode
 from dctppdc.cluster.head import reach
 from dctppdc.cluster.remote import Remote
+from dctppdc.config.spec import Request
 from dctppdc.errors import InputError, SweepError
-from dctppdc.spec import Request
+from dctppdc.model import usercode
+from dctppdc.results.record import Record, Trial
 from dctppdc.sweep import resume
 from dctppdc.sweep.launch import publishing
-from dctppdc.sweep.messages import Nodes
 from dctppdc.sweep.plan import Plan, plan
-from dctppdc.sweep.record import Record, Trial
 from dctppdc.sweep.watcher import Watcher
+from dctppdc.tune.messages import Nodes
 
 POLL_SECONDS = 2
 

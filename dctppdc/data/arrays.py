@@ -10,6 +10,7 @@ from typing import IO, Any
 
 import numpy as np
 
+from dctppdc.config.data_options import Arrays
 from dctppdc.data.chunk import (
     CHUNK_VALUES,
     TEST,
@@ -21,7 +22,6 @@ from dctppdc.data.chunk import (
     check_size,
     listed,
 )
-from dctppdc.data.options import Arrays
 from dctppdc.errors import InputError
 
 _IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}

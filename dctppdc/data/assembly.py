@@ -195,7 +195,7 @@ def _from_table(
 def _describe(x: np.ndarray, rows: _Rows, schema: Schema, reading: Reading) -> Loaded:
     masks = [rows.split == split for split in range(3)]
     train, validation, test = (Split(x[mask], rows.y[mask]) for mask in masks)
-    dataset = Dataset(train, validation, test, len(rows.classes))
+    dataset = Dataset(train, validation, test, len(rows.classes), schema.kind)
     counts = np.bincount(train.y, minlength=dataset.n_classes)
     if absent := [name for name, count in zip(rows.classes, counts, strict=True) if not count]:
         if not (counts[validation.y].any() and counts[test.y].any()):

@@ -50,7 +50,7 @@ def fetch(key: str) -> Loaded | None:
     with suppress(Exception):  # a damaged header fails in the tokenizer, the parser or NumPy
         info = DataInfo.model_validate_json((entry / "info.json").read_bytes())
         train, validation, test = (Split(mapped(f"{s}_x"), mapped(f"{s}_y")) for s in SPLITS)
-        dataset = Dataset(train, validation, test, len(info.schema_.classes))
+        dataset = Dataset(train, validation, test, len(info.schema_.classes), info.schema_.kind)
         if fingerprint(dataset, info.schema_.classes) == info.fingerprint:
             with suppress(OSError):
                 os.utime(entry)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from dctppdc.data.options import DataSpec, Progress
+from dctppdc.config.data_options import DataSpec, Progress
 from dctppdc.data.schema import Schema
 from dctppdc.errors import InputError
 

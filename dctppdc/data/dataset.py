@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dctppdc.config.data_options import Kind
+
 
 @dataclass(frozen=True)
 class Split:
@@ -25,6 +27,7 @@ class Dataset:
     validation: Split
     test: Split
     n_classes: int
+    kind: Kind
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from dctppdc.config.data_options import DataSpec
 from dctppdc.data.arrays import in_memory
 from dctppdc.data.chunk import Chunk, Reading
-from dctppdc.data.options import DataSpec
 from dctppdc.data.pixels import encode_pixels
 from dctppdc.data.schema import Schema
 from dctppdc.data.sources import find_source

@@ -4,12 +4,12 @@ import hashlib
 from dataclasses import replace
 from pathlib import Path
 
+from dctppdc.config.data_options import Arrays, DataSpec, Progress
 from dctppdc.data import cache
 from dctppdc.data.arrays import read_arrays
 from dctppdc.data.assembly import assemble
 from dctppdc.data.chunk import TEST, Reading
 from dctppdc.data.download import UnavailableError
-from dctppdc.data.options import Arrays, DataSpec, Progress
 from dctppdc.data.schema import Loaded
 from dctppdc.data.sources import find_source
 from dctppdc.errors import InputError

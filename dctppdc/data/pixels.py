@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from dctppdc.config.data_options import DataSpec
 from dctppdc.data.chunk import Chunk
-from dctppdc.data.options import DataSpec
 from dctppdc.data.schema import Pixels, Schema
 from dctppdc.errors import InputError
 

@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from dctppdc.config.data_options import Kind
 from dctppdc.data.dataset import Dataset
 
 Label = bool | int | float | str
@@ -53,6 +54,10 @@ class Schema(_Stored):
     delimiter: str | None = None
     decimal: Literal[".", ","] | None = None
     sheet: str | None = None
+
+    @property
+    def kind(self) -> Kind:
+        return "image" if self.pixels else "table"
 
 
 class DataInfo(_Stored):

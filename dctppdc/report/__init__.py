@@ -1,1 +1,1 @@
-"""What a record says: the front, the recommendation, tables and pictures."""
+"""Tables, pages and pictures drawn from a record."""

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from dctppdc.metrics import METRICS, show
+from dctppdc.config.metrics import METRICS, show
 
 TITLES = {
     "total_seconds": "Time to preprocess and train",

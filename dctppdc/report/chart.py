@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import cycle
 
-from dctppdc.metrics import METRICS, show
+from dctppdc.config.metrics import METRICS, show
+from dctppdc.config.settings import PREPROCESSINGS
 from dctppdc.report.axes import Axis, cost_axis, score_axis
-from dctppdc.report.front import Recommendation, front
-from dctppdc.settings import PREPROCESSINGS
-from dctppdc.sweep.record import Record, Trial
+from dctppdc.results.front import Recommendation, front
+from dctppdc.results.record import Record, Trial
 
 INK, MUTED, GRID, STAR = "#1c2430", "#667085", "#e8ebf0", "#f0e442"
 # Okabe and Ito's colours, which stay distinct under colour blindness, after a grey for raw.

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from dctppdc.metrics import ACCURACIES
-from dctppdc.sweep.record import Trial
+from dctppdc.config.metrics import ACCURACIES
+from dctppdc.results.record import Trial
 
 MIN_TRIALS = 12
 _RIDGE = 0.1

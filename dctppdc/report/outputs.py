@@ -6,8 +6,8 @@ from pathlib import Path
 
 from dctppdc.files import replacing
 from dctppdc.report import chart, tables
-from dctppdc.report.front import front, recommend
-from dctppdc.sweep.record import Record
+from dctppdc.results.front import front, recommend
+from dctppdc.results.record import Record
 
 
 def preload() -> None:

@@ -12,13 +12,13 @@ from typing import Any
 
 import jinja2
 
-from dctppdc.metrics import METRICS, show
+from dctppdc.config.metrics import METRICS, show
+from dctppdc.config.settings import SETTINGS, compressor_settings, identity, label
 from dctppdc.report import plots
 from dctppdc.report.chart import COLOURS, MAIN_COSTS, Chart, baseline
-from dctppdc.report.front import Recommendation, estimate, front
 from dctppdc.report.importance import importance
-from dctppdc.settings import SETTINGS, compressor_settings, identity, label
-from dctppdc.sweep.record import Record, Trial
+from dctppdc.results.front import Recommendation, estimate, front
+from dctppdc.results.record import Record, Trial
 
 _PREVIEWS, _ROUND_CURVES = 8, len(COLOURS) - 1
 

@@ -11,9 +11,9 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from PIL import Image
 
+from dctppdc.config.settings import label
 from dctppdc.report.axes import Axis
 from dctppdc.report.chart import GRID, INK, MAIN_COSTS, MUTED, STAR, Chart
-from dctppdc.settings import label
 
 _STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # names are text, dollar signs and all

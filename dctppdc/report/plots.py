@@ -4,11 +4,11 @@ import html
 from collections.abc import Sequence
 from typing import Any
 
-from dctppdc.metrics import METRICS, show
+from dctppdc.config.metrics import METRICS, show
+from dctppdc.config.settings import label
 from dctppdc.report.axes import Axis
 from dctppdc.report.chart import COLOURS, GRID, INK, MUTED, STAR, Chart, Series
-from dctppdc.settings import label
-from dctppdc.sweep.record import Trial
+from dctppdc.results.record import Trial
 
 Plot = dict[str, Any]
 _MARKS: dict[str, dict[str, Any]] = {

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from dctppdc.config.metrics import METRICS
+from dctppdc.config.settings import SETTINGS
 from dctppdc.files import as_text
-from dctppdc.metrics import METRICS
-from dctppdc.report.front import estimate, front
-from dctppdc.settings import SETTINGS
-from dctppdc.sweep.record import Record, Trial
+from dctppdc.results.front import estimate, front
+from dctppdc.results.record import Record, Trial
 
 Row = dict[str, Any]
 _ARROW_TYPES = {bool: "bool", int: "int64", float: "float64", str: "string"}

@@ -1,1 +1,1 @@
-"""Choosing trials, running them on Ray Tune, and keeping their record."""
+"""One launch of a sweep, from its plan to its published results."""

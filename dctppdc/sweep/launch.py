@@ -8,20 +8,21 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from dctppdc import spec as specs
+from dctppdc.config import spec as specs
 from dctppdc.errors import SweepError
-from dctppdc.export import export, holds_other_files
 from dctppdc.files import set_aside
+from dctppdc.model.export import export, holds_other_files
 from dctppdc.report import outputs, tables
-from dctppdc.report.front import front, recommend
+from dctppdc.results.front import front, recommend
+from dctppdc.results.record import Record
 from dctppdc.sweep import resume
-from dctppdc.sweep.engine import Engine
-from dctppdc.sweep.messages import Nodes, Outcome, Setup
 from dctppdc.sweep.plan import Plan, plan
-from dctppdc.sweep.record import Record
 from dctppdc.sweep.schedule import Schedule
-from dctppdc.sweep.tracking import Tracker
 from dctppdc.sweep.watcher import Watcher
+from dctppdc.tracking import Tracker
+from dctppdc.tune.engine import Engine
+from dctppdc.tune.messages import Nodes, Setup
+from dctppdc.tune.tasks import Outcome
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -4,11 +4,13 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from dctppdc import data, domains, usercode
-from dctppdc.settings import BUILT_IN_MODELS, SETTINGS
-from dctppdc.space import Space, defaults
-from dctppdc.spec import Request, Spec
-from dctppdc.sweep.cost import Cost
+from dctppdc import data
+from dctppdc.config import domains
+from dctppdc.config.settings import BUILT_IN_MODELS, SETTINGS
+from dctppdc.config.space import Space, defaults
+from dctppdc.config.spec import Request, Spec
+from dctppdc.model import usercode
+from dctppdc.search.cost import Cost
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,12 @@ from pathlib import Path
 
 import filelock
 
-from dctppdc import __version__, usercode
+from dctppdc import __version__
 from dctppdc.errors import InputError
 from dctppdc.files import set_aside
+from dctppdc.model import usercode
+from dctppdc.results.record import Header, Launch, Record
 from dctppdc.sweep.plan import Plan
-from dctppdc.sweep.record import Header, Launch, Record
 
 _LIBRARIES = ("torch", "numpy", "ray", "optuna", "mlflow")
 

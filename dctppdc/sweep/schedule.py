@@ -8,16 +8,16 @@ from collections import Counter, deque
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from dctppdc.config.settings import Settings
+from dctppdc.config.space import Space
+from dctppdc.core.stages import shared_keys
 from dctppdc.files import replacing
-from dctppdc.report.front import candidates
-from dctppdc.settings import Settings
-from dctppdc.space import Space
-from dctppdc.stages import shared_keys
-from dctppdc.sweep.bars import Bars
-from dctppdc.sweep.cost import Cost
-from dctppdc.sweep.messages import Outcome, Task
-from dctppdc.sweep.record import Host, Record, Trial
-from dctppdc.sweep.search import search
+from dctppdc.results.front import candidates
+from dctppdc.results.record import Host, Record, Trial
+from dctppdc.search.bars import Bars
+from dctppdc.search.cost import Cost
+from dctppdc.search.search import search
+from dctppdc.tune.tasks import Outcome, Task
 
 ATTEMPTS = 3  # a trial that loses this many workers has failed
 GIVE_UP = 8  # a launch ends if its first so many trials all fail

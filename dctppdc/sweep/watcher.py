@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from dctppdc.sweep.messages import Nodes
+from dctppdc.results.record import Record, Trial
 from dctppdc.sweep.plan import Plan
-from dctppdc.sweep.record import Record, Trial
-from dctppdc.sweep.tracking import Tracked
+from dctppdc.tracking import Tracked
+from dctppdc.tune.messages import Nodes
 
 
 class Watcher:

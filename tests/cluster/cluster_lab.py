@@ -14,7 +14,7 @@ import numpy as np
 import psutil
 from cluster_hosts import HOME, NO_PIP, USER, Host, Switch, keygen
 
-from dctppdc.sweep.record import Record
+from dctppdc.results.record import Record
 
 CHECKOUT = Path(__file__).parents[2]
 NAME = "it's a $(grid) é"  # must stay text in every command

@@ -8,8 +8,8 @@ import tempfile
 
 import pytest
 
-from dctppdc.sweep.messages import end_session
-from dctppdc.sweep.record import Record
+from dctppdc.results.record import Record
+from dctppdc.tune.messages import end_session
 
 # Prints its address, then for each line of input claims to be that version of Ray.
 SERVER = """

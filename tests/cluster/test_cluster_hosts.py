@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from cluster_lab import DATA_BYTES, NAME, TRIALS, Lab, until
 
-from dctppdc.sweep.record import Record
+from dctppdc.results.record import Record
 
 pytestmark = pytest.mark.skipif(
     not os.environ.get("DCTPPDC_TEST_CLUSTER"), reason="run by `make test-cluster`"
@@ -150,7 +150,7 @@ def stop(lab, figures):
     lab.sweep.ends(130)
     assert len(lab.trials()) == len(lab.trials_on_head()) < TRIALS
     assert (lab.results / "report.html").is_file()
-    until(lambda: not any("dctppdc.sweep" in line for line in lab.head.processes()), 60)
+    until(lambda: not any("dctppdc.tune" in line for line in lab.head.processes()), 60)
     until(lambda: not asks_for_cores(lab), 60)
 
 

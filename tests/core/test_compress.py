@@ -7,13 +7,13 @@ from hypothesis import strategies as st
 from sklearn.decomposition import PCA
 from support import blobs, loaded, settings
 
-from dctppdc.compress import pca, pruning, rounding
-from dctppdc.compress.dct import DCT
-from dctppdc.compress.fitting import compress
+from dctppdc.config.settings import PREPROCESSINGS, truncated_features
+from dctppdc.core.compress import pca, pruning, rounding
+from dctppdc.core.compress.dct import DCT
+from dctppdc.core.compress.fitting import compress
+from dctppdc.core.rows import as_tensor, moments, to_float
+from dctppdc.core.stages import Shelf, Stages
 from dctppdc.data import Dataset, Split
-from dctppdc.rows import as_tensor, moments, to_float
-from dctppdc.settings import PREPROCESSINGS, truncated_features
-from dctppdc.stages import Shelf, Stages
 
 DATA = {
     "grey": blobs((1, 7, 5), np.uint8),
@@ -48,7 +48,7 @@ def test_contract(kind, method):
 def test_nothing_is_fitted_on_test_rows(method):
     data = DATA["table"]
     other = Dataset(
-        data.train, data.validation, Split(data.test.x * 50, data.test.y[::-1].copy()), 3
+        data.train, data.validation, Split(data.test.x * 50, data.test.y[::-1].copy()), 3, "table"
     )
     assert torch.equal(coded(data, method, bits=8).train, coded(other, method, bits=8).train)
 
@@ -100,7 +100,9 @@ def test_a_columns_unit_does_not_change_the_code(method):
     data = DATA["table"]
     units = np.float32(2.0 ** np.arange(-15, 18, 3))
     splits = [Split(s.x * units, s.y) for s in (data.train, data.validation, data.test)]
-    torch.testing.assert_close(coded(Dataset(*splits, 3), method).train, coded(data, method).train)
+    torch.testing.assert_close(
+        coded(Dataset(*splits, 3, "table"), method).train, coded(data, method).train
+    )
 
 
 @pytest.mark.parametrize("bits", [4, 8, 16])
@@ -163,4 +165,4 @@ def test_the_papers_recipe_runs_all_its_rounds_from_the_inputs_width():
 @pytest.mark.parametrize("method", list(PREPROCESSINGS)[1:])
 def test_constant_data_gives_finite_codes(method):
     rows = Split(np.ones((5, 4), np.float32), np.array([0, 1, 0, 1, 0]))
-    assert coded(Dataset(rows, rows, rows, 2), method, bits=4).train.isfinite().all()
+    assert coded(Dataset(rows, rows, rows, 2, "table"), method, bits=4).train.isfinite().all()

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from support import settings
 from torch.nn import functional
 
-from dctppdc.rows import Scale, fit_scale
-from dctppdc.train import mlp
-from dctppdc.train.adam import Adam
-from dctppdc.train.classifier import Classifier, seeded
+from dctppdc.core.rows import Scale, fit_scale
+from dctppdc.core.train import mlp
+from dctppdc.core.train.adam import Adam
+from dctppdc.core.train.classifier import Classifier, seeded
 
 
 @given(
@@ -104,7 +104,7 @@ def test_the_cnn_fits_any_truncation(side):
 
 
 def test_the_cnn_sees_the_image_again_at_full_truncation():
-    from dctppdc.compress.dct import DCT
+    from dctppdc.core.compress.dct import DCT
 
     x, scale = torch.rand(2, 3, 6, 6), Scale(torch.zeros(108), torch.ones(108))
     classifier = Classifier(scale, (3, 6, 6), 2, settings("dct", truncation=6, model="cnn"))

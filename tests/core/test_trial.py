@@ -4,12 +4,12 @@ import torch
 from sklearn.metrics import balanced_accuracy_score
 from support import blobs, loaded, settings
 
-from dctppdc import stages
+from dctppdc.config.metrics import METRICS, TIMES, projected
+from dctppdc.core import stages
+from dctppdc.core.rows import as_tensor
+from dctppdc.core.stages import Shelf, Stage, Stages
+from dctppdc.core.trial import run_trial
 from dctppdc.data import Dataset, Split
-from dctppdc.metrics import METRICS, TIMES, projected
-from dctppdc.rows import as_tensor
-from dctppdc.stages import Shelf, Stage, Stages
-from dctppdc.trial import run_trial
 
 VARIED = [
     settings("raw"),
@@ -95,7 +95,7 @@ def test_divergence_is_an_error():
     data = blobs((9,))
     broken = Split(np.full_like(data.train.x, np.inf), data.train.y)
     with pytest.raises(FloatingPointError, match="diverged"):
-        run_trial(settings("raw"), Dataset(broken, data.validation, data.test, 3), 0)
+        run_trial(settings("raw"), Dataset(broken, data.validation, data.test, 3), 0, "table")
 
 
 def test_hundreds_of_classes_and_fewer_rows_than_a_batch():

@@ -1,9 +1,9 @@
 import re
 from pathlib import Path
 
+from dctppdc.cli.starter import starter_spec
 from dctppdc.data import DataSpec
 from dctppdc.data.builtin import BUNDLED, DOWNLOADS
-from dctppdc.starter import starter_spec
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
 

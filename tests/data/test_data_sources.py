@@ -13,10 +13,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from dctppdc.cli.starter import starter_spec
 from dctppdc.data import builtin, cache, download, loading
 from dctppdc.data.download import Download
 from dctppdc.errors import InputError
-from dctppdc.starter import starter_spec
 
 TABLE = ("a,label\n" + "".join(f"{i * 7 % 11}.5,{i % 2}\n" for i in range(30))).encode()
 
@@ -207,8 +207,8 @@ def test_importing_is_light():
 
 @pytest.mark.parametrize(("period", "objective"), [(2, "accuracy"), (8, "balanced_accuracy")])
 def test_the_starter_spec_loads_the_same_data(period, objective):
+    from dctppdc.config.spec import read
     from dctppdc.data import load
-    from dctppdc.spec import read
 
     rows = "".join(f"{i % period == 0},{i * 7 % 11}.5\n" for i in range(40))
     Path("my #1: é.csv").write_text("true: #2,a\n" + rows)

@@ -5,7 +5,7 @@ from made_up import add, repeat, sweep
 from PIL import Image
 
 from dctppdc.report import outputs
-from dctppdc.report.front import front, recommend
+from dctppdc.results.front import front, recommend
 
 MARKUP = "<img src=x onerror=alert(1)><script id=plotly><b>&amp;"
 

@@ -7,12 +7,12 @@ import pytest
 from made_up import add, repeat, sweep
 from PIL import Image
 
-from dctppdc.metrics import METRICS
+from dctppdc.config.metrics import METRICS
+from dctppdc.config.settings import SETTINGS
 from dctppdc.report import outputs, tables
 from dctppdc.report.axes import cost_axis, score_axis
-from dctppdc.report.front import front
 from dctppdc.report.importance import importance
-from dctppdc.settings import SETTINGS
+from dctppdc.results.front import front
 
 FILES = {"record.jsonl", "trials.parquet", "front.csv", "tradeoff.png", "report.html"}
 
@@ -69,7 +69,7 @@ def test_a_sweep_with_next_to_nothing_gets_all_its_files(tmp_path, statuses):
 def test_writing_draws_the_curves_and_imports_no_slow_library(tmp_path):
     sweep(tmp_path, 18)
     script = (
-        "import sys; from dctppdc.report import outputs; from dctppdc.sweep.record import Record;"
+        "import sys; from dctppdc.report import outputs; from dctppdc.results.record import Record;"
         "outputs.preload(); outputs.write(Record.open(sys.argv[1])); print(*sys.modules)"
     )
     loaded = subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True).split()

@@ -8,10 +8,11 @@ import pyarrow.parquet as pq
 import pytest
 
 import dctppdc
-from dctppdc import data, streams
-from dctppdc.export import export
+from dctppdc import data
+from dctppdc.model import streams
+from dctppdc.model.export import export
+from dctppdc.results.record import Record
 from dctppdc.sweep.launch import publish
-from dctppdc.sweep.record import Record
 
 STORED = Path(__file__).parent / "1"
 SOURCES = {"table": "patients.csv", "grey": "digits.npz", "colour": "swatches", "wine": "wine"}

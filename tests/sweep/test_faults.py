@@ -12,8 +12,8 @@ import psutil
 import pytest
 from support import CLI, LAUNCH, mlflow_runs, processes_in, run
 
-from dctppdc.settings import identity
-from dctppdc.sweep.record import Record
+from dctppdc.config.settings import identity
+from dctppdc.results.record import Record
 
 KILLS = int(os.environ.get("DCTPPDC_TEST_KILLS", "4"))
 SPEC = """

@@ -11,10 +11,10 @@ import pytest
 from support import CLI, LAUNCH, ROOT, loaded, mlflow_runs, processes_in, run
 
 import dctppdc
-from dctppdc.metrics import METRICS
-from dctppdc.settings import SETTINGS
-from dctppdc.sweep.record import Record
-from dctppdc.trial import run_trial
+from dctppdc.config.metrics import METRICS
+from dctppdc.config.settings import SETTINGS
+from dctppdc.core.trial import run_trial
+from dctppdc.results.record import Record
 
 SPEC = """
 data: digits

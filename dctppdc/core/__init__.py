@@ -1,0 +1,1 @@
+"""One trial in torch. It knows nothing of Ray, Optuna or MLflow."""

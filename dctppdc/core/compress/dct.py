@@ -1,0 +1,62 @@
+"""The truncated orthonormal DCT-II, as one small matrix product per axis."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from dctppdc.core.compress.contract import Fitted, Job
+
+
+def basis(length: int, kept: int, high: bool = False) -> Tensor:
+    """(kept, length): the lowest or highest frequencies, in float64."""
+    frequency = torch.arange(kept, dtype=torch.float64)[:, None] + (length - kept if high else 0)
+    position = torch.arange(length, dtype=torch.float64) + 0.5
+    norm = ((1 + frequency.sign()) / length).sqrt()
+    return norm * torch.cos(frequency * position * (math.pi / length))
+
+
+def _both_axes(x: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
+    """rows @ plane @ columns.T for each plane of each sample, flat.
+
+    The small matrix goes on the left: products with few output columns run four times slower.
+    """
+    half = columns @ x.reshape(-1, columns.shape[1]).T  # (D, planes * H)
+    both = rows @ half.view(-1, rows.shape[1]).T  # (D, D * planes)
+    return both.view(len(rows) * len(columns), -1).T.reshape(len(x), -1)
+
+
+class DCT(nn.Module):
+    """A table's row is a plane one value high."""
+
+    rows: Tensor
+    columns: Tensor
+
+    def __init__(self, rows: Tensor, columns: Tensor) -> None:
+        super().__init__()
+        self.rows, self.columns = nn.Buffer(rows), nn.Buffer(columns)
+
+    @classmethod
+    def truncating(
+        cls,
+        shape: tuple[int, ...],
+        kept: int,
+        high: bool = False,
+        dtype: torch.dtype = torch.float32,
+    ) -> "DCT":
+        rows = basis(shape[-2], kept, high) if len(shape) > 1 else basis(1, 1)
+        return cls(rows.to(dtype), basis(shape[-1], kept, high).to(dtype))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return _both_axes(x, self.rows, self.columns)
+
+    def inverse(self, code: Tensor) -> Tensor:
+        return _both_axes(code, self.rows.T, self.columns.T)
+
+
+def fit_low(job: Job) -> Fitted:
+    return Fitted(DCT.truncating(job.x.shape[1:], job.settings["truncation"]))
+
+
+def fit_high(job: Job) -> Fitted:
+    return Fitted(DCT.truncating(job.x.shape[1:], job.settings["truncation"], high=True))

@@ -1,0 +1,204 @@
+"""PPDC: a linear autoencoder, trained to keep a frozen classifier's view, and pruned by rounds."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from dctppdc.core.compress import pca, pruning
+from dctppdc.core.compress.contract import Fitted, Job, Linear
+from dctppdc.core.compress.perceptual import Judge, fit_judge
+from dctppdc.core.rows import apply, as_tensor, fit_scale, to_float
+from dctppdc.core.train.loop import Descent
+
+ROUND_COLUMNS = ("width", "reconstruction_mse", "perceptual_loss")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    sgd: bool  # plain SGD, keeping each round's best epoch; else Adam, decayed over each round
+    rate: float
+    batch: int
+    perceptual_weight: float
+    epoch_rows: float  # most rows that an epoch draws
+    cosine_rows: int
+    # Inputs are centred, and projected on this many principal directions if they are wider.
+    most_inputs: int | None
+    balanced: bool  # prune with `settled_merges`; else once, on uncentred cosines, with cancelling
+    refit: bool  # after pruning the decoder is solved for; else it starts afresh
+    settle: int  # once nothing is pruned, end with a round this many steps longer; 0: go on
+
+
+RECIPES = {
+    "paper": Recipe(
+        sgd=True,
+        rate=0.001,
+        batch=32,
+        perceptual_weight=1,
+        epoch_rows=math.inf,
+        cosine_rows=200,
+        most_inputs=None,
+        balanced=False,
+        refit=False,
+        settle=0,
+    ),
+    "fast": Recipe(
+        sgd=False,
+        rate=0.02,
+        batch=256,
+        perceptual_weight=4,
+        epoch_rows=10_000,
+        cosine_rows=2_000,
+        most_inputs=100,
+        balanced=True,
+        refit=True,
+        settle=400,
+    ),
+}
+
+
+def fit(job: Job) -> Fitted:
+    stages, keys, paper = job.stages, job.keys, job.settings["ppdc_recipe"] == "paper"
+    front = _linear(stages.shared(keys["inputs"], lambda: _front(job)))
+    with stages.uncharged():
+        held_out = apply(lambda rows: front(job.before(rows)), job.validation)
+    x = stages.local(f"rows of {keys['inputs']}", lambda: apply(front, job.x), lambda x: x.nbytes)
+    judge = Judge(stages.shared(keys["judge"], lambda: fit_judge(job, x, held_out, paper)))
+    found = stages.shared(keys["ppdc"], lambda: _rounds(job, x, held_out, front, judge))
+    core = _linear({name: array for name, array in found.items() if name != "rounds"})
+    return Fitted(
+        Linear(
+            front.centre,
+            front.encoder @ core.encoder,
+            core.bias,
+            core.decoder @ front.decoder,
+            front.inverse(core.offset[None])[0],
+        ),
+        [dict(zip(ROUND_COLUMNS, row, strict=True)) for row in found["rounds"].tolist()],
+        lambda codes: {"perceptual_loss": judge.measure(core.inverse(codes), held_out)},
+    )
+
+
+def _arrays(step: Linear) -> dict[str, np.ndarray]:
+    return {name: tensor.numpy() for name, tensor in step.state_dict().items()}
+
+
+def _linear(arrays: dict[str, np.ndarray]) -> Linear:
+    return Linear(**{name: as_tensor(array) for name, array in arrays.items()})
+
+
+def _front(job: Job) -> dict[str, np.ndarray]:
+    """The fixed map to the rows that the autoencoder works on; it is folded into the result."""
+    recipe, x = RECIPES[job.settings["ppdc_recipe"]], job.x.flatten(1)
+    if recipe.most_inputs is None:
+        return _arrays(Linear.onto(torch.eye(x.shape[1]), torch.zeros(x.shape[1])))
+    sample = x[:: math.ceil(len(x) / recipe.epoch_rows)]
+    mean = fit_scale(sample, each=False).shift
+    if x.shape[1] > recipe.most_inputs:
+        basis = pca.leading(sample, mean, recipe.most_inputs, passes=2, seed=job.seed)
+    else:
+        basis = torch.eye(x.shape[1])
+    gain = fit_scale(apply(Linear.onto(basis, mean), sample), each=False).gain
+    return _arrays(Linear(mean, basis * gain, torch.zeros_like(gain), (basis / gain).T, mean))
+
+
+def _layer(inputs: int, outputs: int, generator: torch.Generator) -> Tensor:
+    """(inputs + 1, outputs), the bias last, drawn as `torch.nn.Linear` draws them."""
+    return (2 * torch.rand(inputs + 1, outputs, generator=generator) - 1) / math.sqrt(inputs)
+
+
+def _parts(layer: Tensor) -> tuple[Tensor, Tensor]:
+    return layer[:-1], layer[-1]
+
+
+def _solved(encoder: Tensor, x: Tensor) -> tuple[Tensor, Tensor]:
+    """The encoder with its units standardised, and its least-squares decoder."""
+    code = x @ encoder[:-1]
+    spread, mean = torch.std_mean(code, 0, correction=0)
+    spread = spread.clamp(min=1e-6)
+    decoder = pruning.least_squares((code - mean) / spread, x - x.mean(0))
+    return torch.vstack([encoder[:-1], -mean]) / spread, torch.vstack([decoder, x.mean(0)])
+
+
+def _rounds(
+    job: Job, x: Tensor, held_out: Tensor, front: Linear, judge: Judge
+) -> dict[str, np.ndarray]:
+    settings, width = job.settings, x.shape[1]
+    recipe, generator = RECIPES[settings["ppdc_recipe"]], torch.Generator().manual_seed(job.seed)
+    # A random draw, where the paper takes the first rows: a file may be sorted by class.
+    probe = x[torch.randperm(len(x), generator=generator)[: recipe.cosine_rows]]
+    epoch_steps = math.ceil(min(len(x), recipe.epoch_rows) / recipe.batch)
+    encoder, decoder, last, history = _layer(width, width, generator), None, False, []
+    for number in range(1, settings["ppdc_rounds"] + 1):
+        if decoder is None and recipe.refit:
+            encoder, decoder = _solved(encoder, probe)
+        elif decoder is None:
+            decoder = _layer(encoder.shape[1], width, generator)
+        last = last or number == settings["ppdc_rounds"]
+        epochs = settings["ppdc_epochs"] + last * math.ceil(recipe.settle / epoch_steps)
+        encoder, decoder = _train(job, encoder, decoder, x, judge, epochs, generator)
+        core = Linear(torch.zeros(width), *_parts(encoder), *_parts(decoder))
+        with job.stages.uncharged():
+            history.append(_measure(job, core, front, held_out, judge))
+        if last:
+            break
+        if recipe.balanced:
+            merges = pruning.settled_merges(core(probe), probe, settings["cosine_threshold"])
+        else:
+            merges = pruning.merges(core(probe), settings["cosine_threshold"], cancel=True)
+        pruned = merges.shape[1] < encoder.shape[1]
+        if pruned or recipe.balanced:
+            encoder, decoder = encoder @ merges, None
+        last = bool(recipe.settle) and not pruned
+    return _arrays(core) | {"rounds": np.array(history)}
+
+
+def _train(
+    job: Job,
+    encoder: Tensor,
+    decoder: Tensor,
+    x: Tensor,
+    judge: Judge,
+    epochs: int,
+    generator: torch.Generator,
+) -> tuple[Tensor, Tensor]:
+    recipe, term = RECIPES[job.settings["ppdc_recipe"]], job.settings["perceptual"]
+    weights = [part.clone().requires_grad_() for part in (*_parts(encoder), *_parts(decoder))]
+    rows = int(min(len(x), recipe.epoch_rows))
+    batches = math.ceil(rows / recipe.batch)
+    descent = Descent(weights, recipe.rate, epochs * batches, recipe.sgd)
+
+    def loss(batch: Tensor) -> Tensor:
+        decoded = torch.addmm(weights[3], torch.addmm(weights[1], batch, weights[0]), weights[2])
+        error = functional.mse_loss(decoded, batch)
+        if term == "none":
+            return error
+        return error.add(judge.loss(term, decoded, batch), alpha=recipe.perceptual_weight)
+
+    best = math.inf
+    for epoch in range(1, epochs + 1):
+        drawn = x.index_select(0, torch.randperm(len(x), generator=generator)[:rows])
+        with torch.enable_grad():
+            for batch in drawn.tensor_split(batches):
+                descent.step(loss(batch))
+        if recipe.sgd or epoch == epochs:
+            judged = drawn if recipe.sgd else batch  # with no epoch to pick, only a check for NaN
+            reached = float(apply(lambda part: loss(part).expand(len(part)), judged).mean())
+            if reached < best:
+                best = reached
+                encoder, decoder = (torch.vstack(weights[i : i + 2]).detach() for i in (0, 2))
+    if best == math.inf:
+        raise FloatingPointError("PPDC diverged: its loss is not a number")
+    return encoder, decoder
+
+
+def _measure(job: Job, core: Linear, front: Linear, held_out: Tensor, judge: Judge) -> list[float]:
+    """A round's row of ROUND_COLUMNS, on about 500 validation rows."""
+    every = max(1, len(held_out) // 500)
+    decoded = core.inverse(core(held_out[::every]))
+    original = to_float(job.validation[::every]).flatten(1).double()
+    error = functional.mse_loss(job.before.inverse(front.inverse(decoded)).double(), original)
+    return [len(core.bias), error.item(), judge.measure(decoded, held_out[::every])]

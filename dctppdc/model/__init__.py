@@ -1,0 +1,1 @@
+"""A model in use: its files, predictions and codes, and the scikit-learn transformers."""

@@ -1,0 +1,174 @@
+"""The compressors as scikit-learn transformers."""
+
+import copy
+import math
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import torch
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags, check_array, check_random_state
+from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from dctppdc.config.settings import SETTINGS, default_perceptual
+from dctppdc.core.compress.contract import Compressor
+from dctppdc.core.compress.dct import DCT
+from dctppdc.core.compress.fitting import compress
+from dctppdc.core.rows import CHUNK_VALUES, as_tensor
+from dctppdc.core.stages import Shelf, Stages
+from dctppdc.data.dataset import Dataset, Split
+
+_COUNT = [Interval(Integral, 1, None, closed="left")]
+_KEPT_TYPES = [np.float64, np.float32, np.uint8]
+
+
+class _Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """`module_` is the fitted torch module, with `forward` and `inverse`."""
+
+    module_: Compressor
+    shape_: tuple[int, ...]  # of one input row
+    _n_features_out: int
+
+    def transform(self, X: Any) -> np.ndarray:
+        """(N, features): float64 for float64 input, float32 for float32 and uint8."""
+        check_is_fitted(self)
+        x = validate_data(
+            self, X, reset=False, allow_nd=True, dtype=_KEPT_TYPES, ensure_all_finite=False
+        )
+        if x.shape[1:] != self.shape_:
+            raise ValueError(f"X has rows of shape {x.shape[1:]}, but was fitted on {self.shape_}.")
+        code = self._through(x, inverse=False)
+        # A NaN or an infinity in a row reaches its code, which is much less to look through.
+        if not np.isfinite(code).all():
+            check_array(x, allow_nd=True, estimator=self, input_name="X")
+        return code
+
+    def inverse_transform(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        code = check_array(X, dtype=_KEPT_TYPES)
+        if code.shape[1] != self._n_features_out:
+            raise ValueError(f"X has {code.shape[1]} columns; codes have {self._n_features_out}.")
+        return self._through(code, inverse=True).reshape(-1, *self.shape_)
+
+    def _through(self, x: np.ndarray, inverse: bool) -> np.ndarray:
+        kind = np.float64 if x.dtype == np.float64 else np.float32
+        module = self._module(torch.float64 if kind is np.float64 else torch.float32)
+        out = np.empty((len(x), math.prod(self.shape_) if inverse else self._n_features_out), kind)
+        step = max(1, CHUNK_VALUES // math.prod(self.shape_))
+        for i in range(0, len(x), step):
+            part = as_tensor(np.ascontiguousarray(x[i : i + step], kind))
+            out[i : i + step] = module.inverse(part) if inverse else module(part)
+        return out
+
+    def _module(self, dtype: torch.dtype) -> Compressor:
+        return copy.deepcopy(self.module_).to(dtype)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+class DCTTruncate(_Transformer):
+    """Keep the lowest `truncation` frequencies per axis of the orthonormal DCT-II.
+
+    X is (N, F), (N, H, W) or (N, C, H, W). `shape`, (H, W) or (C, H, W), reads flat rows as
+    images. `truncation=None` keeps half the shorter side. `high` keeps the highest frequencies.
+    """
+
+    _parameter_constraints: ClassVar = {
+        "truncation": [*_COUNT, None],
+        "shape": ["array-like", None],
+        "high": ["boolean"],
+    }
+
+    def __init__(
+        self, truncation: int | None = None, *, shape: Any = None, high: bool = False
+    ) -> None:
+        self.truncation, self.shape, self.high = truncation, shape, high
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        self._validate_params()
+        x = validate_data(self, X, allow_nd=True, dtype=_KEPT_TYPES, ensure_all_finite=False)
+        check_array(x[:256], allow_nd=True, estimator=self, input_name="X")  # nothing is learned
+        self.shape_ = x.shape[1:]
+        shape = self._planes = self.shape_ if self.shape is None else tuple(self.shape)
+        if math.prod(shape) != math.prod(self.shape_):
+            raise ValueError(f"shape is {shape}, but X has rows of shape {self.shape_}.")
+        most = min(shape[-2:])
+        self.truncation_ = self.truncation or max(1, most // 2)
+        if self.truncation_ > most:
+            raise ValueError(
+                f"truncation is {self.truncation}, but rows have shape {shape} "
+                f"(n_features={x.shape[1]}); use {most} or less. Channels go first."
+            )
+        self.module_ = self._module(torch.float32)
+        self._n_features_out = math.prod(shape[:-2]) * self.truncation_ ** min(2, len(shape))
+        return self
+
+    def _module(self, dtype: torch.dtype) -> Compressor:
+        return Compressor(DCT.truncating(self._planes, self.truncation_, self.high, dtype))
+
+
+class PPDC(_Transformer):
+    """A pruned autoencoder that keeps what a classifier of `y` needs. Its width is learned.
+
+    The parameters are the spec's settings of the same names. A tenth of the rows is held out to
+    pick the classifier's epoch and to measure `rounds_`. 2-D X is a table whose columns get
+    scales of their own; pass images as (N, H, W) or (N, C, H, W).
+    """
+
+    _parameter_constraints: ClassVar = {
+        "cosine_threshold": [Interval(Real, 0, 1, closed="both")],
+        "ppdc_epochs": _COUNT,
+        "ppdc_rounds": _COUNT,
+        "ppdc_recipe": [StrOptions(set(SETTINGS["ppdc_recipe"].choices))],
+        "perceptual": [StrOptions(set(SETTINGS["perceptual"].choices)), None],
+        "random_state": ["random_state"],
+    }
+
+    def __init__(
+        self,
+        cosine_threshold: Any = SETTINGS["cosine_threshold"].default,
+        *,
+        ppdc_epochs: Any = SETTINGS["ppdc_epochs"].default,
+        ppdc_rounds: Any = SETTINGS["ppdc_rounds"].default,
+        ppdc_recipe: Any = SETTINGS["ppdc_recipe"].default,
+        perceptual: str | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.cosine_threshold, self.perceptual = cosine_threshold, perceptual
+        self.ppdc_epochs, self.ppdc_rounds, self.ppdc_recipe = ppdc_epochs, ppdc_rounds, ppdc_recipe
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        self._validate_params()
+        if y is None and self.perceptual == "none":
+            y = np.zeros(len(X), int)
+        x, y = validate_data(self, X, y, allow_nd=True, dtype=np.float32, ensure_min_samples=2)
+        check_classification_targets(y)
+        names, y = np.unique(y, return_inverse=True)
+        random = check_random_state(self.random_state)
+        held, kept = np.split(random.permutation(len(x)), [math.ceil(len(x) / 10)])
+        train, validation = Split(x[kept], y[kept]), Split(x[held], y[held])
+        settings = {k: v for k, v in self.get_params().items() if k in SETTINGS} | {
+            "preprocessing": "ppdc",
+            "perceptual": self.perceptual or default_perceptual(self.ppdc_recipe),
+            "bits": 32,
+        }
+        data = Dataset(
+            train, validation, validation, len(names), "table" if x.ndim == 2 else "image"
+        )
+        coded = compress(data, settings, random.randint(2**31 - 1), Stages(Shelf(0)))
+        self.module_, self.rounds_, self.shape_ = coded.compressor, coded.rounds, x.shape[1:]
+        self.n_components_ = self._n_features_out = coded.train.shape[1]
+        return self
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = self.perceptual != "none"
+        return tags

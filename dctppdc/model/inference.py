@@ -1,0 +1,94 @@
+"""An exported model: raw inputs in; class names, codes or reconstructions out."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from dctppdc import data
+from dctppdc.core import weights
+from dctppdc.core.rows import apply, as_tensor
+from dctppdc.errors import InputError
+from dctppdc.model import usercode
+from dctppdc.model.manifest import CODE, WEIGHTS, read_manifest
+
+_STORED = {32: "<f4", 16: "<u2", 8: "u1", 4: "u1"}
+
+
+class Model:
+    """`compressor` and `classifier` are torch modules over float rows, pixels scaled to 0..1.
+
+    The methods take a path, or arrays or a DataFrame in a form that training would accept.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self.manifest = manifest = read_manifest(folder)
+        self.schema, self.settings = manifest.schema_, manifest.settings
+        self.classes = np.array(self.schema.classes)
+        with usercode.importable(folder / CODE):
+            try:
+                self.compressor, self.classifier = weights.read(
+                    folder / WEIGHTS, self.schema.shape, len(self.classes), self.settings
+                )
+            except ImportError as error:
+                raise InputError(f"{folder} needs {self.settings['model']}: {error}.") from None
+        self.features = int(manifest.metrics["features"])
+        self.bytes_per_sample = int(manifest.metrics["bytes_per_sample"])
+        self._raw = self.settings["preprocessing"] == "raw"
+        self.bits = self.settings.get("bits", 8 * self.bytes_per_sample // self.features)
+        self.code_type = np.dtype(_STORED[self.bits])
+
+    def predict(self, inputs: Any) -> np.ndarray:
+        """Each row's class, by its original name."""
+        return np.concatenate([self.predict_rows(x) for x in self._batches(inputs)])
+
+    def compress(self, inputs: Any) -> np.ndarray:
+        """(N, ...) codes of `bytes_per_sample` bytes each. At 4 bits a byte holds two features."""
+        return np.concatenate([self.compress_rows(x) for x in self._batches(inputs)])
+
+    def decompress(self, codes: np.ndarray) -> np.ndarray:
+        """float32 (N, C, H, W) with pixels on 0..1, or (N, F) with text columns one-hot."""
+        codes, width = np.asarray(codes), self.bytes_per_sample // self.code_type.itemsize
+        if codes.shape[1:] != (width,) or codes.dtype.kind != self.code_type.kind:
+            raise InputError(
+                f"these codes are {codes.dtype} {codes.shape}, but this model's are "
+                f"{self.code_type} (N, {width})."
+            )
+        if self.bits == 4:
+            codes = np.stack([codes >> 4, codes & 15], 2).reshape(len(codes), 2 * width)
+        values = torch.from_numpy(codes[:, : self.features].astype(np.float32))
+        if self.bits < 32:
+            values = values / 255 if self._raw else self._rounding.values(values)
+        return apply(self.compressor.inverse, values).numpy().reshape(-1, *self.schema.shape)
+
+    def predict_rows(self, x: np.ndarray) -> np.ndarray:
+        """`predict` for rows that `dctppdc.data` has encoded already."""
+        found = apply(lambda rows: self.classifier.predict(self.compressor(rows)), as_tensor(x))
+        return self.classes[found.numpy()]
+
+    def compress_rows(self, x: np.ndarray) -> np.ndarray:
+        codes = apply(self.compressor, as_tensor(x))
+        if self.bits < 32:
+            codes = (
+                (255 * codes).round().clamp(0, 255) if self._raw else self._rounding.levels(codes)
+            )
+        stored = codes.numpy().astype(self.code_type, copy=False)
+        if self.bits == 4:
+            stored = np.pad(stored, ((0, 0), (0, self.features % 2)))
+            stored = stored[:, ::2] << 4 | stored[:, 1::2]
+        return stored
+
+    @property
+    def _rounding(self) -> Any:
+        return self.compressor[-1]
+
+    def _batches(self, inputs: Any) -> Any:
+        if isinstance(inputs, str | Path):
+            return (batch.x for batch in data.stream(self.schema, Path(inputs)))
+        return [data.encode(self.schema, inputs)]
+
+
+def load(folder: str | Path) -> Model:
+    """Open an exported model. One made with a model of your own runs the code stored in it."""
+    return Model(Path(folder))

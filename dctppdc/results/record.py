@@ -1,0 +1,168 @@
+"""The one durable record of a sweep: `record.jsonl`, a line per event, appended and synced.
+
+Everything else in a results folder, the Optuna study and MLflow are rebuilt from it.
+"""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+
+from dctppdc.config.spec import Spec
+from dctppdc.data import DataInfo
+from dctppdc.errors import InputError
+
+FORMAT = 1
+FILE = "record.jsonl"
+
+
+class _Entry(BaseModel):
+    model_config = ConfigDict(frozen=True, ser_json_inf_nan="strings")
+
+
+class Header(_Entry):
+    """The first line. Later formats keep `kind` and `format`."""
+
+    kind: Literal["header"] = "header"
+    format: int = FORMAT
+    id: str = ""  # random; tells this sweep from others of its name
+    name: str = ""  # with the fallback's suffix, if there was one
+    replaces: dict[str, str] = {}  # id of a sweep that was moved aside -> its new folder's name
+
+
+class Launch(_Entry):
+    kind: Literal["launch"] = "launch"
+    started: float  # seconds since the epoch
+    spec: Spec  # with every default of `space` filled in
+    base: str  # the spec's folder
+    data: DataInfo
+    versions: dict[str, str]
+    code: dict[str, str] = {}  # each model of the user's own -> the digest of its source
+
+
+class Host(_Entry):
+    """A machine's speed. Times are scaled to the first host of the record."""
+
+    kind: Literal["host"] = "host"
+    host: str
+    reference_seconds: float
+
+
+class Trial(_Entry):
+    """A finished trial or, with kind "repeat", its classifier trained again with `seed`."""
+
+    kind: Literal["trial", "repeat"] = "trial"
+    trial: int
+    status: Literal["complete", "stopped", "failed"]
+    error: str | None = None
+    host: str | None = None
+    seed: int
+    settings: dict[str, Any]
+    metrics: dict[str, float] = {}  # a failed trial has none, a stopped one no test metrics
+    epochs: list[dict[str, float]] = []  # loss (training), seconds, accuracy, balanced_accuracy
+    rounds: list[dict[str, float]] = []  # PPDC: width, reconstruction_mse, perceptual_loss
+    digest: str | None = None  # SHA-256 of its weights
+    started: float
+    finished: float
+
+
+Entry = Header | Launch | Host | Trial
+_LINE: TypeAdapter[Entry] = TypeAdapter(Annotated[Entry, Field(discriminator="kind")])
+
+
+class Record:
+    """Any number of readers may follow the one writer, which holds the sweep's lock."""
+
+    header: Header
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.launches: list[Launch] = []
+        self.hosts: dict[str, float] = {}
+        self.trials: list[Trial] = []  # trials[n].trial == n
+        self.repeats: dict[int, list[Trial]] = {}
+        self._end = self._lines = 0
+        self.refresh()
+
+    @classmethod
+    def open(cls, folder: str | Path) -> "Record":
+        """The record of a sweep that must exist."""
+        record = cls(Path(folder))
+        if not record.launches:
+            raise InputError(f"{folder} holds no sweep; give a folder such as results/mnist_dct.")
+        return record
+
+    @property
+    def spec(self) -> Spec:
+        return self.launches[-1].spec
+
+    @property
+    def data(self) -> DataInfo:
+        return self.launches[-1].data
+
+    @property
+    def complete(self) -> list[Trial]:
+        return [trial for trial in self.trials if trial.status == "complete"]
+
+    def weights(self, trial: int) -> Path:
+        """A complete trial's fitted tensors. The file may be absent."""
+        return self.folder / "trials" / f"{trial}.safetensors"
+
+    def preview(self, trial: int) -> Path:
+        """For images: validation originals above their reconstructions. May be absent."""
+        return self.weights(trial).with_suffix(".png")
+
+    def code(self, model: str) -> Path:
+        """The copy of a model's source. Absent for a built-in model."""
+        digests = {name: code for launch in self.launches for name, code in launch.code.items()}
+        return self.folder / "code" / digests.get(model, "built-in")
+
+    def refresh(self) -> None:
+        """Take in lines written since the last call. A line with no end was never finished."""
+        path = self.folder / FILE
+        if not path.is_file():
+            return
+        with path.open("rb") as file:
+            file.seek(self._end)
+            for line in file:
+                if not line.endswith(b"\n"):
+                    break
+                try:
+                    self._take(_LINE.validate_json(line), len(line))
+                except ValidationError:
+                    raise InputError(
+                        f"{path}, line {self._lines + 1}, is damaged; restore the file, or cut "
+                        "it off before that line to keep the earlier trials."
+                    ) from None
+
+    def append(self, entry: Entry) -> None:
+        """The entry is on disk when this returns."""
+        line = entry.model_dump_json().encode() + b"\n"
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with (self.folder / FILE).open("ab") as file:
+            file.truncate(self._end)  # drops what a crash or a full disk left half written
+            file.write(line)
+            file.flush()
+            os.fsync(file.fileno())
+        self._take(entry, len(line))
+
+    def _take(self, entry: Entry, size: int) -> None:
+        match entry:
+            case Header():
+                if entry.format > FORMAT:
+                    raise InputError(
+                        f"{self.folder} has record format {entry.format}, and this dctppdc reads "
+                        f"up to {FORMAT}; upgrade dctppdc."
+                    )
+                self.header = entry
+            case Launch():
+                self.launches.append(entry)
+            case Host():
+                self.hosts[entry.host] = entry.reference_seconds
+            case Trial(kind="trial"):
+                self.trials.append(entry)
+            case Trial():
+                self.repeats.setdefault(entry.trial, []).append(entry)
+        self._end += size
+        self._lines += 1

@@ -1,0 +1,1 @@
+"""Ray Tune: the process that drives it, and what runs in its workers."""

@@ -1,0 +1,39 @@
+"""What a worker is asked to run, and what it answers."""
+
+from dataclasses import dataclass, field
+
+from dctppdc.config.settings import Settings
+from dctppdc.core.stages import Charges
+from dctppdc.search.stopping import Bar
+
+
+@dataclass(frozen=True)
+class Task:
+    id: int
+    settings: Settings
+    seed: int
+    shares: tuple[str, ...] = ()  # keys of its shared stages
+    memory: float = 0
+    seconds: float | None = None  # the time limit
+    classifier_seed: int | None = None  # for a repeat
+    bar: Bar | None = None
+    time_scales: dict[str, float] = field(default_factory=dict)  # by host
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Times are as measured on `host`."""
+
+    id: int
+    status: str  # complete, stopped, failed, or lost with its worker
+    started: float
+    finished: float
+    error: str | None = None
+    host: str | None = None
+    reference_seconds: float = 0.0
+    metrics: dict[str, float] = field(default_factory=dict)
+    charges: Charges = field(default_factory=dict)
+    epochs: list[dict[str, float]] = field(default_factory=list)
+    rounds: list[dict[str, float]] = field(default_factory=list)
+    weights: bytes | None = None
+    preview: bytes | None = None

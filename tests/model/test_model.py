@@ -1,0 +1,126 @@
+import csv
+import hashlib
+import json
+import shutil
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+from support import loaded, new_record, settings, trial
+
+import dctppdc
+from dctppdc.cli import commands as cli
+from dctppdc.core import weights
+from dctppdc.core.rows import as_tensor, to_float
+from dctppdc.core.trial import run_trial
+from dctppdc.errors import InputError
+from dctppdc.model.export import export
+from dctppdc.results.record import Launch
+
+CHOSEN = [
+    settings("raw"),
+    settings("dct", model="cnn", truncation=5),
+    settings("dct_end", bits=16),
+    settings("pca", bits=4),
+    settings("pca", bits=4, truncation=4),
+    settings("dct_ppdc", bits=8, ppdc_rounds=2),
+]
+
+
+@pytest.fixture(scope="module")
+def sweep(tmp_path_factory):
+    """A record of real trials on mnist-5k, and their fitted compressors."""
+    record, data, fitted = new_record(tmp_path_factory.mktemp("sweep")), loaded("mnist-5k"), []
+    spec = record.spec.model_validate({"data": "mnist-5k"})
+    record.append(Launch(started=0, spec=spec, base=".", data=data.info, versions={}))
+    record.weights(0).parent.mkdir()
+    for number, chosen in enumerate(CHOSEN):
+        result = run_trial(chosen, data.dataset, 0)
+        record.weights(number).write_bytes(weights.dump(result.compressor, result.classifier))
+        digest = hashlib.sha256(record.weights(number).read_bytes()).hexdigest()
+        record.append(trial(number, 0, 0, settings=chosen, metrics=result.metrics, digest=digest))
+        fitted.append(result.compressor)
+    return record, fitted
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(cli.signal, "signal", lambda *_: None)
+    np.savez("x.npz", x=loaded("mnist-5k").dataset.test.x)
+
+    def run(*words, status=0):
+        assert cli.main([str(word) for word in words]) == status
+        return capsys.readouterr().err
+
+    return run
+
+
+@pytest.mark.parametrize("number", range(len(CHOSEN)))
+def test_an_exported_model_is_its_trial(sweep, command, number):
+    (record, fitted), test = sweep, loaded("mnist-5k").dataset.test
+    metrics = record.trials[number].metrics
+    command("export", record.folder, "--trial", number, "-o", "model")
+    command("predict", "model", "x.npz", "-o", "out.csv")
+    with open("out.csv") as file:  # noqa: PTH123
+        predicted = [int(row["prediction"]) for row in csv.DictReader(file)]
+    assert np.mean(predicted == test.y) == metrics["test_accuracy"]
+
+    model, compressor = dctppdc.load("model"), fitted[number]
+    codes = model.compress(test.x[:, 0])
+    assert codes[0].nbytes == metrics["bytes_per_sample"]
+    expected = compressor.inverse(compressor(to_float(as_tensor(test.x)))).reshape(test.x.shape)
+    np.testing.assert_allclose(model.decompress(codes), expected, atol=1e-3)
+
+    command("compress", "model", "x.npz", "-o", "codes.parquet")
+    stored = pq.read_metadata("codes.parquet")
+    size = sum(stored.row_group(i).total_byte_size for i in range(stored.num_row_groups))
+    assert size <= len(codes) * metrics["bytes_per_sample"] + 500
+    command("decompress", "model", "codes.parquet", "-o", "back.parquet")
+    assert len(model.predict("back.parquet")) == len(codes)
+
+
+def test_what_does_not_belong_is_refused(sweep, command, tmp_path):
+    folder = sweep[0].folder
+    command("export", folder, "--trial", 3, "-o", "a")
+    command("export", folder, "--trial", 4, "-o", "b")
+    command("compress", "a", "x.npz", "-o", "codes")
+    np.savez("small.npz", x=np.zeros((2, 9, 9), np.uint8))
+    for words, message in [
+        (("decompress", "b", "codes", "-o", "out.parquet"), "from another model"),
+        (("decompress", "a", "x.npz", "-o", "out.parquet"), "not a file that"),
+        (("compress", "a", "small.npz", "-o", "out.parquet"), "9"),
+        (("compress", "a", "x.npz", "-o", "x.npz"), "is the input"),
+        (("predict", folder, "x.npz", "-o", "out.csv"), "is not a model"),
+        (("export", folder, "--trial", 99, "-o", "c"), "no trial 99"),
+        (("export", folder, "-o", tmp_path), "something other than a model"),
+        (("export", tmp_path, "-o", "c"), "holds no sweep"),
+    ]:
+        assert message in command(*words, status=2)
+    assert not list(tmp_path.glob("*out*"))
+    with pytest.raises(InputError, match="this model's are uint8"):
+        dctppdc.load("a").decompress(dctppdc.load("b").compress(np.zeros((1, 28, 28), np.uint8)))
+
+
+def test_a_damaged_or_newer_model_is_refused(sweep, tmp_path):
+    export(sweep[0], 0, tmp_path / "m")
+    manifest = json.loads((tmp_path / "m/model.json").read_text())
+    (tmp_path / "m/weights.safetensors").write_bytes(b"cut")
+    with pytest.raises(InputError, match="damaged"):
+        dctppdc.load(tmp_path / "m")
+    (tmp_path / "m/model.json").write_text(json.dumps(manifest | {"format": 2}))
+    with pytest.raises(InputError, match="upgrade dctppdc"):
+        dctppdc.load(tmp_path / "m")
+
+
+def test_weights_that_were_not_kept_are_trained_again(sweep, command, tmp_path):
+    shutil.copytree(sweep[0].folder, "copy", ignore=shutil.ignore_patterns("trials"))
+    command("export", "copy", "--trial", 3, "-o", "model")
+    assert (tmp_path / "model/weights.safetensors").read_bytes() == sweep[0].weights(3).read_bytes()
+
+
+def test_another_trials_weights_are_never_handed_over(sweep, command, tmp_path):
+    shutil.copytree(sweep[0].folder, "copy")
+    shutil.copy("copy/trials/4.safetensors", "copy/trials/3.safetensors")
+    command("export", "copy", "--trial", 3, "-o", "model")
+    assert dctppdc.load("model").manifest.digest == sweep[0].trials[3].digest

@@ -1,0 +1,41 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import new_record, trial
+
+from dctppdc.errors import InputError
+from dctppdc.results.record import FILE, Record
+
+
+@given(st.lists(st.tuples(st.floats(0, 1), st.text(max_size=9)), max_size=4), st.data())
+def test_a_record_cut_anywhere_keeps_its_whole_lines_and_carries_on(tmp_path_factory, rows, draw):
+    record = new_record(tmp_path_factory.mktemp("record"))
+    path, ends = record.folder / FILE, []
+    start = path.stat().st_size
+    for number, (accuracy, error) in enumerate(rows):
+        record.append(trial(number, accuracy, 1.0, error=error))
+        ends.append(path.stat().st_size)
+    cut = draw.draw(st.integers(start, path.stat().st_size))
+    path.write_bytes(path.read_bytes()[:cut])
+    follower, reopened = Record(record.folder), Record(record.folder)
+    kept = record.trials[: sum(end <= cut for end in ends)]
+    assert reopened.trials == kept
+    reopened.append(later := trial(len(kept), 0.5, 1.0))
+    follower.refresh()
+    assert follower.trials == Record(record.folder).trials == [*kept, later]
+
+
+def test_a_newer_or_damaged_record_is_refused(tmp_path):
+    path = new_record(tmp_path).folder / FILE
+    text = path.read_text()
+    path.write_text(text.replace('"format":1', '"format":2'))
+    with pytest.raises(InputError, match="upgrade dctppdc"):
+        Record(tmp_path)
+    path.write_text(text + "oops\n")
+    with pytest.raises(InputError, match="line 3, is damaged"):
+        Record(tmp_path)
+
+
+def test_an_infinite_metric_is_read_back(tmp_path):
+    new_record(tmp_path).append(trial(0, 0.5, float("inf")))
+    assert Record(tmp_path).trials[0].metrics["total_seconds"] == float("inf")

@@ -86,7 +86,7 @@ def _pca_of_width(data, metrics: dict, chosen: Settings, seed: int) -> float:
         if isinstance(rows, Split)
     ]
     same = settings("raw", hidden_width=chosen["hidden_width"])
-    return run_trial(same, Dataset(*splits, data.n_classes), seed).metrics["test_accuracy"]
+    return run_trial(same, Dataset(*splits, data.n_classes, "table"), seed).metrics["test_accuracy"]
 
 
 def collect() -> pd.DataFrame:

@@ -29,7 +29,7 @@ def _one_core() -> list[Row]:
         count = 128 * (200 if features > 500 else 500)
         x, y = torch.randn(count, features), torch.randint(10, (count,))
         few = Split(x[:128].numpy(), y[:128].numpy())
-        data = Dataset(Split(x.numpy(), y.numpy()), few, few, 10)
+        data = Dataset(Split(x.numpy(), y.numpy()), few, few, 10, "table")
         chosen = settings("raw", hidden_width=width, dropout=0.5, epochs=2)
         runs = [
             (

@@ -95,7 +95,7 @@ def test_divergence_is_an_error():
     data = blobs((9,))
     broken = Split(np.full_like(data.train.x, np.inf), data.train.y)
     with pytest.raises(FloatingPointError, match="diverged"):
-        run_trial(settings("raw"), Dataset(broken, data.validation, data.test, 3), 0, "table")
+        run_trial(settings("raw"), Dataset(broken, data.validation, data.test, 3, "table"), 0)
 
 
 def test_hundreds_of_classes_and_fewer_rows_than_a_batch():

@@ -41,7 +41,7 @@ def cifar() -> str:
 
 
 def load(source: str, seed: int = 0) -> data.Dataset:
-    return data.load(data.DataSpec(source=source), Path(), seed).dataset
+    return data.load(data.DataSpec(source=source), Path(), seed).samples.dataset()
 
 
 def settings(preprocessing: str, **changes: Any) -> Settings:

@@ -55,7 +55,8 @@ def _race(name: str, written: dict, peers: list[str], folder: Path) -> list[Row]
     made = plan(spec.read(written))
     configs = list(made.space.grid())
     splits = {
-        split: getattr(made.loaded.dataset, split) for split in ("train", "validation", "test")
+        split: getattr(made.loaded.samples.dataset(), split)
+        for split in ("train", "validation", "test")
     }
     arrays = {k: v.x for k, v in splits.items()} | {f"{k}_y": v.y for k, v in splits.items()}
     np.savez(folder / "data.npz", **arrays)

@@ -24,7 +24,7 @@ def sweep(
         rows={"train": 54_000, "validation": 6_000, "test": 10_000},
         majority_accuracy=0.1124,
         notes=list(notes),
-        schema_=Schema(shape=(1, 28, 28), classes=list(range(10))),
+        schema_=Schema(kind="image", shape=(1, 28, 28), classes=list(range(10))),
     )
     spec = Spec(name=name, data="mnist", **spec)
     record.append(Launch(started=START, spec=spec, base=".", data=data, versions={"torch": "2.13"}))

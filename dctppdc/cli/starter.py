@@ -8,6 +8,7 @@ import numpy as np
 
 from dctppdc.config.space import suggested
 from dctppdc.data import DataInfo, DataSpec, Progress, load
+from dctppdc.data.dataset import TRAIN
 
 
 def _yaml(value: object) -> str:
@@ -48,7 +49,7 @@ def starter_spec(
     space = suggested(schema.shape, info.rows["train"])
     lines += [f"  {name}: {_yaml(domain)}" for name, domain in space.items()]
     lines.append("")
-    counts = np.bincount(loaded.dataset.train.y)
+    counts = np.bincount(loaded.samples.y[loaded.samples.split == TRAIN])
     accuracy = "accuracy"
     if counts.max() >= 3 * counts[counts > 0].min():
         accuracy = "balanced_accuracy"

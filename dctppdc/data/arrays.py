@@ -11,17 +11,8 @@ from typing import IO, Any
 import numpy as np
 
 from dctppdc.config.data_options import Arrays
-from dctppdc.data.chunk import (
-    CHUNK_VALUES,
-    TEST,
-    TRAIN,
-    VALIDATION,
-    Chunk,
-    Reading,
-    blaming,
-    check_size,
-    listed,
-)
+from dctppdc.data.chunk import CHUNK_VALUES, Chunk, Reading, blaming, check_size, listed
+from dctppdc.data.dataset import TEST, TRAIN, VALIDATION
 from dctppdc.errors import InputError
 
 _IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}

@@ -9,8 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from dctppdc.data.chunk import SPLITS
-from dctppdc.data.dataset import Dataset, Split
+from dctppdc.data.dataset import Samples
 from dctppdc.data.schema import DataInfo, Loaded
 
 MAX_BYTES = 10 * 10**9
@@ -24,16 +23,12 @@ def cache_folder() -> Path:
     return Path(moved).expanduser() if moved else platformdirs.user_cache_path("dctppdc")
 
 
-def _arrays(dataset: Dataset) -> dict[str, np.ndarray]:
-    return {f"{s}_{a}": getattr(getattr(dataset, s), a) for s in SPLITS for a in "xy"}
-
-
-def fingerprint(dataset: Dataset, classes: list) -> str:
+def _checksum(arrays: dict[str, np.ndarray], info: bytes) -> str:
     import xxhash
 
-    digest = xxhash.xxh3_128(repr(classes).encode())
-    for array in _arrays(dataset).values():
-        digest.update(f"{array.dtype}{array.shape}".encode())
+    digest = xxhash.xxh3_128(info)
+    for name, array in sorted(arrays.items()):
+        digest.update(f"{name}{array.dtype}{array.shape}".encode())
         digest.update(array.data)
     return digest.hexdigest()
 
@@ -41,20 +36,27 @@ def fingerprint(dataset: Dataset, classes: list) -> str:
 def fetch(key: str) -> Loaded | None:
     """Maps an entry into memory. A damaged one is deleted."""
     entry = cache_folder() / "decoded" / key
-
-    def mapped(name: str) -> np.ndarray:
-        return np.asarray(np.lib.format.open_memmap(entry / f"{name}.npy", mode="r"))
-
     if not os.path.isdir(entry):  # noqa: PTH112 - unlike Path.is_dir, this never raises
         return None
     with suppress(Exception):  # a damaged header fails in the tokenizer, the parser or NumPy
-        info = DataInfo.model_validate_json((entry / "info.json").read_bytes())
-        train, validation, test = (Split(mapped(f"{s}_x"), mapped(f"{s}_y")) for s in SPLITS)
-        dataset = Dataset(train, validation, test, len(info.schema_.classes), info.schema_.kind)
-        if fingerprint(dataset, info.schema_.classes) == info.fingerprint:
+        text = (entry / "info.json").read_bytes()
+        arrays = {f.stem: np.asarray(np.load(f, mmap_mode="r")) for f in entry.glob("*.npy")}
+        if _checksum(arrays, text) == (entry / "checksum").read_text():
             with suppress(OSError):
                 os.utime(entry)
-            return Loaded(dataset, info)
+            info = DataInfo.model_validate_json(text)
+            schema = info.schema_
+            samples = Samples(
+                arrays["x"],
+                arrays["y"],
+                arrays["split"],
+                arrays.get("groups"),
+                arrays["identity"],
+                len(schema.classes),
+                schema.kind,
+                schema.encoding(),
+            )
+            return Loaded(samples, info)
     shutil.rmtree(entry, ignore_errors=True)
     return None
 
@@ -69,9 +71,12 @@ def store(key: str, loaded: Loaded) -> Loaded:
         with tempfile.TemporaryDirectory(prefix=_UNFINISHED, dir=folder) as scratch:
             entry = Path(scratch, key)
             entry.mkdir(mode=0o700)
-            for name, array in _arrays(loaded.dataset).items():
+            arrays = {k: v for k, v in vars(loaded.samples).items() if isinstance(v, np.ndarray)}
+            for name, array in arrays.items():
                 np.save(entry / name, array)
-            (entry / "info.json").write_bytes(loaded.info.model_dump_json().encode())
+            text = loaded.info.model_dump_json().encode()
+            (entry / "info.json").write_bytes(text)
+            (entry / "checksum").write_text(_checksum(arrays, text))
             entry.rename(folder / key)
     return fetch(key) or loaded
 

@@ -12,14 +12,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dctppdc.config.data_options import DataSpec, Progress
-from dctppdc.data.schema import Schema
+from dctppdc.data.dataset import TRAIN
+from dctppdc.data.schema import DataInfo, Schema
 from dctppdc.errors import InputError
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-TRAIN, VALIDATION, TEST = range(3)
-SPLITS = ("train", "validation", "test")
 CHUNK_VALUES = 1 << 22
 LABEL_NAMES = ("label", "labels", "class", "target", "y")
 
@@ -55,6 +54,7 @@ class Reading:
     schema: Schema | None = None
     progress: Progress | None = None
     notes: list[str] = field(default_factory=list)
+    like: DataInfo | None = None  # what an earlier launch of the sweep found
 
     def note(self, sentence: str) -> None:
         if sentence not in self.notes:

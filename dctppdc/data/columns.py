@@ -152,18 +152,13 @@ def _finite(name: str, column: pa.ChunkedArray, where: Where) -> np.ndarray:
     return values
 
 
-def width(columns: Sequence[Column]) -> int:
-    return sum(len(column.categories) or 1 for column in columns)
-
-
-def encode_columns(
+def read_columns(
     table: pa.Table, columns: Sequence[Column], where: Where, reading: Reading
 ) -> np.ndarray:
-    """(N, F) float32. A category that training did not see sets none of its column's features."""
-    reading.reserve(4 * len(table) * width(columns), reading.options.source)
-    x = np.zeros((width(columns), len(table)), np.float32)
-    start, filled, unseen = 0, {}, []
-    for column in columns:
+    """Decoded rows, as `Encoding` describes them."""
+    x = np.zeros((len(columns), len(table)), np.float32)
+    filled, unseen = {}, []
+    for start, column in enumerate(columns):
         given = table[column.name]
         if not cells.is_readable(given):
             raise InputError(
@@ -173,21 +168,15 @@ def encode_columns(
             coded = pc.dictionary_encode(cells.texts(given).combine_chunks())
             index = {cells.key(category): i for i, category in enumerate(column.categories)}
             words, rows = coded.dictionary.to_pylist(), coded.indices.to_numpy()
-            found = np.array([index.get(cells.key(w or column.fill or ""), -1) for w in words], int)
-            x[start + found[rows[found[rows] >= 0]], np.flatnonzero(found[rows] >= 0)] = 1
-            empty = np.array([not word and column.fill is not None for word in words], bool)[rows]
+            found = np.array([index.get(cells.key(w), -1) if w else np.nan for w in words])
+            x[start] = found[rows]
             unseen += [
                 f"{column.name}={w}" for w, i in zip(words, found, strict=True) if w and i < 0
             ]
         else:
-            values = _finite(column.name, given, where)
-            empty = np.isnan(values)
-            x[start] = (
-                values if column.fill is None else np.where(empty, float(column.fill), values)
-            )
-        if column.fill is not None and empty.any():
+            x[start] = _finite(column.name, given, where)
+        if column.fill is not None and (empty := np.isnan(x[start])).any():
             filled[column.name] = int(empty.sum())
-        start += len(column.categories) or 1
     if filled:
         reading.note(
             f"Filled {counted(sum(filled.values()), 'empty cell')} with the training rows' median "
@@ -231,7 +220,7 @@ def match_columns(chunk: Chunk, schema: Schema) -> tuple[pa.Table, Sequence[Colu
 
 
 def decode_columns(x: np.ndarray, columns: Sequence[Column]) -> pa.Table:
-    """The inverse of `encode_columns`: each text column gets its strongest category."""
+    """The inverse of encoding: each text column gets its strongest category."""
     decoded, start = {}, 0
     for column in columns:
         block = x[:, start : start + (len(column.categories) or 1)]

@@ -73,5 +73,6 @@ def _encode(chunk: Chunk, schema: Schema, reading: Reading) -> np.ndarray:
 
     if array is not None:
         chunk.table, chunk.named = cells.as_table(array, chunk.origin), False
-    x = columns.encode_columns(*columns.match_columns(chunk, schema), chunk.where, reading)
-    return encode_pixels(x, schema, chunk) if schema.pixels else x
+    x = columns.read_columns(*columns.match_columns(chunk, schema), chunk.where, reading)
+    encoding = schema.encoding()
+    return encoding.apply(x) if encoding else encode_pixels(x, schema, chunk)

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from dctppdc.data import cells
-from dctppdc.data.chunk import LABEL_NAMES, TRAIN, Chunk, Reading, listed
+from dctppdc.data.chunk import LABEL_NAMES, Chunk, Reading, listed
 from dctppdc.data.columns import find_column
+from dctppdc.data.dataset import TRAIN
 from dctppdc.errors import InputError
 
 

@@ -1,12 +1,14 @@
 """What was loaded, and how to read new input in the same way. Both are stored as JSON."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+import numpy as np
+from pydantic import BaseModel, ConfigDict, model_validator
 
 from dctppdc.config.data_options import Kind
-from dctppdc.data.dataset import Dataset
+from dctppdc.data.dataset import Samples
+from dctppdc.data.encoding import Encoding
 
 Label = bool | int | float | str
 
@@ -43,6 +45,7 @@ class Pixels(_Stored):
 class Schema(_Stored):
     """Turns raw input into rows of `shape`, (C, H, W) or (F,), and class indices into names."""
 
+    kind: Kind = "table"
     shape: tuple[int, ...]
     classes: list[Label]
     pixels: Pixels | None = None
@@ -55,9 +58,20 @@ class Schema(_Stored):
     decimal: Literal[".", ","] | None = None
     sheet: str | None = None
 
-    @property
-    def kind(self) -> Kind:
-        return "image" if self.pixels else "table"
+    @model_validator(mode="before")
+    @classmethod
+    def _kind_of_format_1(cls, stored: Any) -> Any:
+        has_pixels = isinstance(stored, dict) and stored.get("pixels")
+        return {"kind": "image", **stored} if has_pixels else stored
+
+    def encoding(self) -> Encoding | None:
+        if self.kind != "table":
+            return None
+        fill = [
+            c.categories.index(c.fill) if isinstance(c.fill, str) else c.fill for c in self.columns
+        ]
+        categories = np.array([len(column.categories) for column in self.columns])
+        return Encoding(categories, np.zeros(len(fill), bool), np.array(fill, np.float32))
 
 
 class DataInfo(_Stored):
@@ -74,7 +88,7 @@ class DataInfo(_Stored):
     def summary(self) -> str:
         shape = self.schema_.shape
         what = f"{shape[0]} features"
-        if len(shape) == 3:
+        if self.schema_.kind == "image":
             kind = {1: "grey", 3: "colour"}.get(shape[0], f"{shape[0]}-channel")
             what = f"{shape[1]}x{shape[2]} {kind} images"
         rows = ", ".join(f"{count:,} {split}" for split, count in self.rows.items())
@@ -85,5 +99,5 @@ class DataInfo(_Stored):
 
 @dataclass(frozen=True)
 class Loaded:
-    dataset: Dataset
+    samples: Samples
     info: DataInfo

@@ -11,7 +11,8 @@ from pathlib import Path
 from dctppdc.data.arrays import is_idx, label_file, read_array_file
 from dctppdc.data.builtin import BUNDLED, DOWNLOADS, bundled_file, read_bundled
 from dctppdc.data.cache import cache_folder
-from dctppdc.data.chunk import TEST, TRAIN, VALIDATION, Chunk, Reading, blaming, counted, listed
+from dctppdc.data.chunk import Chunk, Reading, blaming, counted, listed
+from dctppdc.data.dataset import TEST, TRAIN, VALIDATION
 from dctppdc.data.download import UnavailableError, download
 from dctppdc.errors import InputError
 

@@ -82,7 +82,7 @@ def _retrain(record: Record, trial: Trial) -> bytes:
     torch.set_num_threads(record.spec.cpus_per_trial)
     try:
         with usercode.importable(record.code(trial.settings["model"])):
-            result = run_trial(trial.settings, loaded.dataset, trial.seed)
+            result = run_trial(trial.settings, loaded.samples.dataset(), trial.seed)
     finally:
         torch.set_num_threads(threads)
     if (got := result.metrics["accuracy"]) != trial.metrics["accuracy"]:

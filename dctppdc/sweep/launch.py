@@ -126,7 +126,7 @@ def run_trials(
     code = [record.code(model).resolve() for model in plan.code]
     for message in (
         Setup(address, plan.spec.cpus_per_trial, plan.memory, code),
-        plan.loaded.dataset,
+        plan.loaded.samples.dataset(),
         *first,
     ):
         engine.send(message)

@@ -39,9 +39,9 @@ class Plan:
 def plan(request: Request, progress: data.Progress | None = None) -> Plan:
     spec = request.spec
     loaded = data.load(request.data, request.base, spec.seed, progress)
-    dataset, fallback = loaded.dataset, loaded.info.fallback
-    rows = len(dataset.train.y)
-    space = Space(request, dataset.shape, rows)
+    samples, fallback = loaded.samples, loaded.info.fallback
+    rows = loaded.info.rows["train"]
+    space = Space(request, samples.shape, rows)
     code = {
         model: usercode.collect(model, request.base)
         for model in space.listed("model")
@@ -51,7 +51,7 @@ def plan(request: Request, progress: data.Progress | None = None) -> Plan:
         with tempfile.TemporaryDirectory() as folder:
             usercode.write(sources, Path(folder))
             usercode.check(model, Path(folder))
-    written = defaults(dataset.shape, rows) | spec.space
+    written = defaults(samples.shape, rows) | spec.space
     if "perceptual" not in spec.space:  # its default goes by the recipe
         del written["perceptual"]
     resolved = {name: domain for name, domain in written.items() if name in space.domains}
@@ -61,6 +61,6 @@ def plan(request: Request, progress: data.Progress | None = None) -> Plan:
         request.base,
         loaded,
         space,
-        Cost(dataset.shape, rows, dataset.n_classes),
+        Cost(samples.shape, rows, samples.n_classes),
         code,
     )

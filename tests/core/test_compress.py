@@ -75,7 +75,7 @@ def test_dct_of_table_rows_agrees_with_scipy():
 
 
 def test_pca_agrees_with_scikit_learn():
-    data = loaded("mnist-5k").dataset
+    data = loaded("mnist-5k").samples.dataset()
     train, validation = (s.x.reshape(len(s.x), -1) / 255 for s in (data.train, data.validation))
     expected = PCA(16, svd_solver="covariance_eigh").fit(train).transform(validation)
     ours = coded(data, "pca", truncation=4).validation.numpy()
@@ -83,7 +83,7 @@ def test_pca_agrees_with_scikit_learn():
 
 
 def test_subspace_iteration_finds_what_the_exact_decomposition_does():
-    x = as_tensor(loaded("mnist-5k").dataset.train.x).flatten(1)
+    x = as_tensor(loaded("mnist-5k").samples.dataset().train.x).flatten(1)
     mean, _ = moments(x)
     centred = to_float(x) - mean
     exact, found = pca.exact(x, mean)[:, :32], pca.leading(x, mean, 32, passes=5, seed=0)
@@ -131,7 +131,7 @@ def test_pruning_leaves_a_unit(units, threshold, cancel, seed):
 
 @pytest.mark.parametrize("term", ["kl", "mse", "features", "none"])
 def test_ppdc_narrows_by_rounds_and_trains_its_last_width(term):
-    result = coded(loaded("digits").dataset, "ppdc", perceptual=term, ppdc_rounds=3)
+    result = coded(loaded("digits").samples.dataset(), "ppdc", perceptual=term, ppdc_rounds=3)
     assert [each["width"] for each in result.rounds] == [64, 32, result.metrics["features"]]
     last = result.rounds[-1]
     assert last["reconstruction_mse"] == pytest.approx(result.metrics["reconstruction_mse"], 1e-3)
@@ -139,7 +139,7 @@ def test_ppdc_narrows_by_rounds_and_trains_its_last_width(term):
 
 
 def test_the_perceptual_term_keeps_the_classifiers_view():
-    data = loaded("digits").dataset
+    data = loaded("digits").samples.dataset()
     with_term, without = (
         coded(data, "ppdc", perceptual=term, cosine_threshold=0, ppdc_rounds=5).metrics
         for term in ("kl", "none")
@@ -149,7 +149,7 @@ def test_the_perceptual_term_keeps_the_classifiers_view():
 
 
 def test_a_lower_threshold_gives_a_narrower_code():
-    data = loaded("digits").dataset
+    data = loaded("digits").samples.dataset()
     widths = [coded(data, "ppdc", cosine_threshold=t).metrics["features"] for t in (0, 0.4, 0.6, 1)]
     assert widths[0] == 1 < widths[1] < widths[2] < widths[3] == 64
 

@@ -28,7 +28,7 @@ def untimed(result):
 
 
 def test_metrics_do_not_depend_on_order_or_cache():
-    data, shelf = loaded("digits").dataset, Shelf(1 << 30)
+    data, shelf = loaded("digits").samples.dataset(), Shelf(1 << 30)
     alone = [untimed(run_trial(each, data, 1)) for each in VARIED]
     for each, expected in [*zip(VARIED, alone, strict=True)][::-1] * 2:
         assert untimed(run_trial(each, data, 1, Stages(shelf))) == expected
@@ -37,7 +37,7 @@ def test_metrics_do_not_depend_on_order_or_cache():
 
 
 def test_shared_stages_are_made_once_and_charged_alike():
-    data, shelf, made, bills = loaded("digits").dataset, Shelf(1 << 30), [], []
+    data, shelf, made, bills = loaded("digits").samples.dataset(), Shelf(1 << 30), [], []
     for each in [*VARIED[3:], VARIED[3]]:
         used = Stages(shelf)
         bills.append(run_trial(each, data, 0, used).metrics["preprocess_seconds"])
@@ -77,7 +77,7 @@ def test_the_shelf_drops_the_least_recently_used():
 
 
 def test_scores_agree_with_scikit_learn_on_imbalanced_classes():
-    data = loaded("breast-cancer").dataset
+    data = loaded("breast-cancer").samples.dataset()
     result = run_trial(settings("raw", epochs=1), data, 0)
     predicted = result.classifier.predict(as_tensor(data.test.x)).numpy()
     assert result.metrics["test_accuracy"] == np.mean(predicted == data.test.y) < 1
@@ -113,13 +113,13 @@ def test_a_trial_leaves_global_state_alone():
 
 def test_mnist_keeps_its_accuracy_in_32_bytes(full_data):
     chosen = settings("pca", truncation=8, bits=4, hidden_width=256, epochs=5)
-    metrics = run_trial(chosen, loaded("mnist").dataset, 0).metrics
+    metrics = run_trial(chosen, loaded("mnist").samples.dataset(), 0).metrics
     assert metrics["bytes_per_sample"] == 32
     assert metrics["test_accuracy"] >= 0.97
 
 
 def test_ppdc_beats_pca_where_mnists_codes_are_tiny(full_data):
-    data, common = loaded("mnist").dataset, {"hidden_width": 256, "epochs": 5}
+    data, common = loaded("mnist").samples.dataset(), {"hidden_width": 256, "epochs": 5}
     ppdc = run_trial(settings("dct_ppdc", truncation=14, cosine_threshold=0.35, **common), data, 0)
     pca = run_trial(settings("pca", truncation=3, **common), data, 0)
     assert ppdc.metrics["features"] <= pca.metrics["features"] == 9
@@ -129,14 +129,14 @@ def test_ppdc_beats_pca_where_mnists_codes_are_tiny(full_data):
 @pytest.mark.parametrize("seed", range(3))
 def test_ppdc_compresses_sars_to_five_values(full_data, seed):
     chosen = settings("ppdc", cosine_threshold=0.9, ppdc_epochs=10, hidden_width=64, epochs=20)
-    metrics = run_trial(chosen, loaded("sars", seed).dataset, seed).metrics
+    metrics = run_trial(chosen, loaded("sars", seed).samples.dataset(), seed).metrics
     assert metrics["features"] <= 5
     assert metrics["reconstruction_mse"] <= 0.0025
     assert metrics["accuracy"] == 1
 
 
 def test_a_repeat_keeps_the_codes_and_changes_the_classifier():
-    data, chosen = loaded("digits").dataset, settings("ppdc", cosine_threshold=0.4)
+    data, chosen = loaded("digits").samples.dataset(), settings("ppdc", cosine_threshold=0.4)
     first, repeat = run_trial(chosen, data, 0), run_trial(chosen, data, 0, classifier_seed=1)
     assert first.rounds == repeat.rounds
     assert first.epochs[0]["loss"] != repeat.epochs[0]["loss"]

@@ -34,8 +34,8 @@ def test_idx_files(loaded, streamed, monkeypatch):
             Path(f"d/raw/{split}-{name}-ubyte").write_bytes(idx(array))
             Path(f"d/raw/{split}-{name}-ubyte.gz").write_bytes(gzip.compress(idx(array)))
     result = loaded("d")
-    np.testing.assert_array_equal(result.dataset.test.x, X[24:, :1], strict=True)
-    np.testing.assert_array_equal(result.dataset.test.y, Y[24:])
+    np.testing.assert_array_equal(result.samples.dataset().test.x, X[24:, :1], strict=True)
+    np.testing.assert_array_equal(result.samples.dataset().test.y, Y[24:])
     np.testing.assert_array_equal(streamed(result.info.schema_, "d"), X[:, :1])
     one = Path("d/raw/train-images-idx3-ubyte")
     for content, message in (
@@ -166,7 +166,7 @@ def test_splits_are_whole_disjoint_stratified_and_seeded(counts, seed, grouped):
     y, groups = (np.tile(y, 2), np.tile(groups, 2)) if grouped else (y, groups)
     x = np.column_stack([np.arange(len(y)), groups])
     result, again = (from_arrays(x, y, seed, groups=groups if grouped else None) for _ in "ab")
-    data = result.dataset
+    data = result.samples.dataset()
     splits = (data.train, data.validation, data.test)
     assert result.info == again.info
     assert sorted(np.concatenate([split.x[:, 0] for split in splits])) == list(range(len(y)))
@@ -197,5 +197,5 @@ def test_numbers_read_alike_in_every_locale(values, marks, delimiter, streamed):
 
 def test_hundreds_of_classes_and_a_rare_one():
     y = np.append(np.arange(1500) % 300, 300)
-    data = from_arrays(np.sin(np.arange(1501))[:, None], y).dataset
+    data = from_arrays(np.sin(np.arange(1501))[:, None], y).samples.dataset()
     assert (data.n_classes, len(set(data.train.y)), len(set(data.validation.y))) == (301, 301, 300)

@@ -38,7 +38,7 @@ def test_a_folder_per_class_keeps_pixels_and_labels_together(loaded):
     assert result.info.schema_.classes == ["car", "train"]
     assert calls[-1] == ("Decoding images", 10, 10)
     labels = {noise(i).transpose(2, 0, 1).tobytes(): i // 5 for i in range(10)}
-    data = result.dataset
+    data = result.samples.dataset()
     splits = (data.train, data.validation, data.test)
     assert {x.tobytes(): y for s in splits for x, y in zip(s.x, s.y, strict=True)} == labels
 
@@ -87,15 +87,17 @@ def test_every_mode_and_orientation_gives_the_same_picture(loaded, streamed):
 def test_sixteen_bit_images_keep_their_depth(loaded, streamed):
     result = loaded(folder(make=lambda i: np.arange(48, dtype=np.uint16).reshape(6, 8) + 953))
     expected = (np.arange(48) + 953) / 1000
-    np.testing.assert_allclose(result.dataset.test.x[0].ravel(), expected, rtol=1e-6)
-    np.testing.assert_array_equal(streamed(result.info.schema_, "d")[0], result.dataset.test.x[0])
+    np.testing.assert_allclose(result.samples.dataset().test.x[0].ravel(), expected, rtol=1e-6)
+    np.testing.assert_array_equal(
+        streamed(result.info.schema_, "d")[0], result.samples.dataset().test.x[0]
+    )
     with pytest.raises(InputError, match="has 8-bit pixels"):
         streamed(result.info.schema_, save("new.png", noise(0, (6, 8))))
 
 
 def test_sizes(loaded, streamed):
     folder(make=lambda i: noise(i, (100 + (i == 0), 200)))
-    assert loaded("d").dataset.shape == (1, 32, 64)
+    assert loaded("d").samples.dataset().shape == (1, 32, 64)
     schema = loaded("d", size=[5, 7], grey=False).info.schema_
     assert streamed(schema, save("new.jpg", noise(0, (90, 90, 3)))).shape == (1, 3, 5, 7)
     with pytest.raises(InputError, match="is 90x90, but the model was trained on images of 6x8"):
@@ -151,6 +153,9 @@ def test_hugging_face_parquet(loaded):
         rows = rows.replace_schema_metadata({"huggingface": json.dumps(features)})
         pq.write_table(rows, f"d/data/{split}-00000-of-00001.parquet")
     result = loaded("d")
-    assert [result.info.schema_.classes[y] for y in result.dataset.test.y] == ["zebra", "ant"]
-    np.testing.assert_array_equal(result.dataset.test.x[1], noise(2).transpose(2, 0, 1))
+    assert [result.info.schema_.classes[y] for y in result.samples.dataset().test.y] == [
+        "zebra",
+        "ant",
+    ]
+    np.testing.assert_array_equal(result.samples.dataset().test.x[1], noise(2).transpose(2, 0, 1))
     assert list(stream(result.info.schema_, "d"))[-1].names == ["0.png", "1.png", "2.png"]

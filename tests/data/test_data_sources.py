@@ -118,10 +118,12 @@ def test_the_data_folder_comes_before_a_download(offer, loaded, monkeypatch):
 )
 def test_bundled_data(name, rows, shape, classes, loaded, streamed):
     result = loaded(name)
-    assert (sum(result.info.rows.values()), result.dataset.n_classes) == (rows, classes)
+    assert (sum(result.info.rows.values()), result.samples.dataset().n_classes) == (rows, classes)
     x = streamed(result.info.schema_, name)
     assert x.shape == (rows, *shape)
-    assert {row.tobytes() for row in result.dataset.test.x} <= {row.tobytes() for row in x}
+    assert {row.tobytes() for row in result.samples.dataset().test.x} <= {
+        row.tobytes() for row in x
+    }
 
 
 @pytest.mark.parametrize(
@@ -160,7 +162,7 @@ def test_a_changed_or_moved_image_is_noticed(loaded):
     assert len(seen | {loaded("d").info.fingerprint}) == 3
 
 
-@pytest.mark.parametrize("file", ["train_x.npy", "test_y.npy", "info.json"])
+@pytest.mark.parametrize("file", ["x.npy", "y.npy", "info.json"])
 @pytest.mark.parametrize(
     "damage", [lambda b: b[:-9], lambda b: b[:-9] + b"\x01" * 9, lambda b: b""]
 )
@@ -178,9 +180,10 @@ def test_launches_side_by_side_share_one_entry(loaded):
         results = list(pool.map(loaded, ["digits"] * 4))
     assert len({result.info.fingerprint for result in results}) == 1
     assert len(list(Path("cache/decoded").iterdir())) == 1
-    x = results[0].dataset.train.x
+    x = results[0].samples.x
     assert type(x) is np.ndarray
     assert isinstance(x.base, np.memmap)
+    assert np.shares_memory(x, results[0].samples.dataset().train.x)
 
 
 def test_the_cache_is_bounded_and_optional(loaded, monkeypatch):

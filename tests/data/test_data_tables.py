@@ -172,7 +172,7 @@ def test_a_fault_is_named(content, options, message, loaded):
 
 def test_the_decimal_option_settles_doubt_but_not_against_a_later_file(loaded, streamed):
     write(table([["n", "kind"], *([f"1,{i * 7 % 40:03}", "ab"[i % 2]] for i in range(40))]))
-    assert loaded("t.csv", decimal=".", keep="n").dataset.train.x.min() >= 1000
+    assert loaded("t.csv", decimal=".", keep="n").samples.dataset().train.x.min() >= 1000
     schema = loaded("t.csv", decimal=",").info.schema_
     assert streamed(schema, "t.csv").max() == np.float32(1.039)
     assert streamed(schema, write("n\n1.125\n2.5\n", "new.csv")).tolist() == [[1.125], [2.5]]
@@ -206,7 +206,7 @@ def test_columns_that_may_leak_the_label_are_pointed_out(loaded):
 def test_fills_and_categories_come_from_the_training_rows_alone(loaded):
     write(table([HEADER, *[["9", "", "Rome", "a"], ["NA", "9", "", "b"]] * 50]), "test.csv")
     result = loaded(write(table()), test="test.csv")
-    train, test = result.dataset.train.x, result.dataset.test.x
+    train, test = result.samples.dataset().train.x, result.samples.dataset().test.x
     medians = np.median(train, axis=0)
     np.testing.assert_array_equal(test[:2], [[9, medians[1], 0, 0], [medians[0], 9, 0, 1]])
     assert any("Filled 150 empty cells" in note for note in result.info.notes)
@@ -259,7 +259,7 @@ def test_a_folder_of_splits_with_an_unlabelled_test_file(loaded):
     write("id,kind\n1,a\n", "d/sample_submission.csv")
     result = loaded("d")
     assert result.info.rows == {"train": 32, "validation": 6, "test": 8}
-    np.testing.assert_array_equal(result.dataset.validation.x, EXPECTED[:6])
+    np.testing.assert_array_equal(result.samples.dataset().validation.x, EXPECTED[:6])
     with pytest.raises(InputError, match="has no labels"):
         loaded("d/train.csv", test="d/test.csv")
 
@@ -303,7 +303,7 @@ def test_decoded_rows_read_again(suffix, loaded, streamed):
 def test_a_group_stays_in_one_split(loaded):
     result = loaded(write(with_column("ward", [f"w{i // 4}" for i in range(40)])), group="ward")
     ward = {income: i // 4 for i, income in enumerate(EXPECTED[:, 1])}
-    data = result.dataset
+    data = result.samples.dataset()
     wards = [{ward[v] for v in split.x[:, 1]} for split in (data.train, data.validation, data.test)]
     assert sum(map(len, wards)) == 10
 

@@ -35,7 +35,7 @@ def sweep(tmp_path_factory):
     record.append(Launch(started=0, spec=spec, base=".", data=data.info, versions={}))
     record.weights(0).parent.mkdir()
     for number, chosen in enumerate(CHOSEN):
-        result = run_trial(chosen, data.dataset, 0)
+        result = run_trial(chosen, data.samples.dataset(), 0)
         record.weights(number).write_bytes(weights.dump(result.compressor, result.classifier))
         digest = hashlib.sha256(record.weights(number).read_bytes()).hexdigest()
         record.append(trial(number, 0, 0, settings=chosen, metrics=result.metrics, digest=digest))
@@ -47,7 +47,7 @@ def sweep(tmp_path_factory):
 def command(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(cli.signal, "signal", lambda *_: None)
-    np.savez("x.npz", x=loaded("mnist-5k").dataset.test.x)
+    np.savez("x.npz", x=loaded("mnist-5k").samples.dataset().test.x)
 
     def run(*words, status=0):
         assert cli.main([str(word) for word in words]) == status
@@ -58,7 +58,7 @@ def command(tmp_path, monkeypatch, capsys):
 
 @pytest.mark.parametrize("number", range(len(CHOSEN)))
 def test_an_exported_model_is_its_trial(sweep, command, number):
-    (record, fitted), test = sweep, loaded("mnist-5k").dataset.test
+    (record, fitted), test = sweep, loaded("mnist-5k").samples.dataset().test
     metrics = record.trials[number].metrics
     command("export", record.folder, "--trial", number, "-o", "model")
     command("predict", "model", "x.npz", "-o", "out.csv")

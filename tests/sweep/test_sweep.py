@@ -61,7 +61,7 @@ def test_a_sweep_leaves_its_results_everywhere(first):
 
 def test_workers_give_the_accuracy_that_the_core_gives_alone(first):
     for trial in Record(first[0] / "results/a").complete:
-        alone = run_trial(trial.settings, loaded("digits").dataset, 0).metrics
+        alone = run_trial(trial.settings, loaded("digits").samples.dataset(), 0).metrics
         assert alone["accuracy"] == trial.metrics["accuracy"]
 
 
@@ -128,7 +128,7 @@ def test_without_data_or_network_the_shipped_spec_falls_back(tmp_path):
 
 def test_run_sweep_on_arrays_twice_in_one_process(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    train = loaded("digits").dataset.train
+    train = loaded("digits").samples.dataset().train
     x, y = train.x[:, 0], np.array(list("abcdefghij"))[train.y]
     space = {"preprocessing": "dct", "truncation": [4, 5], "epochs": 20}
     spec = {"data": {"x": x, "y": y}, "space": space, "search": "grid"}

@@ -40,7 +40,7 @@ def trained(folder, table, labels):
     loaded = data.load(data.Arrays(table, labels), Path(), 0)
     settings = {name: each.default for name, each in SETTINGS.items() if not each.compressor}
     settings |= {"preprocessing": "pca", "truncation": 3, "bits": 32, "epochs": 20}
-    result = run_trial(settings, loaded.dataset, 0)
+    result = run_trial(settings, loaded.samples.dataset(), 0)
     record = sweep(folder, data=loaded.info)
     add(record, settings=settings, metrics=result.metrics)
     record.weights(0).parent.mkdir()

@@ -74,11 +74,11 @@ def init(args: Namespace) -> None:
 
 def report(args: Namespace) -> None:
     """Redraw one sweep's results and fill in MLflow, or compare several sweeps."""
-    from dctppdc import tracking
     from dctppdc.cli.terminal import Terminal
     from dctppdc.report import outputs
     from dctppdc.results.record import Record
     from dctppdc.sweep import launch, resume
+    from dctppdc.tracking.tracker import Tracker
 
     records = [Record.open(folder) for folder in args.results]
     with Terminal() as terminal:
@@ -88,7 +88,7 @@ def report(args: Namespace) -> None:
             terminal.say(f"Wrote {out}")
             return
         with resume.locked(records[0].folder):
-            tracker = tracking.Tracker(records[0].folder)
+            tracker = Tracker(records[0].folder)
             try:
                 launch.publish(records[0])
             finally:

@@ -17,19 +17,21 @@ from dctppdc.results.front import front, recommend
 from dctppdc.results.record import Record, Trial
 from dctppdc.sweep.plan import Plan
 from dctppdc.sweep.watcher import Watcher
-from dctppdc.tracking import Tracked
+from dctppdc.tracking.tracker import Tracked
 from dctppdc.tune.messages import Nodes
 
 _TABLE_ROWS = 12
+_BAR_WIDTH = 20
+_LOG_WIDTH = 120  # where the output is not a terminal
 
 
 class Terminal(Watcher):
     def __init__(self) -> None:
         self.console = Console(markup=False, highlight=False, emoji=False)
-        self.console.width = self.console.width if self.console.is_terminal else 120
+        self.console.width = self.console.width if self.console.is_terminal else _LOG_WIDTH
         self.bar = progress.Progress(
             progress.TextColumn("{task.description}", markup=False),
-            progress.BarColumn(20),
+            progress.BarColumn(_BAR_WIDTH),
             progress.TextColumn("{task.fields[count]}"),
             progress.TimeElapsedColumn(),
             progress.TextColumn("{task.fields[best]}", markup=False),
@@ -94,9 +96,11 @@ class Terminal(Watcher):
         self.say(f"{heading:8}{', '.join(fixed)}", "dim")
         total = int(min(spec.total_trials, plan.space.size))
         self.total = total if total < MAX_TRIALS else None
-        limits = [f"{total:,} trials"] * bool(self.total)
-        limits += [f"{spec.minutes:g} minutes at most"] if spec.minutes else []
-        limits += [f"{done:,} done already"] * bool(done)
+        limits = [f"{total:,} trials"] if self.total else []
+        if spec.minutes:
+            limits.append(f"{spec.minutes:g} minutes at most")
+        if done:
+            limits.append(f"{done:,} done already")
         self.say(f"Search  {spec.search} for {', '.join(spec.objectives)}; {', '.join(limits)}")
         self.say(f"Results {plan.folder}")
 
@@ -158,7 +162,7 @@ class Terminal(Watcher):
 
 
 def _table(best: list[Trial], choice: Trial, record: Record) -> Table:
-    """An even pick along the front, and the recommended trial."""
+    """The table lists evenly spaced trials of the front, and the recommended one."""
     spec = record.spec
     picks = {round(i * (len(best) - 1) / (_TABLE_ROWS - 1)) for i in range(_TABLE_ROWS)}
     trials = {trial.trial: trial for trial in [*(best[i] for i in picks if best), choice]}
@@ -171,6 +175,6 @@ def _table(best: list[Trial], choice: Trial, record: Record) -> Table:
     for trial in sorted(trials.values(), key=lambda trial: -trial.metrics[spec.score]):
         chosen = trial is choice
         cells = [show(n, trial.metrics[n]) if n in trial.metrics else "" for n in names]
-        mark = f"{'* ' * chosen}{trial.trial}"
+        mark = f"* {trial.trial}" if chosen else str(trial.trial)
         table.add_row(mark, label(trial.settings), *cells, style="bold green" if chosen else None)
     return table

@@ -13,6 +13,9 @@ TITLES = {
 }
 _KNEE = 0.015  # the score axis is about linear within this distance of the best, then logarithmic
 _SCORE_TICK_GAP, _COST_TICK_GAP = 0.05, 0.085  # as shares of the axis
+_MARGIN = 0.06  # at each end, as a share of the axis
+_LEAST_SCORE_SPAN, _LEAST_DECADES = 0.01, 0.4
+_ROUND_STEPS, _FINE_STEPS = (100, 50, 10), (5, 1)  # between score ticks, in thousandths
 
 
 @dataclass(frozen=True)
@@ -25,11 +28,11 @@ class Axis:
 
 
 def score_axis(metric: str, values: Sequence[float]) -> Axis:
-    """Stretched towards the best value: decisions hang on tenths of a point up there, while some
-    trials score near chance.
+    """The axis is stretched near the best value, where tenths of a point matter, and still has
+    room for trials that score near chance.
     """
-    best = max(*values, 0.01)
-    worst = min(*values, best - 0.01)
+    best = max(*values, _LEAST_SCORE_SPAN)
+    worst = min(*values, best - _LEAST_SCORE_SPAN)
 
     def place(value: float) -> float:
         below = (best - value) / _KNEE
@@ -39,9 +42,9 @@ def score_axis(metric: str, values: Sequence[float]) -> Axis:
     room = _SCORE_TICK_GAP * (limits[1] - limits[0])
     roundest_first = [
         n / 1000
-        for step in (100, 50, 10, 5, 1)
+        for step in (*_ROUND_STEPS, *_FINE_STEPS)
         for n in range(1000, -1, -step)
-        if step > 5 or place(n / 1000) - place((n - step) / 1000) >= room
+        if step in _ROUND_STEPS or place(n / 1000) - place((n - step) / 1000) >= room
     ]
     ticks = _spaced(roundest_first, place, limits, _SCORE_TICK_GAP)
     title = f"Validation {metric.replace('_', ' ')} (stretched near the top)"
@@ -49,7 +52,7 @@ def score_axis(metric: str, values: Sequence[float]) -> Axis:
 
 
 def cost_axis(metric: str, values: Sequence[float]) -> Axis:
-    """Logarithmic. Zero, a lossless code's error, sits a decade below the least other value."""
+    """The axis is logarithmic. Zero is drawn a decade below the least other value."""
     positive = [value for value in values if value > 0] or [1.0]
     floor = min(positive) / 10
 
@@ -57,7 +60,7 @@ def cost_axis(metric: str, values: Sequence[float]) -> Axis:
         return math.log10(max(value, floor))
 
     low, high = place(min(values, default=1)), place(max(values, default=1))
-    spare = max(0, 0.4 - (high - low)) / 2
+    spare = max(0, _LEAST_DECADES - (high - low)) / 2
     limits = _padded(low - spare, high + spare)
     decades = range(math.floor(limits[0]), math.ceil(limits[1]) + 1)
     leading = (1, 2, 5) if limits[1] - limits[0] > 1 else (1, 2, 5, 3, 7, 1.5, 4)
@@ -71,7 +74,7 @@ def cost_axis(metric: str, values: Sequence[float]) -> Axis:
 
 
 def _padded(low: float, high: float) -> tuple[float, float]:
-    margin = 0.06 * (high - low)
+    margin = _MARGIN * (high - low)
     return low - margin, high + margin
 
 

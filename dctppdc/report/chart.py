@@ -14,6 +14,8 @@ INK, MUTED, GRID, STAR = "#1c2430", "#667085", "#e8ebf0", "#f0e442"
 # Okabe and Ito's colours, which stay distinct under colour blindness, after a grey for raw.
 COLOURS = ("#4a5260", "#0072b2", "#cc79a7", "#009e73", "#e69f00", "#d55e00", "#56b4e9")
 PREPROCESSING_COLOURS = dict(zip(PREPROCESSINGS, cycle(COLOURS)))
+_SWEEP_COLOURS = [COLOURS[n] for n in (1, 5, 3, 2, 4, 6, 0)]  # the most distinct ones first
+_POSITION_DIGITS = 5
 MAIN_COSTS = ("total_seconds", "compression_ratio")
 
 
@@ -34,7 +36,7 @@ class Baseline:
     at: float
     on_axis: bool
     caption: str
-    side: str  # for the caption: the costly one, where few trials score so badly
+    side: str  # the caption goes on the costly side, where few trials score so badly
 
 
 @dataclass(frozen=True)
@@ -49,8 +51,11 @@ class Chart:
 
     def places(self, trials: Sequence[Trial], cost: Axis) -> tuple[list[float], list[float]]:
         return (
-            [round(cost.place(trial.metrics[cost.metric]), 5) for trial in trials],
-            [round(self.score.place(trial.metrics[self.score.metric]), 5) for trial in trials],
+            [round(cost.place(trial.metrics[cost.metric]), _POSITION_DIGITS) for trial in trials],
+            [
+                round(self.score.place(trial.metrics[self.score.metric]), _POSITION_DIGITS)
+                for trial in trials
+            ],
         )
 
     def drawable(self, trials: Sequence[Trial], cost: Axis) -> list[Trial]:
@@ -87,16 +92,13 @@ def of_sweep(record: Record, advice: Recommendation | None) -> Chart:
 
 
 def of_sweeps(records: dict[str, Record], advice: dict[str, Recommendation | None]) -> Chart:
-    """`records` and `advice` go by the name to show."""
+    """`records` and `advice` are keyed by the name to show."""
     series = [
         _series(name, colour, record.trials, record, advice[name])
         for (name, record), colour in zip(records.items(), cycle(_SWEEP_COLOURS))
     ]
     data = "  |  ".join(dict.fromkeys(record.data.summary() for record in records.values()))
     return _chart(" vs ".join(records), data, list(records.values()), series)
-
-
-_SWEEP_COLOURS = [COLOURS[n] for n in (1, 5, 3, 2, 4, 6, 0)]
 
 
 def _series(

@@ -16,6 +16,7 @@ from dctppdc.results.record import Trial
 
 MIN_TRIALS = 12
 _RIDGE = 0.1
+_DEGREE = 3  # of the polynomial that is a numeric setting's effect
 
 
 def importance(trials: Sequence[Trial], metric: str) -> dict[str, float]:
@@ -46,7 +47,7 @@ def _effect(values: list[Any]) -> np.ndarray:
         return np.empty((len(values), 0))
     if all(isinstance(level, int | float) for level in levels):
         rank = np.searchsorted(sorted(levels), given) / (len(levels) - 1)
-        basis = np.polynomial.legendre.legvander(2 * rank - 1, min(3, len(levels) - 1))[:, 1:]
+        basis = np.polynomial.legendre.legvander(2 * rank - 1, min(_DEGREE, len(levels) - 1))[:, 1:]
     else:
         basis = np.array([[value == level for level in levels] for value in given], float)
     columns = np.zeros((len(values), basis.shape[1]))

@@ -1,4 +1,7 @@
-"""The files that are drawn from a record. Importing this module loads no heavy library."""
+"""The files that are drawn from a record.
+
+The drawing libraries are imported late, so that a sweep starts sooner.
+"""
 
 import importlib
 from collections.abc import Sequence
@@ -11,8 +14,8 @@ from dctppdc.results.record import Record
 
 
 def preload() -> None:
-    """Import now what `write` would import."""
-    for module in ("pyarrow.json", "pyarrow.parquet", ".page", ".picture"):
+    """Import now what `write` would import. Arrow imports pandas to convert Python values."""
+    for module in ("pandas", "pyarrow.parquet", ".page", ".picture"):
         importlib.import_module(module, __package__)
 
 

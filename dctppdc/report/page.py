@@ -101,10 +101,10 @@ def _render(
         label=label,
         **sections,
     )
-    plotly = find_spec("plotly")  # found, not imported
+    plotly = find_spec("plotly")  # only its JavaScript is needed, so it is not imported
     assert plotly and plotly.origin
     library = Path(plotly.origin).with_name("package_data") / "plotly.min.js"
-    # Added as bytes: 5 MB is slow to pass through a template.
+    # The library is added as bytes, since its 5 MB are slow to pass through a template.
     before, after = page.encode().split(b"<script id=plotly>")
     path.write_bytes(b"".join([before, b"<script>", library.read_bytes(), after]))
 

@@ -33,23 +33,35 @@ _MARKS: dict[str, dict[str, Any]] = {
     "recommended": {"marker": "*", "ms": 18, "mew": 1, "mec": INK, "mfc": STAR, "zorder": 4},
 }
 _LEGEND = {"front": "on the front", "stopped": "stopped early", "recommended": "recommended"}
+_INCHES, _DPI = (12, 5.6), 140
+_LEFT, _WARNING_HEIGHT = 0.07, 0.04  # as shares of the figure
+_WARNING_COLOUR = "#b42318"
+# This many characters fit in each place.
+_TITLE_LENGTH, _LINE_LENGTH, _LEGEND_LENGTH, _NAME_LENGTH, _LABEL_LENGTH = 85, 150, 165, 30, 40
+_KEY_LENGTH = 6  # the room that a legend entry's marker takes, in characters
+_WRAPPED_COLUMNS = 5
 
 
 def draw(chart: Chart, path: Path) -> None:
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")  # a name in another script
         # Margins are fixed, as an automatic layout draws everything twice.
-        figure = Figure((12, 5.6), dpi=140, facecolor="white")
-        top = 0.85 - 0.04 * len(chart.warnings)
-        margins = {"left": 0.07, "right": 0.975, "top": top, "bottom": 0.18, "wspace": 0.12}
+        figure = Figure(_INCHES, dpi=_DPI, facecolor="white")
+        top = 0.85 - _WARNING_HEIGHT * len(chart.warnings)
+        margins = {"left": _LEFT, "right": 0.975, "top": top, "bottom": 0.18, "wspace": 0.12}
         panels = figure.subplots(1, len(MAIN_COSTS), gridspec_kw=margins)
         for panel, cost in zip(panels, chart.costs, strict=False):
             _panel(panel, chart, cost)
         panels[0].set_ylabel(chart.score.title)
-        figure.text(0.07, 0.935, _short(chart.title, 85), size=15, weight="bold")
-        figure.text(0.07, 0.885, _short(chart.subtitle, 150), color=MUTED)
+        figure.text(_LEFT, 0.935, _short(chart.title, _TITLE_LENGTH), size=15, weight="bold")
+        figure.text(_LEFT, 0.885, _short(chart.subtitle, _LINE_LENGTH), color=MUTED)
         for line, warning in enumerate(chart.warnings):
-            figure.text(0.07, 0.84 - 0.04 * line, _short(warning, 150), color="#b42318")
+            figure.text(
+                _LEFT,
+                0.84 - _WARNING_HEIGHT * line,
+                _short(warning, _LINE_LENGTH),
+                color=_WARNING_COLOUR,
+            )
         _legend(figure, chart)
         canvas = FigureCanvasAgg(figure)
         canvas.draw()
@@ -91,23 +103,24 @@ def _panel(panel: Axes, chart: Chart, cost: Axis) -> None:
 
 def _legend(figure: Figure, chart: Chart) -> None:
     entries = [
-        (Line2D([], [], color=series.colour, lw=2.5), _short(series.name, 30))
+        (Line2D([], [], color=series.colour, lw=2.5), _short(series.name, _NAME_LENGTH))
         for series in chart.series
     ]
     for kind, name in _LEGEND.items():
         if trials := [trial for series in chart.series for trial in getattr(series, kind)]:
             if kind == "recommended" and len(trials) == 1:
-                name += f": {_short(label(trials[0].settings), 40)}"
+                name += f": {_short(label(trials[0].settings), _LABEL_LENGTH)}"
             style: dict[str, Any] = {"color": MUTED, "mfc": "white", **_MARKS[kind], "alpha": 1}
             style["ms"] = min(style["ms"], 12)
             entries.append((Line2D([], [], ls="", **style), name))
     if entries:
+        length = sum(len(name) + _KEY_LENGTH for _, name in entries)
         # Names are passed apart from their lines, or one that starts with "_" would be dropped.
         figure.legend(
             *zip(*entries, strict=True),
             loc="center",
             bbox_to_anchor=(0.52, 0.045),
-            ncols=len(entries) if sum(len(name) + 6 for _, name in entries) < 165 else 5,
+            ncols=len(entries) if length < _LEGEND_LENGTH else _WRAPPED_COLUMNS,
             frameon=False,
             fontsize=9,
             columnspacing=1.3,

@@ -23,6 +23,7 @@ _MARKS: dict[str, dict[str, Any]] = {
     },
 }
 _HOVERED = ("total_seconds", "features", "compression_ratio", "bytes_per_sample")
+_ROUND_TICKS = 12  # at most
 _ROUNDS = {
     "width": "Units kept",
     "reconstruction_mse": "Reconstruction MSE",
@@ -87,7 +88,7 @@ def rounds(trials: Sequence[Trial]) -> list[Plot]:
             for trial, colour in zip(trials, COLOURS[1:], strict=False)
         ]
         longest = max(len(trial.rounds) for trial in trials)
-        x = {"title": {"text": "Round"}, "dtick": 1 + longest // 12}
+        x = {"title": {"text": "Round"}, "dtick": 1 + longest // _ROUND_TICKS}
         y = {
             "title": {"text": title},
             "type": "log",

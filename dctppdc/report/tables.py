@@ -1,8 +1,6 @@
-"""The trials as rows, and the two files that hold rows."""
+"""The trials as rows, in parquet and CSV. Arrow is imported late, so that a sweep starts sooner."""
 
 import csv
-import io
-import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -37,13 +35,13 @@ def columns(record: Record) -> dict[str, type]:
     return {
         **{"trial": int, "status": str, "error": str, "host": str, "pareto": bool},
         **{name: setting.kind for name, setting in SETTINGS.items()},
-        **{name: _common(own[name]) for name in sorted(own)},
+        **{name: _common_type(own[name]) for name in sorted(own)},
         **dict.fromkeys(METRICS, float),
         **{"repeats": int, f"{score}_mean": float, f"{score}_std": float},
     }
 
 
-def _common(kinds: set[type]) -> type:
+def _common_type(kinds: set[type]) -> type:
     if kinds == {int, float}:
         return float
     return next(iter(kinds)) if len(kinds) == 1 else str
@@ -64,20 +62,10 @@ def rows(record: Record) -> list[Row]:
 
 def write_parquet(path: Path, kinds: dict[str, type], table: Sequence[Row]) -> None:
     import pyarrow as pa
-    import pyarrow.json
-    import pyarrow.parquet
+    import pyarrow.parquet as pq
 
     schema = pa.schema([(name, _ARROW_TYPES[kind]) for name, kind in kinds.items()])
-    # By way of JSON, because Arrow imports pandas, half a second, to convert Python values.
-    text = "\n".join(map(json.dumps, table)).encode() + b"\n"
-    pyarrow.parquet.write_table(
-        pyarrow.json.read_json(
-            io.BytesIO(text),
-            pyarrow.json.ReadOptions(block_size=len(text)),
-            pyarrow.json.ParseOptions(explicit_schema=schema),
-        ),
-        path,
-    )
+    pq.write_table(pa.Table.from_pylist(table, schema), path)
 
 
 def write_csv(path: Path, kinds: dict[str, type], table: Sequence[Row]) -> None:

@@ -19,7 +19,7 @@ from dctppdc.sweep import resume
 from dctppdc.sweep.plan import Plan, plan
 from dctppdc.sweep.schedule import Schedule
 from dctppdc.sweep.watcher import Watcher
-from dctppdc.tracking import Tracker
+from dctppdc.tracking.tracker import Tracker
 from dctppdc.tune.engine import Engine
 from dctppdc.tune.messages import Nodes, Setup
 from dctppdc.tune.tasks import Outcome

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from dctppdc.results.record import Record, Trial
 from dctppdc.sweep.plan import Plan
-from dctppdc.tracking import Tracked
+from dctppdc.tracking.tracker import Tracked
 from dctppdc.tune.messages import Nodes
 
 

@@ -1,4 +1,4 @@
-"""Where MLflow is, and how to speak of it without giving away credentials."""
+"""Where MLflow is, and how to show that without giving away credentials."""
 
 import os
 import re
@@ -9,8 +9,9 @@ from urllib.parse import unquote
 
 DEFAULT_URI = "sqlite:///mlflow.db"  # relative, so that the folder's name needs no quoting
 LOCAL_UI = "http://127.0.0.1:5000"
-# Up to the last "@": people leave "/" and "@" in passwords unescaped.
+# The login runs up to the last "@", as people leave "/" and "@" in passwords unescaped.
 _PARTS = re.compile(r"([\w+.-]+://)(?:([^/].*)@)?([^?]*)(?:\?(.*))?", re.DOTALL)
+_SHORTEST_SECRET = 3  # hiding shorter pieces would garble ordinary words
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,9 @@ class Address:
         password = login.partition(":")[2] or login  # a token may stand alone
         secrets = {login, password, unquote(password), query}
         # A URL parser takes a password with these in it for a host, a port and a path.
-        secrets.update(piece for piece in re.split("[/?#@]", password) if len(piece) > 2)
+        secrets.update(
+            piece for piece in re.split("[/?#@]", password) if len(piece) >= _SHORTEST_SECRET
+        )
         secrets.update(
             os.environ.get(f"MLFLOW_TRACKING_{key}", "") for key in ("PASSWORD", "TOKEN")
         )

@@ -1,5 +1,7 @@
 """The process behind `Tracker`. One thread fills MLflow, one listens to the launcher, and the
-main one ends the process: on time, even while a call to MLflow hangs.
+main one ends the process on time, even while a call to MLflow hangs.
+
+MLflow is imported by the thread that fills it, so that the process can be stopped meanwhile.
 """
 
 import gc
@@ -15,15 +17,24 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import NoReturn
 
-from dctppdc.tracking import FINISH, UNFINISHED, Tracked
+from filelock import FileLock
+
+from dctppdc.results.record import Record
 from dctppdc.tracking.address import Address
+from dctppdc.tracking.tracker import FINISH, UNFINISHED, Tracked
 
 PATIENCE_SECONDS = 4.0  # how long MLflow may leave a call unanswered once the launcher waits
-RETRY_SECONDS = 1.0, 30.0  # the first pause after an error, and the longest
-LOCK = ".mlflow.lock"
+FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS, PAUSE_GROWTH = 1.0, 30.0, 1.3  # between retries
+POLL_SECONDS = 0.1
+EXIT_SECONDS = 1.0  # how long the current run may take once the launcher has gone
+LOCK, LOCK_SECONDS = ".mlflow.lock", 2
+ERROR_CHARACTERS = 200
+GC_THRESHOLD = 100_000  # MLflow's import makes a million objects and little garbage
 
 
 class _Scrubbed(io.TextIOWrapper):
+    """A stream that leaves out the tracking server's credentials."""
+
     address = Address.from_environment()
 
     def write(self, text: str) -> int:
@@ -42,7 +53,7 @@ class Session:
         self.last_error = ""
 
     def listen(self) -> None:
-        while message := os.read(0, 4096):
+        while message := os.read(0, io.DEFAULT_BUFFER_SIZE):
             if FINISH in message:
                 self.finishing.set()
             self.woken.set()
@@ -50,7 +61,7 @@ class Session:
             event.set()
 
     def step(self, seconds: float = PATIENCE_SECONDS) -> None:
-        """Called where no run is half written. What comes next may take `seconds`."""
+        """Stop here if asked to, as no run is half written. Else allow the next call `seconds`."""
         if self.stopping.is_set():
             raise SystemExit
         self.deadline = time.monotonic() + seconds
@@ -62,21 +73,13 @@ class Session:
             self.done.set()
 
     def _fill(self) -> None:
-        gc.set_threshold(100_000)  # MLflow's import makes a million objects and little garbage
-        from filelock import FileLock
-
-        from dctppdc.results.record import Record
-
-        for name in ("pandas", "pyarrow", "scipy"):
-            # MLflow spends half a second on these if it finds them, and tracks as well without.
-            sys.modules.setdefault(name, None)  # type: ignore[arg-type]
-        from dctppdc.tracking import charts, store, summary
+        from dctppdc.tracking import store, summary
         from dctppdc.tracking.runs import Runs
 
         record, runs, retried = Record(self.folder), None, False
-        # Held until the process ends, so that two never both find a run missing.
-        lock = FileLock(self.folder / LOCK, timeout=2)
-        pause = RETRY_SECONDS[0]
+        # The lock is held until the process ends, so that two never both find a run missing.
+        lock = FileLock(self.folder / LOCK, timeout=LOCK_SECONDS)
+        pause = FIRST_PAUSE_SECONDS
         while True:
             self.step()
             self.woken.clear()
@@ -85,58 +88,59 @@ class Session:
                 if runs is None:
                     lock.acquire()
                     client, experiment = store.connect(record, self.address.uri)
-                    view = charts.install(client, experiment, record)
-                    self.say(link=self.address.ui and f"{self.address.ui}/{view}")
+                    view = store.add_charts(client, experiment, record)
+                    self.report(link=self.address.ui and f"{self.address.ui}/{view}")
                     runs = Runs(client, experiment.experiment_id, record, self.step)
                 record.refresh()
                 runs.sync()
                 if last:
-                    self.say(model=summary.sync(runs), problem=None)
+                    self.report(model=summary.sync(runs), problem=None)
                     return
             except Exception as error:
-                self.note(error)
+                self.log_error(error)
                 # What was known of the store may be out of date, so look again before giving up.
                 if retried:
                     self.fail(self.last_error)
                     return
                 runs, retried = None, last
                 self.finishing.wait(pause)
-                pause = min(1.3 * pause, RETRY_SECONDS[1])
+                pause = min(PAUSE_GROWTH * pause, LONGEST_PAUSE_SECONDS)
             else:
-                pause = RETRY_SECONDS[0]
+                pause = FIRST_PAUSE_SECONDS
                 self.woken.wait()
 
     def supervise(self) -> NoReturn:
         self.finishing.wait()
-        computed = -1.0
-        while not self.done.wait(0.1):
+        cpu_seconds = -1.0
+        while not self.done.wait(POLL_SECONDS):
             if self.stopping.is_set():
-                self.done.wait(1)
+                self.done.wait(EXIT_SECONDS)
                 break
             # Importing, or migrating a store, on a busy machine is slow but not stuck.
-            if time.process_time() > computed + 0.1:
-                computed = time.process_time()
+            if time.process_time() > cpu_seconds + POLL_SECONDS:
+                cpu_seconds = time.process_time()
                 self.deadline = max(self.deadline, time.monotonic() + PATIENCE_SECONDS / 2)
             if time.monotonic() > self.deadline:
                 self.fail("it is locked or does not answer")
                 break
         os._exit(0)  # the other threads may be blocked, and unloading MLflow is slow
 
-    def note(self, error: Exception) -> None:
+    def log_error(self, error: Exception) -> None:
         """Log an error, unless it is the previous one again."""
         cause: BaseException = error
         while deeper := cause.__cause__ or cause.__context__:
             cause = deeper
-        summary = " ".join(self.address.scrub(str(cause) or repr(cause)).split())[:200].rstrip(".")
+        summary = " ".join(self.address.scrub(str(cause) or repr(cause)).split())
+        summary = summary[:ERROR_CHARACTERS].rstrip(".")
         if summary != self.last_error:
             sys.stderr.write("".join(traceback.format_exception(error)))
         self.last_error = summary
 
     def fail(self, cause: str) -> None:
-        self.say(problem=f"MLflow at {self.address.public} could not be filled: {cause}")
+        self.report(problem=f"MLflow at {self.address.public} could not be filled: {cause}")
 
-    def say(self, **news: str | None) -> None:
-        tracked = replace(self.tracked, **news)
+    def report(self, **changes: str | None) -> None:
+        tracked = replace(self.tracked, **changes)
         if tracked != self.tracked:
             self.tracked = tracked
             with suppress(BrokenPipeError):  # the launcher has died
@@ -144,6 +148,7 @@ class Session:
 
 
 def main(folder: Path) -> NoReturn:
+    gc.set_threshold(GC_THRESHOLD)
     answers = os.dup(1)
     os.dup2(2, 1)  # whatever a library prints goes to the log
     sys.stdout = sys.stderr = _Scrubbed(

@@ -19,6 +19,7 @@ NOTE_TAG, SUMMARY_TAG = "mlflow.note.content", "dctppdc.summary"
 _REPEATS_TAG = "dctppdc.repeats"  # how many of the record's repeats the run has
 _STATUS = {"complete": "FINISHED", "stopped": "KILLED", "failed": "FAILED"}
 _ERROR_CHARACTERS = 4000  # MLflow refuses a tag of more than 8000
+_PAGE_RUNS = 500
 
 
 def milliseconds(seconds: float) -> int:
@@ -67,7 +68,7 @@ class Runs:
         self._front: list[Trial] = []
         self._seen = 0
         record.refresh()
-        for run in list(self._search()):  # whole, before deletions shift the pages
+        for run in list(self._search()):  # read to the end, as deletions shift the pages
             if SUMMARY_TAG in run.data.tags:
                 self.summaries.append(run)
             elif run.data.tags.get("trial", "").isdecimal():
@@ -100,18 +101,20 @@ class Runs:
         token = None
         while True:
             self.step()
-            page = self.client.search_runs([self.experiment], max_results=500, page_token=token)
+            page = self.client.search_runs(
+                [self.experiment], max_results=_PAGE_RUNS, page_token=token
+            )
             yield from page
             if not (token := page.token):
                 return
 
     def _adopt(self, number: int, run: Run) -> None:
         if number >= len(self.record.trials):
-            return  # from a copy of this folder that went further
+            return  # the run is from a copy of this folder that has more trials
         started = milliseconds(self.record.trials[number].started)
         if number in self.ids or run.info.start_time != started:
-            # A second run from a request that timed out but was served, or another copy's
-            # trial of this number.
+            # This is a duplicate from a request that timed out but was served, or another
+            # copy's trial of this number.
             self.discard(run)
             return
         self.ids[number] = run.info.run_id
@@ -158,7 +161,7 @@ class Runs:
             for name, value in repeated(self.record, trial).items()
             if value is not None
         ]
-        # Stamped with the trial's time, so that writing an earlier repeat again adds nothing.
+        # These carry the trial's time, so that writing an earlier repeat again adds nothing.
         metrics += _stepped("repeat", [repeat.metrics for repeat in repeats], trial.finished)
         self.client.log_batch(run, metrics, synchronous=True)
         self.client.set_tag(run, _REPEATS_TAG, count, synchronous=True)

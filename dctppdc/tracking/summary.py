@@ -10,6 +10,8 @@ from dctppdc.tracking import model
 from dctppdc.tracking.runs import NOTE_TAG, SUMMARY_TAG, Runs, provenance, verbatim
 
 FILES = ("report.html", "tradeoff.png", "front.csv")
+_DIGEST_CHARACTERS = 16
+# A cost -> its name and scale as a step, which MLflow takes only as a whole number.
 _CURVES = {"total_seconds": ("total_milliseconds", 1000), "features": ("features", 1)}
 
 
@@ -26,8 +28,8 @@ def sync(runs: Runs) -> str | None:
     if uri:
         tags["model"] = uri
         tags[NOTE_TAG] += f"\n\nServe it with `mlflow models serve -m {uri} --env-manager local`"
-    # MLflow cannot take back a metric, so a summary that no longer holds gives way to a new one.
-    content = hashlib.sha256(repr((curves, tags)).encode()).hexdigest()[:16]
+    # MLflow cannot take back a metric, so an outdated summary is replaced by a new run.
+    content = hashlib.sha256(repr((curves, tags)).encode()).hexdigest()[:_DIGEST_CHARACTERS]
     run = next((one for one in runs.summaries if one.data.tags[SUMMARY_TAG] == content), None)
     for other in runs.summaries:
         if other is not run:
@@ -43,7 +45,7 @@ def sync(runs: Runs) -> str | None:
         if logged and not (run.outputs and run.outputs.model_outputs):
             client.log_outputs(run_id, [LoggedModelOutput(logged, 0)])
         client.set_terminated(run_id, "FINISHED", when)
-    # Always sent: they change with every trial, and a store that was moved may have lost them.
+    # The files are always sent: they change with every trial, and a moved store may lack them.
     client.log_dict(run_id, record.spec.model_dump(mode="json", exclude_none=True), "spec.yaml")
     for name in FILES:
         if (record.folder / name).is_file():
@@ -58,7 +60,7 @@ def _curves(record: Record) -> list[tuple[str, int, float]]:
     points = {
         (f"front/{score}_by_{unit}", round(scale * trial.metrics[cost])): trial.metrics[score]
         for cost, (unit, scale) in _CURVES.items()
-        # Best last, for costs that round to one step.
+        # The best trial comes last, so that it wins where costs round to the same step.
         for trial in reversed(front(record.trials, (score, cost)))
     }
     return [(name, step, value) for (name, step), value in points.items()]

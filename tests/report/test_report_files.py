@@ -73,7 +73,7 @@ def test_writing_draws_the_curves_and_imports_no_slow_library(tmp_path):
         "outputs.preload(); outputs.write(Record.open(sys.argv[1])); print(*sys.modules)"
     )
     loaded = subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True).split()
-    assert not {"torch", "pandas", "sklearn", "plotly", "mlflow", "matplotlib.pyplot"} & {*loaded}
+    assert not {"torch", "sklearn", "plotly", "mlflow", "matplotlib.pyplot"} & {*loaded}
     with Image.open(tmp_path / "tradeoff.png") as picture:
         above_the_legend = picture.crop((0, 0, picture.width, picture.height * 4 // 5))
     colours = {colour for _, colour in above_the_legend.getcolors(2**24)}

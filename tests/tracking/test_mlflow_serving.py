@@ -18,7 +18,7 @@ from dctppdc.config.settings import SETTINGS
 from dctppdc.core import weights
 from dctppdc.core.trial import run_trial
 from dctppdc.model.export import export
-from dctppdc.tracking import Tracker
+from dctppdc.tracking.tracker import Tracker
 
 # Prints where the package came from, then what its own modules imported while predicting.
 IMPORTS = """
@@ -31,7 +31,7 @@ def watch(name, globals=None, locals=None, fromlist=(), level=0):
     return real(name, globals, locals, fromlist, level)
 builtins.__import__ = watch
 import dctppdc
-dctppdc.load("../data").predict(json.loads(sys.argv[1]))
+dctppdc.load("../data/model").predict(json.loads(sys.argv[1]))
 print(dctppdc.__file__, *seen, sep="\\n")
 """
 
@@ -57,6 +57,8 @@ def test_the_logged_model_is_served_and_brings_what_it_needs(work):
     rows = table[["site", "b", "a"]].head(20)
     expected = dctppdc.load(record.folder / "model").predict(rows).tolist()
     assert set(expected) == {"bénin", "malin"}
+    for name in ("pyproject.toml", "uv.lock"):
+        (work / name).write_text("# the user's own")
     uri = Tracker(record.folder).finish().model
 
     [logged] = [path.parent for path in work.rglob("MLmodel")]
@@ -79,6 +81,7 @@ def test_the_logged_model_is_served_and_brings_what_it_needs(work):
         assert refused.status_code == 400 and "site" in refused.json()["message"].split("Error")[-1]
         source, *imported = probe.communicate()[0].splitlines()
 
+    assert not {"pyproject.toml", "uv.lock"} & {path.name for path in logged.iterdir()}
     assert Path(source).is_relative_to(logged)
     pinned = {line.partition("==")[0] for line in (logged / "requirements.txt").read_text().split()}
     assert "dctppdc" not in pinned and "torch" in imported

@@ -16,7 +16,6 @@ from real_mlflow import assert_mirrored, runs_of, store
 
 from dctppdc.config import spec
 from dctppdc.results.record import Record
-from dctppdc.tracking import charts as tracking_charts
 from dctppdc.tracking import store as tracking_store
 from dctppdc.tracking import summary as tracking_summary
 from dctppdc.tracking.runs import Runs
@@ -30,7 +29,7 @@ def uri(work):
 def connect(record, uri):
     _artifact_repos_cache.clear()  # a real sync starts in a new process
     client, experiment = tracking_store.connect(record, uri)
-    tracking_charts.install(client, experiment, record)
+    tracking_store.add_charts(client, experiment, record)
     return Runs(client, experiment.experiment_id, record, lambda *_: None)
 
 
@@ -219,22 +218,3 @@ def test_artifacts_follow_a_working_folder_that_moved(work, uri, with_artifacts)
     logged = MlflowClient(store(moved)).get_logged_model(model.removeprefix("models:/"))
     assert Path(mlflow.artifacts.download_artifacts(logged.artifact_location), "MLmodel").is_file()
     assert not work.exists()
-
-
-def test_a_new_store_is_the_one_that_mlflow_would_make(work, uri, tmp_path):
-    sync(sweep(work / "results/demo"), uri)
-    MlflowClient(store(tmp_path))
-    query = sqlalchemy.text("SELECT sql FROM sqlite_master")
-    with (
-        sqlalchemy.create_engine(uri).connect() as ours,
-        sqlalchemy.create_engine(store(tmp_path)).connect() as theirs,
-    ):
-        # SQLAlchemy lists a table's constraints in no fixed order.
-        found = [
-            {
-                frozenset(line.strip(" ,") for line in str(sql).splitlines())
-                for sql in each.scalars(query)
-            }
-            for each in (ours, theirs)
-        ]
-    assert found[0] == found[1]

@@ -1,0 +1,120 @@
+"""Starting, notifying and stopping the process that fills MLflow from the record.
+
+The process reads `GREW` and `FINISH` on its standard input and stops when that closes. It writes
+a `Tracked` as a line of JSON when it knows the link, and another when it is done.
+"""
+
+import json
+import os
+import subprocess
+import sys
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+LOG = "mlflow.log"
+_PROCESS = "dctppdc.tracking.process"
+GREW, FINISH = b".", b"!"
+UNFINISHED = "MLflow was not filled to the end"
+_STOP_SECONDS = 0.3  # enough to end the current run, so that none stays RUNNING
+
+_PRIVACY = {
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_MODEL_CATALOG_URI": "",
+    # MLflow would upload the current folder's pyproject.toml and uv.lock with the model.
+    "MLFLOW_UV_AUTO_DETECT": "false",
+}
+_DEFAULTS = {
+    # By default a dead server is retried for minutes. Retrying from the record is also safer,
+    # as a repeated request can create a run twice.
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": "15",
+    # Printing a run's address costs a request.
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+    "OPENBLAS_NUM_THREADS": "1",
+}
+
+
+@dataclass(frozen=True)
+class Tracked:
+    link: str | None = None  # the ready-made charts
+    command: str | None = None  # what opens the UI; None for a server
+    problem: str | None = None  # why MLflow lacks something that the record has
+    model: str | None = None  # the recommended model's URI
+
+
+class Tracker:
+    """The record in `folder` must have its header and a launch. Call `finish` on every path."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._process: subprocess.Popen[bytes] | None = None
+        self._tracked = Tracked(problem=self._advice(UNFINISHED))
+        self._start()
+
+    def _start(self) -> None:
+        # The package may run from a checkout that is not installed.
+        paths = [str(Path(__file__).parents[2]), *filter(None, [os.environ.get("PYTHONPATH")])]
+        environment = {"PYTHONPATH": os.pathsep.join(paths), **_PRIVACY}
+        try:
+            with (self._folder / LOG).open("wb") as log:
+                self._process = subprocess.Popen(
+                    [sys.executable, "-P", "-m", _PROCESS, self._folder.absolute()],
+                    bufsize=0,
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    stderr=log,
+                    env={**_DEFAULTS, **os.environ, **environment},
+                    start_new_session=True,  # Ctrl-C is for the launcher to handle
+                )
+        except OSError as error:
+            self._tracked = Tracked(problem=self._advice(f"MLflow was not filled: {error}"))
+        else:
+            assert self._process.stdin
+            os.set_blocking(self._process.stdin.fileno(), False)
+
+    def notify(self) -> None:
+        """Say that the record grew. Never blocks."""
+        self._send(GREW)
+
+    def finish(self, timeout: float | None = None) -> Tracked:
+        """Say that the outputs are written, and wait for MLflow. No process is left after it.
+
+        With no timeout this waits for as long as MLflow keeps taking runs.
+        """
+        if timeout is None and self._process and self._process.poll() is not None:
+            self._process.communicate()  # it was killed; another takes over from the record
+            self._process = None
+            self._start()
+        process = self._process
+        if process is None:
+            return self._tracked
+        assert process.stdin and process.stdout
+        self._send(FINISH)
+        try:
+            process.wait(None if timeout is None else max(0, timeout - _STOP_SECONDS))
+        except subprocess.TimeoutExpired:
+            process.stdin.close()
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(_STOP_SECONDS)
+        finally:
+            self._process = None
+            with process:
+                process.kill()
+                lines = process.stdout.read().split(b"\n")[:-1]
+        if lines:
+            said = json.loads(lines[-1])
+            problem = said["problem"] and self._advice(said["problem"])
+            self._tracked = Tracked(**said | {"problem": problem})
+        return self._tracked
+
+    def _send(self, message: bytes) -> None:
+        if self._process and self._process.stdin:
+            with suppress(OSError):  # the process has gone; `finish` reports that
+                self._process.stdin.write(message)
+
+    def _advice(self, problem: str) -> str:
+        return (
+            f"{problem}. No trial is lost: the next launch or `dctppdc report` fills it in "
+            f"(details in {self._folder / LOG})."
+        )

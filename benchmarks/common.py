@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from dctppdc import data
-from dctppdc.config.settings import SETTINGS, Settings
+from dctppdc.config.declarations import Profile, Settings
+from dctppdc.config.settings import with_defaults
 from dctppdc.tune.engine import WORKER_ENVIRONMENT
 
 ROOT = Path(__file__).parents[1]
@@ -45,8 +46,10 @@ def load(source: str, seed: int = 0) -> data.Dataset:
 
 
 def settings(preprocessing: str, **changes: Any) -> Settings:
-    applying = {k: each.default for k, each in SETTINGS.items() if preprocessing in each.applies}
-    return applying | {"preprocessing": preprocessing, "epochs": 5} | changes
+    """The papers' classifier settings, whatever the data."""
+    given = {"epochs": 5, "batch_size": 128, "learning_rate": 0.003, "dropout": 0.2}
+    given |= {"preprocessing": preprocessing} | changes
+    return with_defaults(given, Profile("image", (1, 28, 28), 54_000, 10))
 
 
 @contextmanager

@@ -8,7 +8,7 @@ import pandas as pd
 
 from benchmarks.common import ROOT, cifar, load, settings
 from dctppdc.config import spec
-from dctppdc.config.settings import Settings
+from dctppdc.config.declarations import Settings
 from dctppdc.sweep.plan import plan
 from dctppdc.tune.engine import WORKER_ENVIRONMENT
 
@@ -57,14 +57,14 @@ def _jobs() -> list[tuple[str, str, int, list[Settings]]]:
 
 
 def _run(study: str, source: str, seed: int, configurations: list[Settings]) -> list[dict]:
-    from dctppdc.core.stages import Shelf, Stages
+    from dctppdc.core.stages import Stages, stage_cache
     from dctppdc.core.trial import run_trial
-    from dctppdc.tune.worker import SHELF_BYTES, warm_up
+    from dctppdc.tune.worker import CACHE_BYTES, warm_up
 
-    data, shelf, rows = load(source, seed), Shelf(SHELF_BYTES), []
+    data, cache, rows = load(source, seed), stage_cache(CACHE_BYTES), []
     warm_up(data)
     for chosen in configurations:
-        result = run_trial(chosen, data, seed, Stages(shelf))
+        result = run_trial(chosen, data, seed, Stages(cache))
         row = {"study": study, "source": source, "seed": seed, "rounds": result.rounds}
         rows.append(row | chosen | result.metrics)
         if study == "tiny":
@@ -75,11 +75,11 @@ def _run(study: str, source: str, seed: int, configurations: list[Settings]) -> 
 def _pca_of_width(data, metrics: dict, chosen: Settings, seed: int) -> float:
     """A spec gives PCA square widths only, so its code is cut to PPDC's width here."""
     from dctppdc.core.compress.fitting import compress
-    from dctppdc.core.stages import Shelf, Stages
+    from dctppdc.core.stages import Stages
     from dctppdc.core.trial import run_trial
     from dctppdc.data import Dataset, Split
 
-    coded = compress(data, settings("pca", truncation=10), seed, Stages(Shelf(0)))
+    coded = compress(data, settings("pca", truncation=10), seed, Stages())
     splits = [
         Split(getattr(coded, name)[:, None, None, : metrics["features"]].numpy().copy(), rows.y)
         for name, rows in vars(data).items()

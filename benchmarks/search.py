@@ -17,10 +17,10 @@ from benchmarks.common import ROOT, Row, kept_sweep
 from dctppdc.config import spec as specs
 from dctppdc.config.settings import identity
 from dctppdc.config.space import Space
+from dctppdc.results.front import front
 from dctppdc.results.record import Record, Trial
-from dctppdc.search.bars import Bars
-from dctppdc.search.cost import Cost
-from dctppdc.search.study import Study
+from dctppdc.search.stopping import LearningCurves, StoppingRule
+from dctppdc.search.study import Search
 
 SEEDS, TRIALS, MOST = range(10), 100, 250
 TABLE = ROOT / "benchmarks/table.yaml"
@@ -35,15 +35,14 @@ def _losses(trial: Trial) -> list[float]:
     ]
 
 
-def _cut_short(trial: Trial, bars: Bars) -> Trial:
-    """What the worker would return, given the bar as it stands when the trial starts."""
-    bar = bars.of(trial.settings)
-    for count, epoch in enumerate(trial.epochs[:-1] if bar else [], 1):
+def _cut_short(trial: Trial, rule: StoppingRule) -> Trial:
+    """What the worker would return, given the rule as it stands when the trial starts."""
+    for count, epoch in enumerate(trial.epochs[:-1], 1):
         done = count / len(trial.epochs)
         train = done * trial.metrics["train_seconds"]
         total = train + trial.metrics["preprocess_seconds"]
         metrics = trial.metrics | epoch | {"train_seconds": train, "total_seconds": total}
-        if bar and bar.hopeless(done, trial.metrics | epoch):
+        if rule.stops(done, trial.metrics | epoch):
             epochs = [each | {"seconds": train / count} for each in trial.epochs[:count]]
             update = {"status": "stopped", "metrics": metrics, "epochs": epochs}
             return trial.model_copy(update=update)
@@ -53,26 +52,27 @@ def _cut_short(trial: Trial, bars: Bars) -> Trial:
 def replay(table: Record, search: str | None, seed: int) -> Iterator[tuple[float, float, float]]:
     """After each trial: seconds spent, hypervolume and best accuracy. None is Optuna's default."""
     request = specs.read(TABLE, [f"search={search or 'tpe'}", f"seed={seed}", f"trials={TRIALS}"])
-    shape, rows = table.data.schema_.shape, table.data.rows["train"]
-    # The default sampler's class, whatever it is in this Optuna, with a seed.
-    default = type(optuna.create_study(directions=["minimize"] * 3).sampler)
-    study = Study(
-        request.spec,
-        Space(request, shape, rows),
-        Cost(shape, rows, len(table.data.schema_.classes)),
-        [],
-        None if search else default(seed=seed),
-    )
+    spec = request.spec
+    study = Search(spec, Space(spec, table.profile), [])
+    if search is None:  # the default sampler's class, whatever it is in this Optuna, with a seed
+        study.study.sampler = type(optuna.create_study(directions=["minimize"] * 3).sampler)(
+            seed=seed
+        )
     known = {identity(trial.settings): trial for trial in table.trials}
     every = np.array([_losses(trial) for trial in table.trials])
-    bars, running, spent, found, best = Bars(request.spec, []), deque[Trial](), 0.0, [], 0.0
+    curves, unbeaten = LearningCurves(spec), list[Trial]()
+    running, spent, found, best = deque[Trial](), 0.0, [], 0.0
     for _ in range(MOST):
         while len(running) < 2 and (settings := study.ask()):
-            running.append(_cut_short(known[identity(settings)], bars))
+            trial = known[identity(settings)]
+            if search == "auto" and settings["preprocessing"] != "raw":
+                trial = _cut_short(trial, curves.rule([each.metrics for each in unbeaten]))
+            running.append(trial)
         study.tell(trial := running.popleft())
-        bars.add(trial)
         spent += trial.metrics["total_seconds"]
         if trial.status == "complete":
+            curves.add(trial.epochs)
+            unbeaten = front([*unbeaten, trial], spec.objectives)
             found.append((_losses(trial) - every.min(0)) / np.ptp(every, axis=0))
             best = max(best, trial.metrics["accuracy"])
         yield spent, moocore.hypervolume(found, ref=1.1), best

@@ -4,7 +4,8 @@ import re
 from pathlib import Path
 
 from dctppdc.config.metrics import METRICS
-from dctppdc.config.settings import PREPROCESSINGS, SETTINGS
+from dctppdc.config.preprocessings import PREPROCESSINGS
+from dctppdc.config.settings import SETTINGS, applies
 from dctppdc.config.spec import Spec
 
 PAGE = Path(__file__).with_name("spec.md")
@@ -16,6 +17,11 @@ def _default(value: object) -> str:
     return f"`{value}`" if isinstance(value, int | float | str) else ""
 
 
+def _applies_to(setting: str) -> str:
+    names = [name for name in PREPROCESSINGS if applies(setting, name)]
+    return "all" if len(names) == len(PREPROCESSINGS) else ", ".join(names)
+
+
 def _tables() -> dict[str, list[tuple[str, ...]]]:
     keys = [
         (f"`{name}`", "the file's stem" if name == "name" else _default(f.default), f.description)
@@ -24,9 +30,9 @@ def _tables() -> dict[str, list[tuple[str, ...]]]:
     settings = [
         (
             f"`{name}`",
-            "all" if len(each.applies) == len(PREPROCESSINGS) else ", ".join(each.applies),
+            _applies_to(name),
             _default(each.default) or "fitted",
-            each.meaning + ": " * bool(each.choices) + ", ".join(f"`{c}`" for c in each.choices),
+            ": ".join(filter(None, [each.meaning, ", ".join(f"`{c}`" for c in each.choices)])),
         )
         for name, each in SETTINGS.items()
     ]

@@ -4,7 +4,7 @@ import math
 import random
 import uuid
 
-from dctppdc.config.settings import PREPROCESSINGS
+from dctppdc.config.preprocessings import PREPROCESSINGS
 from dctppdc.config.spec import Spec
 from dctppdc.data import DataInfo, Schema
 from dctppdc.results.record import Header, Launch, Record, Trial
@@ -43,19 +43,20 @@ def add(record, status="complete", *, settings=None, metrics=None, error=None, s
     draw = random.Random(number)
     name = list(PREPROCESSINGS)[number % len(PREPROCESSINGS)]
     method = PREPROCESSINGS[name]
+    learned = method.expected_width is not None
     width = round(2 ** draw.uniform(5, 10))
     chosen = {"preprocessing": name, "model": "mlp", "hidden_width": width}
     chosen |= {"dropout": round(draw.uniform(0, 0.5), 2), "epochs": 3}
     features = 784
-    if method.truncates:
+    if "truncation" in method.settings:
         chosen["truncation"] = draw.randint(2, 20)
         features = chosen["truncation"] ** 2
-    if method.learned:
+    if learned:
         chosen["cosine_threshold"] = draw.uniform(0.25, 0.96)
         features = max(2, round(min(features, 60) * chosen["cosine_threshold"] ** 2))
     lost = 3 / features**1.3 + 0.8 * (name == "dct_end") * math.exp(-features / 150)
     accuracy = max(0.1, 0.984 - lost - 0.9 / width - draw.uniform(0, 0.003))
-    seconds = 0.1 + (features + 30) * width * 4e-6 + 1.2 * method.learned + 0.4 * (name == "pca")
+    seconds = 0.1 + (features + 30) * width * 4e-6 + 1.2 * learned + 0.4 * (name == "pca")
     measured = {"accuracy": accuracy, "balanced_accuracy": accuracy - 0.02}
     if status == "complete":
         measured |= {f"test_{key}": value - 0.002 for key, value in measured.items()}
@@ -75,7 +76,7 @@ def add(record, status="complete", *, settings=None, metrics=None, error=None, s
         settings=chosen | (settings or {}),
         metrics={} if status == "failed" else measured | (metrics or {}),
         epochs=[{"loss": 1 / epoch, "accuracy": accuracy * epoch / 3} for epoch in (1, 2, 3)],
-        rounds=rounds if method.learned else [],
+        rounds=rounds if learned else [],
         started=started,
         finished=started + seconds,
     )

@@ -11,7 +11,8 @@ import psutil
 
 from dctppdc import data
 from dctppdc.config import spec
-from dctppdc.config.settings import SETTINGS
+from dctppdc.config.declarations import Profile
+from dctppdc.config.settings import applies, with_defaults
 from dctppdc.config.space import Space
 from dctppdc.data import Dataset, Split
 from dctppdc.results.record import Header, Launch, Record, Trial
@@ -21,10 +22,13 @@ LAUNCH = [sys.executable, str(ROOT / "launch.py")]
 CLI = [sys.executable, "-m", "dctppdc"]
 
 
+MNIST_5K = Profile("image", (1, 28, 28), 5000, 10)
+
+
 def settings(preprocessing, **changes):
-    defaults = {name: each.default for name, each in SETTINGS.items()}
-    defaults |= {"preprocessing": preprocessing, "truncation": 3, "epochs": 2, "hidden_width": 16}
-    return {k: v for k, v in defaults.items() if preprocessing in SETTINGS[k].applies} | changes
+    small = {"preprocessing": preprocessing, "truncation": 3, "epochs": 2, "hidden_width": 16}
+    given = {name: value for name, value in small.items() if applies(name, preprocessing)}
+    return with_defaults(given | changes, MNIST_5K)
 
 
 def blobs(shape, dtype=np.float32, rows=300, classes=3, seed=0):
@@ -45,9 +49,10 @@ def loaded(source, seed=0):
     return data.load(data.DataSpec(source=source), Path(), seed)
 
 
-def space_of(shape=(1, 28, 28), **written):
-    request = spec.read({"data": "digits"} | written)
-    return request.spec, Space(request, shape, 5000)
+def space_of(data=MNIST_5K, **written):
+    read = spec.read({"data": "digits"} | written).spec
+    (space := Space(read, data)).check(read, "spec")
+    return read, space
 
 
 def new_record(folder, **written):

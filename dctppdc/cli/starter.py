@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from dctppdc.config.space import suggested
+from dctppdc.config.settings import suggested
 from dctppdc.data import DataInfo, DataSpec, Progress, load
 from dctppdc.data.dataset import TRAIN
 
@@ -46,7 +46,7 @@ def starter_spec(
         lines.append(f"  size: {_yaml(schema.shape[1:])}  # height and width after resizing")
     lines += ["", "# A single value is fixed, a list is a choice, and low and high make a range."]
     lines.append("space:")
-    space = suggested(schema.shape, info.rows["train"])
+    space = suggested(loaded.samples.profile)
     lines += [f"  {name}: {_yaml(domain)}" for name, domain in space.items()]
     lines.append("")
     counts = np.bincount(loaded.samples.y[loaded.samples.split == TRAIN])

@@ -13,7 +13,8 @@ from dctppdc.config.metrics import show
 from dctppdc.config.settings import label
 from dctppdc.config.spec import MAX_TRIALS
 from dctppdc.data import DataInfo
-from dctppdc.results.front import front, recommend
+from dctppdc.results.front import front
+from dctppdc.results.recommendation import recommend
 from dctppdc.results.record import Record, Trial
 from dctppdc.sweep.plan import Plan
 from dctppdc.sweep.watcher import Watcher

@@ -7,7 +7,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from dctppdc.config.settings import BUILT_IN_MODELS, SETTINGS, Value
+from dctppdc.config.declarations import Value
+from dctppdc.config.settings import BUILT_IN_MODELS, SETTINGS
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,10 @@ class Range:
 
 
 Domain = tuple[Value, ...] | Range
+
+_LOG_FACTOR = 8  # numbers that span this factor are compared by their logarithms
+_NEAR = 0.2  # the standard deviation of a move to a nearby value, as a share of the range
+_DIGITS = 3  # drawn fractions are rounded to this many, or more in a narrow range
 
 
 def nearest(word: object, valid: Iterable[str]) -> str:
@@ -37,7 +42,7 @@ def parse(name: str, written: Any) -> Domain:
     values = written if isinstance(written, list | tuple) else [written]
     if not values:
         raise ValueError("the list is empty; give at least one value.")
-    return tuple(dict.fromkeys(_value(name, value) for value in values))
+    return tuple(dict.fromkeys(single(name, value) for value in values))
 
 
 def _range(name: str, written: dict[str, Any]) -> Domain:
@@ -47,7 +52,7 @@ def _range(name: str, written: dict[str, Any]) -> Domain:
             raise ValueError(f"unknown key '{key}'; {nearest(key, keys)}")
     if "low" not in written or "high" not in written:
         raise ValueError("a range needs both low and high, as in {low: 2, high: 20}.")
-    low, high = _value(name, written["low"]), _value(name, written["high"])
+    low, high = single(name, written["low"]), single(name, written["high"])
     log, step = written.get("log", False), written.get("step")
     if isinstance(low, str | bool) or isinstance(high, str | bool) or _choices(name):
         raise ValueError(f"takes no range; list its values, as in [{low}, {high}].")
@@ -72,7 +77,8 @@ def _choices(name: str) -> tuple[Value, ...]:
     return SETTINGS[name].choices if name in SETTINGS else ()
 
 
-def _value(name: str, value: Any) -> Value:
+def single(name: str, value: Any) -> Value:
+    """One value of a setting, checked and in the setting's type. Raises ValueError."""
     if not isinstance(value, Value) or (isinstance(value, float) and not math.isfinite(value)):
         raise ValueError(f"{value!r:.60} is not a finite number, a word, true or false.")
     setting = SETTINGS.get(name)
@@ -129,27 +135,25 @@ def snap(domain: Range, number: float) -> float:
 
 
 def to_unit(domain: Domain, value: float) -> float:
-    """Where a number lies in its domain, 0 to 1, by logarithm if the domain spans a factor of 8."""
+    """Where a number lies in its domain, from 0 to 1."""
     low, high, log = _span(domain)
     if log:
         return math.log(value / low) / math.log(high / low)
     return (value - low) / ((high - low) or 1)
 
 
-def from_unit(domain: Domain, unit: float) -> Any:
-    """The value nearest to that place."""
-    if not isinstance(domain, Range):
-        return sorted(domain)[min(max(int(unit * len(domain)), 0), len(domain) - 1)]
+def from_unit(domain: Range, unit: float) -> Any:
+    """The value nearest to a place from 0 to 1."""
     (low, high, log), unit = _span(domain), min(max(unit, 0), 1)
     number = low * (high / low) ** unit if log else low + unit * (high - low)
-    digits = 3 + max(0, round(math.log10((abs(number) or 1) / (high - low))))  # enough to read
+    digits = _DIGITS + max(0, round(math.log10((abs(number) or 1) / (high - low))))
     return snap(domain, float(f"{number:.{digits}g}"))
 
 
 def _span(domain: Domain) -> tuple[float, float, bool]:
     numbers: Any = (domain.low, domain.high) if isinstance(domain, Range) else domain
     low, high = min(numbers), max(numbers)
-    return low, high, (isinstance(domain, Range) and domain.log) or 0 < 8 * low <= high
+    return low, high, (isinstance(domain, Range) and domain.log) or 0 < _LOG_FACTOR * low <= high
 
 
 def is_numeric(domain: Domain) -> bool:
@@ -159,10 +163,11 @@ def is_numeric(domain: Domain) -> bool:
 def near(domain: Domain, value: Any, draw: random.Random) -> Value:
     """Another value: a close one among numbers, any one among words."""
     if isinstance(domain, Range):
-        return from_unit(domain, to_unit(domain, value) + draw.gauss(0, 0.2))
+        return from_unit(domain, to_unit(domain, value) + draw.gauss(0, _NEAR))
     if not is_numeric(domain):
         return draw.choice(domain)
-    return from_unit(domain, (sorted(domain).index(value) + draw.choice((-0.5, 1.5))) / len(domain))
+    neighbour = sorted(domain).index(value) + draw.choice((-1, 1))
+    return sorted(domain)[min(max(neighbour, 0), len(domain) - 1)]
 
 
 def anywhere(domain: Domain, draw: random.Random) -> Value:

@@ -1,6 +1,9 @@
 """The one table of metrics."""
 
+import math
 from dataclasses import dataclass
+
+_LEAST_ERROR, _LEAST_VALUE = 0.002, 1e-6  # these keep logarithms finite
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,13 @@ TIMES = ("train_seconds", "preprocess_seconds", "total_seconds")
 
 def show(name: str, value: float) -> str:
     return METRICS[name].text.format(value)
+
+
+def log_loss(name: str, value: float) -> float:
+    """The scale on which effects add up, less being better: log error, log time, -log ratio."""
+    if name in ACCURACIES:
+        return math.log(max(1 - value, 0) + _LEAST_ERROR)
+    return METRICS[name].loss(math.log(max(value, _LEAST_VALUE)))
 
 
 def projected(

@@ -1,101 +1,115 @@
-"""The one table of preprocessings and the one table of settings."""
+"""The one table of settings, and what can be read from a trial's settings."""
 
 import math
-from dataclasses import dataclass
 from typing import Any
 
-Value = bool | int | float | str
-Settings = dict[str, Any]
-Shape = tuple[int, ...]
-
-
-@dataclass(frozen=True)
-class Preprocessing:
-    steps: tuple[str, ...]  # "module:function" under dctppdc.core.compress, fitted in this order
-    spatial: bool = False  # whether an image's code can be laid out as a small image
-    truncates: bool = False
-    learned: bool = False  # PPDC: the code's width is known only after fitting
-
-
-PREPROCESSINGS = {
-    "raw": Preprocessing((), spatial=True),
-    "dct": Preprocessing(("dct:fit_low",), spatial=True, truncates=True),
-    "dct_end": Preprocessing(("dct:fit_high",), spatial=True, truncates=True),
-    "pca": Preprocessing(("pca:fit",), truncates=True),
-    "ppdc": Preprocessing(("ppdc:fit",), learned=True),
-    "dct_ppdc": Preprocessing(("dct:fit_low", "ppdc:fit"), truncates=True, learned=True),
-}
-_ALL = tuple(PREPROCESSINGS)
-_TRUNCATING = tuple(name for name, method in PREPROCESSINGS.items() if method.truncates)
-_LEARNED = tuple(name for name, method in PREPROCESSINGS.items() if method.learned)
+from dctppdc.config.declarations import Profile, Setting, Settings, Value
+from dctppdc.config.preprocessings import PREPROCESSINGS
 
 BUILT_IN_MODELS = ("mlp", "cnn")
 
 
-@dataclass(frozen=True)
-class Setting:
-    kind: type
-    default: Value | None  # None: `space.defaults` fits it to the data
-    meaning: str
-    applies: tuple[str, ...] = _ALL
-    choices: tuple[Value, ...] = ()
-    low: float = -math.inf
-    high: float = math.inf
-    compressor: bool = False  # whether it shapes the code, and not the classifier
+def _default_preprocessings(data: Profile) -> list[str]:
+    return [name for name, method in PREPROCESSINGS.items() if data.kind in method.default_for]
 
 
-def _ppdc(kind: type, default: Value, meaning: str, **limits: Any) -> Setting:
-    return Setting(kind, default, meaning, _LEARNED, compressor=True, **limits)
+def _suggested_preprocessings(data: Profile) -> list[str]:
+    more = [name for name, method in PREPROCESSINGS.items() if data.kind in method.suggested_for]
+    return _default_preprocessings(data) + more
 
 
-SETTINGS = {
-    "preprocessing": Setting(str, None, "how inputs are shrunk", choices=_ALL, compressor=True),
-    "truncation": Setting(
-        int,
-        None,
-        "D kept per axis and channel: D·D·C features for images, D for table rows",
-        _TRUNCATING,
-        low=1,
-        compressor=True,
-    ),
-    "ppdc_epochs": _ppdc(int, 2, "epochs per pruning round", low=1, high=10_000),
-    "ppdc_rounds": _ppdc(int, 15, "most pruning rounds", low=1, high=1_000),
-    "cosine_threshold": _ppdc(float, 0.6, "units more alike than this are pruned", low=0, high=1),
-    "ppdc_recipe": _ppdc(str, "fast", "how PPDC is trained", choices=("fast", "paper")),
-    "perceptual": _ppdc(
+def _epochs(data: Profile) -> int:
+    return min(200, max(5, math.ceil(400 / math.ceil(data.rows / 128))))
+
+
+COMPRESSOR_SETTINGS = {
+    "preprocessing": Setting(
         str,
-        "kl",
-        "PPDC's perceptual term (by default `mse` under the `paper` recipe)",
-        choices=("kl", "mse", "features", "none"),
+        "how inputs are shrunk",
+        default=_default_preprocessings,
+        suggested=_suggested_preprocessings,
+        choices=tuple(PREPROCESSINGS),
     ),
-    "bits": Setting(
-        int, 32, "bits stored per feature", _ALL[1:], choices=(32, 16, 8, 4), compressor=True
+    **{name: each for method in PREPROCESSINGS.values() for name, each in method.settings.items()},
+}
+CLASSIFIER_SETTINGS = {
+    "model": Setting(str, "the classifier: `mlp`, `cnn` or `package.module:factory`", "mlp"),
+    "hidden_width": Setting(
+        int,
+        "units in the hidden layer",
+        default=256,
+        suggested={"low": 16, "high": 512, "log": True},
+        low=1,
+        high=65_536,
     ),
-    "model": Setting(str, "mlp", "the classifier: `mlp`, `cnn` or `package.module:factory`"),
-    "hidden_width": Setting(int, 256, "units in the hidden layer", low=1, high=65_536),
-    "dropout": Setting(float, 0.2, "share of hidden units dropped", low=0, high=0.95),
-    "epochs": Setting(int, None, "passes over the training split", low=1, high=100_000),
-    "batch_size": Setting(int, 128, "rows per step", low=1, high=65_536),
+    "dropout": Setting(float, "share of hidden units dropped", 0.2, low=0, high=0.95),
+    "epochs": Setting(
+        int, "passes over the training split", _epochs, suggested=_epochs, low=1, high=100_000
+    ),
+    "batch_size": Setting(int, "the most rows in a step", 128, low=1, high=65_536),
     "learning_rate": Setting(
-        float, 0.003, "Adam's first rate, decayed linearly to zero", low=1e-8, high=1e3
+        float,
+        "Adam's first rate, decayed linearly to zero",
+        default=0.003,
+        suggested={"low": 0.0005, "high": 0.01, "log": True},
+        low=1e-8,
+        high=1e3,
     ),
 }
+SETTINGS = COMPRESSOR_SETTINGS | CLASSIFIER_SETTINGS
 
 
-def default_perceptual(recipe: str) -> str:
-    return "mse" if recipe == "paper" else "kl"
+def applies(name: str, preprocessing: str) -> bool:
+    own = PREPROCESSINGS[preprocessing].settings
+    return name in own or name == "preprocessing" or name in CLASSIFIER_SETTINGS
 
 
-def truncated_features(settings: Settings, shape: Shape) -> int:
-    """Values per sample after truncation: the code's width, or what PPDC starts from."""
-    side = settings.get("truncation")
-    if side is None:
-        return math.prod(shape)
-    return side if len(shape) == 1 else shape[0] * side * side
+def defaults(data: Profile) -> dict[str, Any]:
+    """What stands for each setting that a spec leaves out, except those that are derived."""
+    return _fitted({name: setting.default for name, setting in SETTINGS.items()}, data)
+
+
+def suggested(data: Profile) -> dict[str, Any]:
+    """The `space` of a first sweep."""
+    return _fitted({name: setting.suggested for name, setting in SETTINGS.items()}, data)
+
+
+def _fitted(declared: dict[str, Any], data: Profile) -> dict[str, Any]:
+    return {k: v(data) if callable(v) else v for k, v in declared.items() if v is not None}
+
+
+def with_derived(settings: Settings, data: Profile) -> Settings:
+    """The settings, and then those that follow from them, in the order of their declaration."""
+    settings = dict(settings)
+    for name, setting in SETTINGS.items():
+        if setting.derive and name not in settings and applies(name, settings["preprocessing"]):
+            settings[name] = setting.derive(settings, data)
+    return settings
+
+
+def with_defaults(given: Settings, data: Profile) -> Settings:
+    """One whole configuration. Of a default that is a range, it takes the low end."""
+    settings = {
+        name: default["low"] if isinstance(default, dict) else default
+        for name, default in defaults(data).items()
+        if applies(name, given["preprocessing"])
+    }
+    return with_derived(settings | given, data)
+
+
+def expected_width(settings: Settings, data: Profile) -> float:
+    method = PREPROCESSINGS[settings["preprocessing"]]
+    return (method.expected_width or method.width)(settings, data)
+
+
+def shared_stages(settings: Settings, data: Profile) -> dict[str, str]:
+    """The key of each stage that a trial shares with others of the same data and seed."""
+    stages = PREPROCESSINGS[settings["preprocessing"]].stages(settings, data)
+    return {name: f"{name} {depends_on}" for name, depends_on in stages.items()}
 
 
 def compressor_settings(settings: Settings) -> Settings:
-    return {k: v for k, v in settings.items() if k in SETTINGS and SETTINGS[k].compressor}
+    return {name: value for name, value in settings.items() if name in COMPRESSOR_SETTINGS}
 
 
 def identity(settings: Settings) -> tuple[tuple[str, Value], ...]:
@@ -105,11 +119,7 @@ def identity(settings: Settings) -> tuple[tuple[str, Value], ...]:
 
 def label(settings: Settings) -> str:
     """A short name for a configuration, such as `dct D=10 mlp-256`."""
-    parts = [settings["preprocessing"]]
-    if "truncation" in settings:
-        parts.append(f"D={settings['truncation']}")
-    if "cosine_threshold" in settings:
-        parts.append(f"cos={settings['cosine_threshold']:.2g}")
-    if settings.get("bits", 32) != 32:
-        parts.append(f"{settings['bits']}-bit")
-    return " ".join([*parts, f"{settings['model']}-{settings['hidden_width']}"])
+    own = PREPROCESSINGS[settings["preprocessing"]].settings
+    parts = [each.label(settings[n]) for n, each in own.items() if each.label and n in settings]
+    classifier = f"{settings['model']}-{settings['hidden_width']}"
+    return " ".join(filter(None, [settings["preprocessing"], *parts, classifier]))

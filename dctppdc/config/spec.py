@@ -168,7 +168,6 @@ class Request:
     """A spec, with where it came from."""
 
     spec: Spec
-    domains: dict[str, domains.Domain]
     data: DataSpec | Arrays
     base: Path  # relative paths and the user's modules are found from here
     where: str  # how errors name it
@@ -195,7 +194,8 @@ def read(source: str | Path | Mapping[str, Any], overrides: Sequence[str] = ()) 
         spec = Spec.model_validate({k: v for k, v in written.items() if v is not None})
     except ValidationError as error:
         raise InputError(f"{where}: {_explain(error)}") from None
-    return Request(spec, _domains(spec, where), arrays or spec.data, base, where)
+    _check_space(spec, where)
+    return Request(spec, arrays or spec.data, base, where)
 
 
 def _read_file(path: Path) -> dict[str, Any]:
@@ -277,7 +277,7 @@ def _explain(error: ValidationError) -> str:
     return f"{key} is {problem['input']!r:.60}: {problem['msg'][0].lower()}{problem['msg'][1:]}."
 
 
-def _domains(spec: Spec, where: str) -> dict[str, domains.Domain]:
+def _check_space(spec: Spec, where: str) -> None:
     parsed = {}
     for name, written in spec.space.items():
         try:
@@ -296,4 +296,3 @@ def _domains(spec: Spec, where: str) -> dict[str, domains.Domain]:
                 f"{where}: space.{name}: a setting of your own needs a name of letters, digits "
                 "and _ that is not a column of the results already."
             )
-    return parsed

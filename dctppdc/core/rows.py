@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 CHUNK_VALUES = 1 << 18  # a megabyte of floats, which stays in cache
 
@@ -48,7 +48,7 @@ def apply(function: Callable[[Tensor], Tensor], x: Tensor, least_rows: int = 128
 def moments(x: Tensor) -> tuple[Tensor, Tensor]:
     """Mean and standard deviation of each value of a row, flat."""
     x = x.flatten(1)
-    # Sums taken from the first row stay exact for a constant column and for a large offset.
+    # Differences from the first row keep a constant column exact, and a large offset harmless.
     origin = to_float(x[0])
     wide = torch.float32 if x.dtype == torch.uint8 else torch.float64  # squares must not overflow
     sums = torch.zeros(2, x.shape[1], dtype=torch.float64)
@@ -58,34 +58,3 @@ def moments(x: Tensor) -> tuple[Tensor, Tensor]:
         sums[1] += part.square_().sum(0)
     mean, square = sums / len(x)
     return (origin + mean).float(), (square - mean.square()).clamp(min=0).sqrt().float()
-
-
-class Scale(nn.Module):
-    """Rows to flat rows: (x - shift) * gain."""
-
-    shift: Tensor
-    gain: Tensor
-
-    def __init__(self, shift: Tensor, gain: Tensor) -> None:
-        super().__init__()
-        self.shift, self.gain = nn.Buffer(shift), nn.Buffer(gain)
-
-    def forward(self, x: Tensor) -> Tensor:
-        return (x.flatten(1) - self.shift) * self.gain
-
-    def inverse(self, code: Tensor) -> Tensor:
-        return code / self.gain + self.shift
-
-    def into(self, x: Tensor, out: Tensor) -> None:
-        """`forward` of flat rows, uint8 or float, with no allocation."""
-        out.copy_(x)
-        unit = 255 if x.dtype == torch.uint8 else 1
-        out.sub_(self.shift, alpha=unit).mul_(self.gain / unit)
-
-
-def fit_scale(x: Tensor, each: bool) -> Scale:
-    """Centre, and bring to unit variance `each` value or else their mean."""
-    mean, deviation = moments(x)
-    if not each:
-        deviation = deviation.double().square().mean().sqrt().float().expand_as(mean)
-    return Scale(mean, torch.where(deviation > 1e-30, 1 / deviation, 1.0))

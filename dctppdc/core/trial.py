@@ -8,12 +8,15 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from dctppdc.config.declarations import Settings
 from dctppdc.config.metrics import projected
-from dctppdc.config.settings import Settings, compressor_settings, identity, truncated_features
+from dctppdc.config.preprocessings import PREPROCESSINGS
+from dctppdc.config.settings import compressor_settings, identity
 from dctppdc.core.compress.contract import Compressor
-from dctppdc.core.compress.fitting import Coded, compress
-from dctppdc.core.rows import Scale, as_tensor, fit_scale
-from dctppdc.core.stages import Shelf, Stages, now
+from dctppdc.core.compress.fitting import Coded, compress, picture
+from dctppdc.core.rows import as_tensor
+from dctppdc.core.stages import Stages, now
+from dctppdc.core.steps import Scale, fit_scale
 from dctppdc.core.train.classifier import Classifier, seeded
 from dctppdc.data.dataset import Dataset
 
@@ -46,21 +49,21 @@ def run_trial(
     data: Dataset,
     seed: int,
     stages: Stages | None = None,
-    hopeless: Callable[[float, Metrics], bool] = lambda done, metrics: False,
+    should_stop: Callable[[float, Metrics], bool] = lambda done, metrics: False,
     classifier_seed: int | None = None,
 ) -> Result:
     """Accuracy depends on settings, data and seed alone. `stages` must serve this data only.
 
-    Between epochs `hopeless` gets the share done and the metrics, times projected to the last
+    Between epochs `should_stop` gets the share done and the metrics, times projected to the last
     epoch, and may stop the trial. `classifier_seed` gives the same codes another classifier.
     """
-    stages = stages or Stages(Shelf(0))
+    stages = stages or Stages()
     coded, scale, scale_seconds = _prepare(settings, data, seed, stages)
     y, epochs, stopped = as_tensor(data.train.y), list[Metrics](), False
     seed = seed if classifier_seed is None else classifier_seed
     with seeded(seed):
         start = now()
-        classifier = Classifier(scale, data.shape, data.n_classes, settings)
+        classifier = Classifier(scale, picture(settings, data.profile), data.n_classes, settings)
         metrics = coded.metrics | {
             "parameters": sum(map(Tensor.numel, classifier.parameters())),
             "preprocess_seconds": sum(stages.charges.values()),
@@ -80,7 +83,7 @@ def run_trial(
             metrics |= scores
             epochs.append({"loss": loss, "seconds": seconds} | scores)
             done = len(epochs) / settings["epochs"]
-            if stopped := done < 1 and hopeless(
+            if stopped := done < 1 and should_stop(
                 done, projected(metrics, epochs, settings["epochs"])
             ):
                 break
@@ -95,25 +98,23 @@ def _prepare(
     settings: Settings, data: Dataset, seed: int, stages: Stages
 ) -> tuple[Coded, Scale, float]:
     """The codes, the classifier's input scale, and the seconds that the scale took."""
-    raw = settings["preprocessing"] == "raw"
+    method = PREPROCESSINGS[settings["preprocessing"]]
+    raw = not method.steps
     rows = sum(len(split.y) for split in (data.train, data.validation, data.test))
 
     def compute() -> tuple[Coded, Scale, float]:
-        with stages.uncharged():
-            stages.shelf.make_room(
-                0 if raw else 4 * rows * truncated_features(settings, data.shape)
-            )
+        stages.make_room(0 if raw else 4 * rows * method.width(settings, data.profile))
         coded = compress(data, settings, seed, stages)
         with stages.uncharged():
             start = now()
-            scale = fit_scale(coded.train, each=raw and len(data.shape) == 1)
+            scale = fit_scale(coded.train, each=raw and data.kind == "table")
             return coded, scale, now() - start
 
     def size(value: tuple[Coded, Scale, float]) -> int:
         codes = 0 if raw else rows * value[0].train[0].nbytes
         return codes + sum(buffer.nbytes for buffer in value[0].compressor.buffers())
 
-    return stages.local(f"codes {identity(compressor_settings(settings))} {seed}", compute, size)
+    return stages.local(f"codes {identity(compressor_settings(settings))}", compute, size)
 
 
 def _scores(classifier: Classifier, codes: Tensor, y: Tensor) -> Metrics:

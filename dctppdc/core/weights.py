@@ -2,45 +2,40 @@
 
 import json
 from pathlib import Path
-from typing import Any
 
 import safetensors.torch
 import torch
 from torch import nn
 
-from dctppdc.config.settings import Settings, Shape
-from dctppdc.core.compress.contract import Compressor, Linear
-from dctppdc.core.compress.dct import DCT
-from dctppdc.core.compress.rounding import Round
-from dctppdc.core.rows import Scale
+from dctppdc.config.declarations import Profile, Settings
+from dctppdc.core.compress.contract import Compressor
+from dctppdc.core.compress.fitting import fit_functions, picture
+from dctppdc.core.steps import Scale, Step
 from dctppdc.core.train.classifier import Classifier, seeded
-
-# These names are stored in users' models.
-STEPS: dict[str, Any] = {"scale": Scale, "dct": DCT, "linear": Linear, "round": Round}
 
 
 def dump(compressor: Compressor, classifier: Classifier) -> bytes:
     state = nn.ModuleDict({"compressor": compressor, "classifier": classifier}).state_dict()
-    names = {kind: name for name, kind in STEPS.items()}
     return safetensors.torch.save(
         {key: tensor.clone(memory_format=torch.contiguous_format) for key, tensor in state.items()},
-        {"steps": json.dumps([names[type(step)] for step in compressor])},
+        {"steps": json.dumps([type(step).__name__.lower() for step in compressor])},
     )
 
 
-def read(
-    path: Path, shape: Shape, classes: int, settings: Settings
-) -> tuple[Compressor, Classifier]:
+def read(path: Path, data: Profile, settings: Settings) -> tuple[Compressor, Classifier]:
     with safetensors.safe_open(path, "pt") as file:
-        steps = json.loads(file.metadata()["steps"])
-    # Read whole, not mapped: a later sweep may replace the file while the model is in use.
+        names = json.loads(file.metadata()["steps"])
+    # The file is read whole, not mapped: a later sweep may replace it while the model is in use.
     state = safetensors.torch.load(path.read_bytes())
 
     def under(prefix: str) -> dict[str, torch.Tensor]:
         return {k.removeprefix(prefix): v.clone() for k, v in state.items() if k.startswith(prefix)}
 
-    compressor = Compressor(*(STEPS[n](**under(f"compressor.{i}.")) for i, n in enumerate(steps)))
+    fit_functions(settings, data)  # imports the files that define this compressor's kinds of step
+    kinds = {kind.__name__.lower(): kind for kind in Step.__subclasses__()}
+    compressor = Compressor(*(kinds[n](**under(f"compressor.{i}.")) for i, n in enumerate(names)))
+    scale = Scale(**under("classifier.scale."))
     with seeded(0):  # leaves the caller's random numbers alone
-        classifier = Classifier(Scale(**under("classifier.scale.")), shape, classes, settings)
+        classifier = Classifier(scale, picture(settings, data), data.classes, settings)
     classifier.load_state_dict(under("classifier."))
     return compressor, classifier.eval()

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dctppdc.config.data_options import Kind
+from dctppdc.config.declarations import Profile
 from dctppdc.data.encoding import Encoding
 
 TRAIN, VALIDATION, TEST = range(3)
@@ -37,6 +38,10 @@ class Dataset:
     def shape(self) -> tuple[int, ...]:
         return self.train.x.shape[1:]
 
+    @property
+    def profile(self) -> Profile:
+        return Profile(self.kind, self.shape, len(self.train.y), self.n_classes)
+
 
 @dataclass(frozen=True)
 class Samples:
@@ -58,6 +63,10 @@ class Samples:
     def shape(self) -> tuple[int, ...]:
         """The shape of an encoded row."""
         return (int(self.encoding.widths.sum()),) if self.encoding else self.x.shape[1:]
+
+    @property
+    def profile(self) -> Profile:
+        return Profile(self.kind, self.shape, self.rows(TRAIN).stop, self.n_classes)
 
     def rows(self, split: int) -> slice:
         return slice(*np.searchsorted(self.split, [split, split + 1]).tolist())

@@ -2,26 +2,25 @@
 
 import copy
 import math
-from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 import torch
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags, check_array, check_random_state
-from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from dctppdc.config.settings import SETTINGS, default_perceptual
+from dctppdc.config import domains
+from dctppdc.config.declarations import Settings
+from dctppdc.config.settings import SETTINGS, with_defaults
 from dctppdc.core.compress.contract import Compressor
 from dctppdc.core.compress.dct import DCT
 from dctppdc.core.compress.fitting import compress
 from dctppdc.core.rows import CHUNK_VALUES, as_tensor
-from dctppdc.core.stages import Shelf, Stages
+from dctppdc.core.stages import Stages
 from dctppdc.data.dataset import Dataset, Split
 
-_COUNT = [Interval(Integral, 1, None, closed="left")]
 _KEPT_TYPES = [np.float64, np.float32, np.uint8]
 
 
@@ -63,6 +62,17 @@ class _Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
             out[i : i + step] = module.inverse(part) if inverse else module(part)
         return out
 
+    def _settings(self) -> Settings:
+        """The parameters that are a spec's settings too, checked as a spec's are."""
+        settings = {}
+        for name, value in self.get_params().items():
+            if name in SETTINGS and value is not None:
+                try:
+                    settings[name] = domains.single(name, np.asarray(value).tolist())
+                except ValueError as error:
+                    raise ValueError(f"{name} of {type(self).__name__}: {error}") from None
+        return settings
+
     def _module(self, dtype: torch.dtype) -> Compressor:
         return copy.deepcopy(self.module_).to(dtype)
 
@@ -80,19 +90,13 @@ class DCTTruncate(_Transformer):
     images. `truncation=None` keeps half the shorter side. `high` keeps the highest frequencies.
     """
 
-    _parameter_constraints: ClassVar = {
-        "truncation": [*_COUNT, None],
-        "shape": ["array-like", None],
-        "high": ["boolean"],
-    }
-
     def __init__(
         self, truncation: int | None = None, *, shape: Any = None, high: bool = False
     ) -> None:
         self.truncation, self.shape, self.high = truncation, shape, high
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        self._validate_params()
+        given = self._settings()
         x = validate_data(self, X, allow_nd=True, dtype=_KEPT_TYPES, ensure_all_finite=False)
         check_array(x[:256], allow_nd=True, estimator=self, input_name="X")  # nothing is learned
         self.shape_ = x.shape[1:]
@@ -100,7 +104,7 @@ class DCTTruncate(_Transformer):
         if math.prod(shape) != math.prod(self.shape_):
             raise ValueError(f"shape is {shape}, but X has rows of shape {self.shape_}.")
         most = min(shape[-2:])
-        self.truncation_ = self.truncation or max(1, most // 2)
+        self.truncation_ = given.get("truncation", max(1, most // 2))
         if self.truncation_ > most:
             raise ValueError(
                 f"truncation is {self.truncation}, but rows have shape {shape} "
@@ -122,15 +126,6 @@ class PPDC(_Transformer):
     scales of their own; pass images as (N, H, W) or (N, C, H, W).
     """
 
-    _parameter_constraints: ClassVar = {
-        "cosine_threshold": [Interval(Real, 0, 1, closed="both")],
-        "ppdc_epochs": _COUNT,
-        "ppdc_rounds": _COUNT,
-        "ppdc_recipe": [StrOptions(set(SETTINGS["ppdc_recipe"].choices))],
-        "perceptual": [StrOptions(set(SETTINGS["perceptual"].choices)), None],
-        "random_state": ["random_state"],
-    }
-
     def __init__(
         self,
         cosine_threshold: Any = SETTINGS["cosine_threshold"].default,
@@ -146,7 +141,7 @@ class PPDC(_Transformer):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        self._validate_params()
+        given = self._settings() | {"preprocessing": "ppdc"}
         if y is None and self.perceptual == "none":
             y = np.zeros(len(X), int)
         x, y = validate_data(self, X, y, allow_nd=True, dtype=np.float32, ensure_min_samples=2)
@@ -155,15 +150,11 @@ class PPDC(_Transformer):
         random = check_random_state(self.random_state)
         held, kept = np.split(random.permutation(len(x)), [math.ceil(len(x) / 10)])
         train, validation = Split(x[kept], y[kept]), Split(x[held], y[held])
-        settings = {k: v for k, v in self.get_params().items() if k in SETTINGS} | {
-            "preprocessing": "ppdc",
-            "perceptual": self.perceptual or default_perceptual(self.ppdc_recipe),
-            "bits": 32,
-        }
         data = Dataset(
             train, validation, validation, len(names), "table" if x.ndim == 2 else "image"
         )
-        coded = compress(data, settings, random.randint(2**31 - 1), Stages(Shelf(0)))
+        settings = with_defaults(given, data.profile)
+        coded = compress(data, settings, random.randint(2**31 - 1), Stages())
         self.module_, self.rounds_, self.shape_ = coded.compressor, coded.rounds, x.shape[1:]
         self.n_components_ = self._n_features_out = coded.train.shape[1]
         return self

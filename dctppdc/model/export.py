@@ -9,7 +9,7 @@ from dctppdc.errors import InputError
 from dctppdc.files import replacing
 from dctppdc.model import usercode
 from dctppdc.model.manifest import CODE, FORMAT, MANIFEST, WEIGHTS, Manifest
-from dctppdc.results.front import recommend
+from dctppdc.results.recommendation import recommend
 from dctppdc.results.record import Record, Trial
 
 

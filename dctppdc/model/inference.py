@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from dctppdc import data
+from dctppdc.config.declarations import Profile
 from dctppdc.core import weights
 from dctppdc.core.rows import apply, as_tensor
 from dctppdc.errors import InputError
@@ -26,10 +27,11 @@ class Model:
         self.manifest = manifest = read_manifest(folder)
         self.schema, self.settings = manifest.schema_, manifest.settings
         self.classes = np.array(self.schema.classes)
+        profile = Profile(self.schema.kind, self.schema.shape, rows=0, classes=len(self.classes))
         with usercode.importable(folder / CODE):
             try:
                 self.compressor, self.classifier = weights.read(
-                    folder / WEIGHTS, self.schema.shape, len(self.classes), self.settings
+                    folder / WEIGHTS, profile, self.settings
                 )
             except ImportError as error:
                 raise InputError(f"{folder} needs {self.settings['model']}: {error}.") from None

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from itertools import cycle
 
 from dctppdc.config.metrics import METRICS, show
-from dctppdc.config.settings import PREPROCESSINGS
+from dctppdc.config.preprocessings import PREPROCESSINGS
 from dctppdc.report.axes import Axis, cost_axis, score_axis
-from dctppdc.results.front import Recommendation, front
+from dctppdc.results.front import front
+from dctppdc.results.recommendation import Recommendation
 from dctppdc.results.record import Record, Trial
 
 INK, MUTED, GRID, STAR = "#1c2430", "#667085", "#e8ebf0", "#f0e442"

@@ -5,13 +5,12 @@ worse trials left out of the fit are predicted without it. Unlike a setting's pl
 with the metric, this gives no credit for what the search happened to try alongside it.
 """
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from dctppdc.config.metrics import ACCURACIES
+from dctppdc.config.metrics import log_loss
 from dctppdc.results.record import Trial
 
 MIN_TRIALS = 12
@@ -27,8 +26,7 @@ def importance(trials: Sequence[Trial], metric: str) -> dict[str, float]:
     effects = {name: _effect([trial.settings.get(name) for trial in trials]) for name in names}
     effects = {name: columns for name, columns in effects.items() if columns.size}
     # Errors and costs change by factors, so their logarithms are what adds up.
-    values = [trial.metrics[metric] for trial in trials]
-    target = np.array([math.log(1.005 - v if metric in ACCURACIES else v + 1e-9) for v in values])
+    target = np.array([log_loss(metric, trial.metrics[metric]) for trial in trials])
     full = _held_out_error(list(effects.values()), target)
     losses = {
         name: max(0.0, _held_out_error([e for n, e in effects.items() if n != name], target) - full)

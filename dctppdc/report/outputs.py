@@ -9,7 +9,8 @@ from pathlib import Path
 
 from dctppdc.files import replacing
 from dctppdc.report import chart, tables
-from dctppdc.results.front import front, recommend
+from dctppdc.results.front import front
+from dctppdc.results.recommendation import recommend
 from dctppdc.results.record import Record
 
 

@@ -13,11 +13,13 @@ from typing import Any
 import jinja2
 
 from dctppdc.config.metrics import METRICS, show
+from dctppdc.config.preprocessings import RAW
 from dctppdc.config.settings import SETTINGS, compressor_settings, identity, label
 from dctppdc.report import plots
 from dctppdc.report.chart import COLOURS, MAIN_COSTS, Chart, baseline
 from dctppdc.report.importance import importance
-from dctppdc.results.front import Recommendation, estimate, front
+from dctppdc.results.front import front
+from dctppdc.results.recommendation import Recommendation, estimate
 from dctppdc.results.record import Record, Trial
 
 _PREVIEWS, _ROUND_CURVES = 8, len(COLOURS) - 1
@@ -40,7 +42,7 @@ def of_sweep(path: Path, chart: Chart, record: Record, advice: Recommendation | 
     pictured = [
         trial
         for trial in record.complete
-        if trial.settings["preprocessing"] != "raw" and record.preview(trial.trial).is_file()
+        if trial.settings["preprocessing"] != RAW and record.preview(trial.trial).is_file()
     ]
     shown = _along_the_front(record, pictured, _PREVIEWS)
     if advice and advice.choice.trial in pictured and advice.choice.trial not in shown:

@@ -8,7 +8,8 @@ from typing import Any
 from dctppdc.config.metrics import METRICS
 from dctppdc.config.settings import SETTINGS
 from dctppdc.files import as_text
-from dctppdc.results.front import estimate, front
+from dctppdc.results.front import front
+from dctppdc.results.recommendation import estimate
 from dctppdc.results.record import Record, Trial
 
 Row = dict[str, Any]

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
+from dctppdc.config.declarations import Profile
 from dctppdc.config.spec import Spec
 from dctppdc.data import DataInfo
 from dctppdc.errors import InputError
@@ -100,6 +101,11 @@ class Record:
     @property
     def data(self) -> DataInfo:
         return self.launches[-1].data
+
+    @property
+    def profile(self) -> Profile:
+        schema = self.data.schema_
+        return Profile(schema.kind, schema.shape, self.data.rows["train"], len(schema.classes))
 
     @property
     def complete(self) -> list[Trial]:

@@ -1,36 +1,61 @@
-"""Ending a trial that cannot reach the front. The driver sets the bar; the worker applies it."""
+"""Ending a trial that cannot reach the front. The launcher makes the rule; a worker applies it."""
 
+import bisect
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dctppdc.config.metrics import METRICS, TIMES
+from dctppdc.config.spec import Spec
 
-BINS = 10
+_PHASES = 10  # training is cut into this many equal parts
+_LEAST_TRIALS = 6  # complete ones, before any is stopped
+_QUANTILE = 0.1  # a running trial is assumed to improve like the most improved tenth
+_TIME_MARGIN = 0.9  # measured times may be a tenth too high
 
 
-def stage_of(done: float) -> int:
-    return min(BINS - 1, int(done * BINS + 1e-9))
+def _phase(done: float) -> int:
+    return min(_PHASES - 1, int(done * _PHASES + 1e-9))
 
 
 @dataclass(frozen=True)
-class Bar:
+class StoppingRule:
     score: str
     costs: tuple[str, ...]
     front: list[dict[str, float]]
-    # By `stage_of` the share done: the error at the end over the error then, in the trials that
-    # went on to improve most. 0 where too few trials tell.
-    hope: list[float]
+    # Per phase, the error that a trial could end with, as a share of its error then.
+    error_ratios: list[float]
 
-    def hopeless(self, done: float, metrics: dict[str, float], time_scale: float = 1.0) -> bool:
+    def stops(self, done: float, metrics: dict[str, float], time_scale: float = 1.0) -> bool:
         """Whether a trial of the front would beat this one even if it improved that much.
 
-        `metrics` has the times projected to the last epoch.
+        `done` is the share of its training, and `metrics` has the times projected to the end.
         """
-        hope = self.hope[stage_of(done)] if stage_of(done) else 0  # the first tenth tells little
-        best = 1 - hope * (1 - metrics[self.score])
-        # A tenth off the times, which are measured and may be off by that.
-        ours = metrics | {name: 0.9 * time_scale * metrics[name] for name in TIMES}
-        return hope > 0 and any(
+        best = 1 - self.error_ratios[_phase(done)] * (1 - metrics[self.score])
+        ours = metrics | {name: _TIME_MARGIN * time_scale * metrics[name] for name in TIMES}
+        return any(
             rival[self.score] > best
             and all(METRICS[n].loss(rival[n]) <= METRICS[n].loss(ours[n]) for n in self.costs)
             for rival in self.front
         )
+
+
+class LearningCurves:
+    """How far the errors of complete trials fell after each phase of their training."""
+
+    def __init__(self, spec: Spec) -> None:
+        self.spec = spec
+        self._ratios: list[list[float]] = [[] for _ in range(_PHASES)]  # each is sorted
+
+    def add(self, epochs: Sequence[dict[str, float]]) -> None:
+        errors = [1 - epoch[self.spec.score] for epoch in epochs]
+        # A phase is judged by its first epoch, which has the most improvement ahead of it.
+        firsts = {_phase(i / len(errors)): errors[i - 1] for i in range(len(errors) - 1, 0, -1)}
+        for phase, error in firsts.items():
+            if phase > 0:  # the first tells too little
+                bisect.insort(self._ratios[phase], min(1, errors[-1] / error) if error else 1)
+
+    def rule(self, front: list[dict[str, float]]) -> StoppingRule:
+        ratios = [
+            r[int(_QUANTILE * len(r))] if len(r) >= _LEAST_TRIALS else 0 for r in self._ratios
+        ]
+        return StoppingRule(self.spec.score, self.spec.costs, front, ratios)

@@ -9,12 +9,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dctppdc.config import spec as specs
+from dctppdc.config.space import Space
 from dctppdc.errors import SweepError
 from dctppdc.files import set_aside
 from dctppdc.model.export import export, holds_other_files
 from dctppdc.report import outputs, tables
-from dctppdc.results.front import front, recommend
+from dctppdc.results.front import front
+from dctppdc.results.recommendation import recommend
 from dctppdc.results.record import Record
+from dctppdc.search.study import create_study
 from dctppdc.sweep import resume
 from dctppdc.sweep.plan import Plan, plan
 from dctppdc.sweep.schedule import Schedule
@@ -25,6 +28,7 @@ from dctppdc.tune.messages import Nodes, Setup
 from dctppdc.tune.tasks import Outcome
 
 if TYPE_CHECKING:
+    import optuna
     import pandas as pd
 
 _INTERRUPTED_SYNC_SECONDS = 1.5
@@ -39,6 +43,7 @@ class Sweep:
     front: "pd.DataFrame"
     recommended: "pd.Series"
     summary: str
+    study: "optuna.Study"
 
     @property
     def model(self) -> Path:
@@ -61,7 +66,8 @@ def run_sweep(
     advice = recommend(record)
     assert advice  # or `launch` would have raised
     chosen = trials.loc[advice.choice.trial.trial]
-    return Sweep(record.folder.resolve(), trials, trials.loc[best], chosen, advice.sentence)
+    study = create_study(record.spec, Space(record.spec, record.profile), record.trials)
+    return Sweep(record.folder.resolve(), trials, trials.loc[best], chosen, advice.sentence, study)
 
 
 def launch(request: specs.Request, fresh: bool, address: str | None, watcher: Watcher) -> Record:
@@ -119,7 +125,7 @@ def run_trials(
     grew: Callable[[], None],
     watcher: Watcher,
 ) -> None:
-    schedule, slots = Schedule(record, plan.space, plan.cost), 1
+    schedule, slots = Schedule(record, plan.space), 1
     first = list(schedule.tasks(slots))
     if not first:
         return
@@ -131,7 +137,7 @@ def run_trials(
     ):
         engine.send(message)
     preload = threading.Thread(target=outputs.preload)
-    while schedule.running and not (schedule.hopeless or schedule.out_of_time):
+    while schedule.running and not (schedule.all_failed or schedule.out_of_time):
         message, trial = engine.receive(timeout=0.25), None
         if isinstance(message, Nodes):
             slots = max(1, message.slots)
@@ -143,5 +149,5 @@ def run_trials(
                 preload.start()
         for task in schedule.tasks(slots):
             engine.send(task)
-    if schedule.hopeless and record.complete:
+    if schedule.all_failed and record.complete:
         raise SweepError(f"every trial of this launch failed: {record.trials[-1].error}")

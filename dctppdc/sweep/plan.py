@@ -6,11 +6,11 @@ from pathlib import Path
 
 from dctppdc import data
 from dctppdc.config import domains
-from dctppdc.config.settings import BUILT_IN_MODELS, SETTINGS
-from dctppdc.config.space import Space, defaults
+from dctppdc.config.settings import BUILT_IN_MODELS, SETTINGS, with_derived
+from dctppdc.config.space import Space
 from dctppdc.config.spec import Request, Spec
 from dctppdc.model import usercode
-from dctppdc.search.cost import Cost
+from dctppdc.search import cost
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,6 @@ class Plan:
     base: Path
     loaded: data.Loaded
     space: Space
-    cost: Cost
     code: dict[str, usercode.Sources]  # by model
 
     @property
@@ -29,19 +28,19 @@ class Plan:
 
     @property
     def memory(self) -> float:
-        """Bytes that the hungriest trial may need."""
-        return max(
-            self.cost.memory({k: domains.largest(v) for k, v in branch.items() if k in SETTINGS})
-            for branch in self.space.branches
-        )
+        """Bytes that the largest trial may need."""
+        data, largest = self.space.data, []
+        for branch in self.space.branches:
+            settings = {k: domains.largest(v) for k, v in branch.items() if k in SETTINGS}
+            largest.append(cost.memory(with_derived(settings, data), data))
+        return max(largest)
 
 
 def plan(request: Request, progress: data.Progress | None = None) -> Plan:
     spec = request.spec
     loaded = data.load(request.data, request.base, spec.seed, progress)
-    samples, fallback = loaded.samples, loaded.info.fallback
-    rows = loaded.info.rows["train"]
-    space = Space(request, samples.shape, rows)
+    space, fallback = Space(spec, loaded.samples.profile), loaded.info.fallback
+    space.check(spec, request.where)
     code = {
         model: usercode.collect(model, request.base)
         for model in space.listed("model")
@@ -51,16 +50,11 @@ def plan(request: Request, progress: data.Progress | None = None) -> Plan:
         with tempfile.TemporaryDirectory() as folder:
             usercode.write(sources, Path(folder))
             usercode.check(model, Path(folder))
-    written = defaults(samples.shape, rows) | spec.space
-    if "perceptual" not in spec.space:  # its default goes by the recipe
-        del written["perceptual"]
-    resolved = {name: domain for name, domain in written.items() if name in space.domains}
     return Plan(
         f"{spec.name}-{Path(fallback).name}" if fallback else spec.name,
-        spec.model_copy(update={"space": resolved}),
+        spec.model_copy(update={"space": space.written}),
         request.base,
         loaded,
         space,
-        Cost(samples.shape, rows, samples.n_classes),
         code,
     )

@@ -8,15 +8,17 @@ from collections import Counter, deque
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from dctppdc.config.settings import Settings
+from dctppdc.config.declarations import Settings
+from dctppdc.config.preprocessings import RAW
+from dctppdc.config.settings import shared_stages
 from dctppdc.config.space import Space
-from dctppdc.core.stages import shared_keys
 from dctppdc.files import replacing
-from dctppdc.results.front import candidates
+from dctppdc.results.front import front, meets
+from dctppdc.results.recommendation import candidates
 from dctppdc.results.record import Host, Record, Trial
-from dctppdc.search.bars import Bars
-from dctppdc.search.cost import Cost
-from dctppdc.search.search import search
+from dctppdc.search import cost
+from dctppdc.search.stopping import LearningCurves, StoppingRule
+from dctppdc.search.study import Search
 from dctppdc.tune.tasks import Outcome, Task
 
 ATTEMPTS = 3  # a trial that loses this many workers has failed
@@ -33,12 +35,14 @@ class _Job:
 class Schedule:
     """Call `tasks` for work and `finish` with each outcome, until nothing is running."""
 
-    def __init__(self, record: Record, space: Space, cost: Cost) -> None:
-        self.record, self.spec, self.cost = record, record.spec, cost
+    def __init__(self, record: Record, space: Space) -> None:
+        self.record, self.spec, self.data = record, record.spec, space.data
         self.earlier = len(record.trials)
         self.left = self.spec.total_trials - self.earlier  # still to be asked for
-        self.search = search(self.spec, space, cost, record.trials if self.left > 0 else [])
-        self.bars = Bars(self.spec, record.trials)
+        self.search = Search(self.spec, space, record.trials if self.left > 0 else [])
+        self.curves, self.front = LearningCurves(self.spec), list[Trial]()
+        for trial in record.complete:
+            self._learn_from(trial)
         self.waiting: deque[_Job] = deque()
         self.running: dict[int, _Job] = {}
         self.attempts: Counter[int] = Counter()
@@ -51,7 +55,7 @@ class Schedule:
         self.last_ask = limit and self.deadline - 0.1 * limit * bool(self.spec.fresh_seeds)  # type: ignore[operator]
 
     @property
-    def hopeless(self) -> bool:
+    def all_failed(self) -> bool:
         first = self.record.trials[self.earlier : self.earlier + GIVE_UP]
         return sum(trial.status == "failed" for trial in first) == GIVE_UP
 
@@ -66,8 +70,27 @@ class Schedule:
             if job is None:
                 return
             self.running[job.task.id] = job
-            bar = self.bars.of(job.task.settings) if job.repeats is None else None
-            yield replace(job.task, bar=bar, time_scales=self._time_scales())
+            yield replace(job.task, stopping=self._stopping(job), time_scales=self._time_scales())
+
+    def _stopping(self, job: _Job) -> StoppingRule | None:
+        """Raw trials are the baseline, so they are never cut short."""
+        spec = self.spec
+        one_score = set(spec.objectives) <= {spec.score, *spec.costs}  # the rule forecasts one
+        is_baseline = job.task.settings["preprocessing"] == RAW
+        if spec.search != "auto" or not one_score or is_baseline or job.repeats is not None:
+            return None
+        return self.curves.rule([trial.metrics for trial in self.front])
+
+    def _learn_from(self, trial: Trial) -> bool:
+        """Whether the trial is on the front, or there is no front yet."""
+        if trial.status != "complete":
+            return False
+        spec = self.spec
+        self.curves.add(trial.epochs)
+        if meets(trial.metrics, spec):
+            # What the recommendation goes by counts too, where it is not an objective.
+            self.front = front([*self.front, trial], (spec.score, *spec.objectives, *spec.costs))
+        return not self.front or any(each is trial for each in self.front)
 
     def _next(self, idle: bool, most_waiting: int) -> _Job | None:
         """A job waits while another computes a stage that it shares, unless a core would idle."""
@@ -107,8 +130,8 @@ class Schedule:
         return False
 
     def _task(self, settings: Settings, classifier_seed: int | None = None) -> Task:
-        seed, memory = self.spec.seed, self.cost.memory(settings)
-        shares = tuple(shared_keys(settings, self.cost.shape, seed).values())
+        seed, memory = self.spec.seed, cost.memory(settings, self.data)
+        shares = tuple(shared_stages(settings, self.data).values())
         seconds = self.spec.trial_minutes and 60 * self.spec.trial_minutes
         return Task(next(self.ids), settings, seed, shares, memory, seconds, classifier_seed)
 
@@ -148,7 +171,7 @@ class Schedule:
             finished=outcome.finished,
         )
         if job.repeats is None:
-            self._keep_files(trial, outcome, on_front=self.bars.add(trial))
+            self._keep_files(trial, outcome, on_front=self._learn_from(trial))
         record.append(trial)
         if job.repeats is None:
             self.search.tell(trial)

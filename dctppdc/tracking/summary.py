@@ -4,7 +4,8 @@ import hashlib
 
 from mlflow.entities import LoggedModelOutput, Metric
 
-from dctppdc.results.front import front, recommend
+from dctppdc.results.front import front
+from dctppdc.results.recommendation import recommend
 from dctppdc.results.record import Record
 from dctppdc.tracking import model
 from dctppdc.tracking.runs import NOTE_TAG, SUMMARY_TAG, Runs, provenance, verbatim

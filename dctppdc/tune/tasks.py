@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from dctppdc.config.settings import Settings
+from dctppdc.config.declarations import Settings
 from dctppdc.core.stages import Charges
-from dctppdc.search.stopping import Bar
+from dctppdc.search.stopping import StoppingRule
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class Task:
     memory: float = 0
     seconds: float | None = None  # the time limit
     classifier_seed: int | None = None  # for a repeat
-    bar: Bar | None = None
+    stopping: StoppingRule | None = None
     time_scales: dict[str, float] = field(default_factory=dict)  # by host
 
 

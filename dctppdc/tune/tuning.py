@@ -14,7 +14,7 @@ from ray.tune.experiment import Trial
 from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
-from dctppdc.core.stages import Shelf
+from dctppdc.core.stages import stage_cache
 from dctppdc.tune import connect
 from dctppdc.tune.messages import Channel, Nodes, Setup
 from dctppdc.tune.parcel import Parcel
@@ -29,7 +29,7 @@ class Relay(Searcher):
     def __init__(self, channel: Channel, inbox: queue.Queue, setup: Setup, data: Any) -> None:
         super().__init__()
         self.channel, self.inbox, self.setup, self.data = channel, inbox, setup, data
-        self.shelf = Shelf(SHARED_BYTES)
+        self.shelf = stage_cache(SHARED_BYTES)
         self.running: dict[str, tuple[Parcel, float]] = {}
         self.nodes = Nodes([], 0, False)
         self.counted, self.dry = -1.0, False
@@ -39,7 +39,7 @@ class Relay(Searcher):
         while not (task := self._next_task()):
             if self.running:  # with none, Tune would answer None by sleeping for a second
                 return None
-        offered = {key: stage for key in task.shares if (stage := self.shelf.take(key))}
+        offered = {key: stage for key in task.shares if (stage := self.shelf.get(key))}
         parcel = Parcel((self.data, task, offered))
         self.running[trial_id] = (parcel, time.time())
         return {"parcel": parcel}
@@ -63,8 +63,8 @@ class Relay(Searcher):
             self.running.pop(trial_id)[0].take()
             outcome, made = result["parcel"].take()
             for key, stage in made.items():
-                if stage.size <= SHARED_BYTES and not self.shelf.take(key):
-                    self.shelf.put(key, replace(stage, value=ray.put(stage.value)))
+                if stage.size <= SHARED_BYTES and not self.shelf.get(key):
+                    self.shelf[key] = replace(stage, value=ray.put(stage.value))
             self.channel.send(outcome)
 
     def lost(self, trial: Trial) -> None:

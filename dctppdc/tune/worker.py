@@ -21,19 +21,19 @@ from dctppdc.config.settings import SETTINGS
 from dctppdc.core import weights
 from dctppdc.core.compress.contract import Compressor
 from dctppdc.core.rows import as_tensor, to_float
-from dctppdc.core.stages import Shelf, Stage, Stages
+from dctppdc.core.stages import Stage, Stages, stage_cache
 from dctppdc.core.trial import run_trial
 from dctppdc.data.dataset import Dataset, Split
 from dctppdc.tune.tasks import Outcome, Task
 
-SHELF_BYTES = 160 << 20
+CACHE_BYTES = 160 << 20
 _GRACE_SECONDS = 10
 
 
 class Worker:
     def __init__(self, data: ray.ObjectRef, threads: int) -> None:
         self.data: Dataset = ray.get(data)
-        self.host, self.shelf = socket.gethostname(), Shelf(SHELF_BYTES)
+        self.host, self.cache = socket.gethostname(), stage_cache(CACHE_BYTES)
         torch.set_num_threads(threads)
         self.reference_seconds = warm_up(self.data)
         self.warm_models = {"mlp"}
@@ -45,7 +45,7 @@ class Worker:
             stage = offered.get(key)
             return stage and replace(stage, value=ray.get(stage.value))
 
-        stages, started = Stages(self.shelf, fetch), time.time()
+        stages, started = Stages(self.cache, fetch), time.time()
         try:
             with _time_limit(task.seconds):
                 found = self._run(task, stages)
@@ -70,13 +70,12 @@ class Worker:
             run_trial(task.settings | _BRIEF, _first_rows(self.data), task.seed)
             self.warm_models.add(model)
         time_scale = task.time_scales.get(self.host, 1.0)
+
+        def should_stop(done: float, metrics: dict[str, float]) -> bool:
+            return task.stopping is not None and task.stopping.stops(done, metrics, time_scale)
+
         result = run_trial(
-            task.settings,
-            self.data,
-            task.seed,
-            stages,
-            lambda done, metrics: bool(task.bar and task.bar.hopeless(done, metrics, time_scale)),
-            task.classifier_seed,
+            task.settings, self.data, task.seed, stages, should_stop, task.classifier_seed
         )
         found = {"metrics": result.metrics, "epochs": result.epochs, "rounds": result.rounds}
         if result.stopped:
@@ -145,7 +144,7 @@ def _time_limit(seconds: float | None) -> Iterator[None]:
 
 def _preview(compressor: Compressor, data: Dataset) -> bytes | None:
     """A PNG of eight validation images above their reconstructions."""
-    if len(data.shape) == 1:
+    if data.kind != "image":
         return None
     x = as_tensor(data.validation.x)
     originals = to_float(x[:: max(1, len(x) // 8)][:8])

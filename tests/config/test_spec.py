@@ -2,10 +2,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import ROOT, space_of
+from support import MNIST_5K, ROOT, space_of
 
 from dctppdc.config import spec
-from dctppdc.config.domains import Range
+from dctppdc.config.declarations import Profile
+from dctppdc.config.domains import Range, parse
 from dctppdc.config.settings import SETTINGS, identity
 from dctppdc.config.space import Space
 from dctppdc.errors import InputError
@@ -16,12 +17,16 @@ BOMB = "a: &a [x, x, x]\n" + "".join(
 )
 
 
+def domains_of(request):
+    return {name: parse(name, written) for name, written in request.spec.space.items()}
+
+
 @pytest.fixture
 def read(tmp_path):
     def run(text, *overrides):
         (tmp_path / "a.yaml").write_bytes(text if isinstance(text, bytes) else text.encode())
         request = spec.read(tmp_path / "a.yaml", overrides)
-        Space(request, (1, 28, 28), 5000)
+        Space(request.spec, MNIST_5K).check(request.spec, request.where)
         return request
 
     return run
@@ -83,7 +88,7 @@ def test_yaml_is_read_as_people_write_it(read, encoding):
     lines += ["  epochs: 010", "  preprocessing: [DCT, dct]", "  dropout: 0", ""]
     request = read("\r\n".join(lines).encode(encoding))
     assert (request.spec.name, request.spec.search) == ("2027-01-02", "grid")
-    assert request.domains == {
+    assert domains_of(request) == {
         "learning_rate": (0.001,),
         "epochs": (10,),
         "preprocessing": ("dct",),
@@ -97,7 +102,7 @@ def test_overrides(read):
         text, "trials=200", "space.truncation.high=5", "space.bits=[4, 8]", "data.size=9"
     )
     assert (request.spec.name, request.spec.trials, request.data.source) == ("a", 200, "mnist")
-    assert request.domains == {"truncation": Range(2, 5), "bits": (4, 8)}
+    assert domains_of(request) == {"truncation": Range(2, 5), "bits": (4, 8)}
     with pytest.raises(InputError, match="KEY=VALUE"):
         read(text, "trials")
 
@@ -106,7 +111,9 @@ def test_overrides(read):
 def test_shipped_specs_load(path):
     request = spec.read(path)
     shape = {"mnist": (1, 28, 28), "cifar10": (3, 32, 32)}.get(request.data.source, (23,))
-    assert Space(request, shape, 5000).size > 1
+    space = Space(request.spec, Profile("image" if shape[1:] else "table", shape, 5000, 10))
+    space.check(request.spec, request.where)
+    assert space.size > 1
 
 
 def test_a_setting_exists_only_where_it_applies():

@@ -7,12 +7,12 @@ from hypothesis import strategies as st
 from sklearn.decomposition import PCA
 from support import blobs, loaded, settings
 
-from dctppdc.config.settings import PREPROCESSINGS, truncated_features
+from dctppdc.config.preprocessings import PREPROCESSINGS
 from dctppdc.core.compress import pca, pruning, rounding
 from dctppdc.core.compress.dct import DCT
 from dctppdc.core.compress.fitting import compress
 from dctppdc.core.rows import as_tensor, moments, to_float
-from dctppdc.core.stages import Shelf, Stages
+from dctppdc.core.stages import Stages
 from dctppdc.data import Dataset, Split
 
 DATA = {
@@ -23,25 +23,26 @@ DATA = {
 
 
 def coded(data, method, seed=0, **changes):
-    return compress(data, settings(method, **changes), seed, Stages(Shelf(0)))
+    return compress(data, settings(method, **changes), seed, Stages())
 
 
 @pytest.mark.parametrize("method", PREPROCESSINGS)
 @pytest.mark.parametrize("kind", DATA)
 def test_contract(kind, method):
-    data = DATA[kind]
+    data, declared = DATA[kind], PREPROCESSINGS[method]
     result = coded(data, method)
     x = to_float(as_tensor(data.validation.x))
     codes = result.compressor(x)
-    most = truncated_features(settings(method), data.shape)
+    most = declared.width(settings(method), data.profile)
     features = codes.shape[1]
-    assert 1 <= features <= most if PREPROCESSINGS[method].learned else features == most
+    assert 1 <= features <= most if declared.expected_width else features == most
     assert result.metrics["features"] == features
     assert result.metrics["compression_ratio"] == x[0].numel() / features
     torch.testing.assert_close(codes, to_float(result.validation))
     error = (result.compressor.inverse(codes) - x.flatten(1)).square().mean().item()
     assert result.metrics["reconstruction_mse"] == pytest.approx(error, rel=1e-4, abs=1e-9)
-    assert ("perceptual_loss" in result.metrics) == PREPROCESSINGS[method].learned
+    common = {"features", "compression_ratio", "bytes_per_sample", "reconstruction_mse"}
+    assert set(result.metrics) - common == set(declared.metrics)
 
 
 @pytest.mark.parametrize("method", list(PREPROCESSINGS)[1:])

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from support import settings
 from torch.nn import functional
 
-from dctppdc.core.rows import Scale, fit_scale
+from dctppdc.core.compress import dct
+from dctppdc.core.steps import Scale, fit_scale
 from dctppdc.core.train import mlp
 from dctppdc.core.train.adam import Adam
 from dctppdc.core.train.classifier import Classifier, seeded
@@ -25,13 +26,13 @@ def test_gradients_agree_with_autograd(features, width, classes, rows, keep):
     scores = network.output(network.hidden(x).relu() * kept.T / keep)
     functional.cross_entropy(scores, y, reduction="sum").backward()
 
-    flat, odds = mlp.Flat(network), torch.empty(classes, rows)
+    flat, probabilities = mlp.Flat(network), torch.empty(classes, rows)
     padded = functional.pad(x, (0, flat.w1.shape[1] - features))
     padded[:, -1] = 1
     target, mask = functional.one_hot(y, classes).T.float(), torch.where(kept, math.inf, 0.0)
-    mlp.Pass(flat, rows, keep).run(padded, padded.T, target, mask, odds)
+    mlp.Pass(flat, rows, keep).run(padded, padded.T, target, mask, probabilities)
 
-    torch.testing.assert_close(odds.T, scores.softmax(1))
+    torch.testing.assert_close(probabilities.T, scores.softmax(1))
     for layer, ours in ((network.hidden, flat.g1 / keep), (network.output, flat.g2 / keep)):
         torch.testing.assert_close(ours[:, : layer.in_features], layer.weight.grad)
         torch.testing.assert_close(ours[:, -1], layer.bias.grad)
@@ -85,7 +86,7 @@ def test_an_epoch_sees_each_row_once(rows, batch):
 def test_dropout_drops_its_share(monkeypatch):
     masks = []
     monkeypatch.setattr(
-        mlp.Pass, "run", lambda self, x, x_t, target, mask, odds: masks.append(mask)
+        mlp.Pass, "run", lambda self, x, x_t, target, mask, probabilities: masks.append(mask)
     )
     x, y = torch.zeros(6400, 2), torch.zeros(6400, dtype=torch.long)
     chosen = settings("raw", dropout=0.3, epochs=1)
@@ -97,15 +98,12 @@ def test_dropout_drops_its_share(monkeypatch):
 
 @pytest.mark.parametrize("side", [1, 2, 3, 7, 8, 40])
 def test_the_cnn_fits_any_truncation(side):
-    features = 3 * side * side
+    features, chosen = 3 * side * side, settings("dct", truncation=side, model="cnn")
     scale = Scale(torch.zeros(features), torch.ones(features))
-    classifier = Classifier(scale, (3, 40, 50), 7, settings("dct", truncation=side, model="cnn"))
+    classifier = Classifier(scale, dct.picture(chosen, (3, 40, 50)), 7, chosen)
     assert classifier(torch.zeros(5, features)).shape == (5, 7)
 
 
 def test_the_cnn_sees_the_image_again_at_full_truncation():
-    from dctppdc.core.compress.dct import DCT
-
-    x, scale = torch.rand(2, 3, 6, 6), Scale(torch.zeros(108), torch.ones(108))
-    classifier = Classifier(scale, (3, 6, 6), 2, settings("dct", truncation=6, model="cnn"))
-    torch.testing.assert_close(classifier.network[0](DCT.truncating((3, 6, 6), 6)(x)), x)
+    x, (layout, _) = torch.rand(2, 3, 6, 6), dct.picture({"truncation": 6}, (3, 6, 6))
+    torch.testing.assert_close(layout(dct.DCT.truncating((3, 6, 6), 6)(x)), x)

@@ -5,9 +5,10 @@ from sklearn.metrics import balanced_accuracy_score
 from support import blobs, loaded, settings
 
 from dctppdc.config.metrics import METRICS, TIMES, projected
+from dctppdc.config.settings import shared_stages
 from dctppdc.core import stages
 from dctppdc.core.rows import as_tensor
-from dctppdc.core.stages import Shelf, Stage, Stages
+from dctppdc.core.stages import Stages, stage_cache
 from dctppdc.core.trial import run_trial
 from dctppdc.data import Dataset, Split
 
@@ -28,29 +29,36 @@ def untimed(result):
 
 
 def test_metrics_do_not_depend_on_order_or_cache():
-    data, shelf = loaded("digits").samples.dataset(), Shelf(1 << 30)
+    data, cache = loaded("digits").samples.dataset(), stage_cache(1 << 30)
     alone = [untimed(run_trial(each, data, 1)) for each in VARIED]
     for each, expected in [*zip(VARIED, alone, strict=True)][::-1] * 2:
-        assert untimed(run_trial(each, data, 1, Stages(shelf))) == expected
-    assert untimed(run_trial(VARIED[0], data, 2, Stages(shelf))) != alone[0]
+        assert untimed(run_trial(each, data, 1, Stages(cache))) == expected
+    assert untimed(run_trial(VARIED[0], data, 2)) != alone[0]
     assert set().union(*alone, TIMES) == set(METRICS)
 
 
 def test_shared_stages_are_made_once_and_charged_alike():
-    data, shelf, made, bills = loaded("digits").samples.dataset(), Shelf(1 << 30), [], []
+    data, cache, made, bills = loaded("digits").samples.dataset(), stage_cache(1 << 30), [], []
     for each in [*VARIED[3:], VARIED[3]]:
-        used = Stages(shelf)
+        used = Stages(cache)
         bills.append(run_trial(each, data, 0, used).metrics["preprocess_seconds"])
         made.append([key.split()[0] for key in used.made])
-        assert set(stages.shared_keys(each, data.shape, 0).values()) <= set(used.charges)
-    assert made == [["pca"], [], ["inputs", "judge", "ppdc"], [], ["ppdc"], []]
+        assert set(shared_stages(each, data.profile).values()) <= set(used.charges)
+    assert made == [
+        ["pca"],
+        [],
+        ["projection", "classifier", "autoencoder"],
+        [],
+        ["autoencoder"],
+        [],
+    ]
     assert bills[-1] == bills[0] > 0
 
 
 def test_a_stage_is_charged_its_own_time_only(monkeypatch):
     clock = [0.0]
     monkeypatch.setattr(stages, "now", lambda: clock[0])
-    used = Stages(Shelf(100))
+    used = Stages(stage_cache(100))
 
     def spend(seconds):
         clock[0] += seconds
@@ -64,16 +72,18 @@ def test_a_stage_is_charged_its_own_time_only(monkeypatch):
         return spend(2)
 
     used.shared("outer", outer)
-    later = Stages(used.shelf)
+    later = Stages(used.cache)
     later.shared("outer", outer)
     assert used.charges == later.charges == {"inner": 10, "outer": 3}
 
 
-def test_the_shelf_drops_the_least_recently_used():
-    shelf = Shelf(10)
+def test_the_cache_drops_the_least_recently_used():
+    used = Stages(stage_cache(10))
     for key, size in [("a", 4), ("b", 4), ("a", 4), ("huge", 11), ("c", 4)]:
-        shelf.put(key, shelf.take(key) or Stage(None, {}, size))
-    assert list(shelf.stages) == ["a", "c"]
+        used.local(key, lambda size=size: size, int)
+    assert sorted(used.cache) == ["a", "c"]
+    used.make_room(5)
+    assert list(used.cache) == ["c"]
 
 
 def test_scores_agree_with_scikit_learn_on_imbalanced_classes():
@@ -86,7 +96,7 @@ def test_scores_agree_with_scikit_learn_on_imbalanced_classes():
 
 
 def test_a_stopped_trial_has_no_test_metrics():
-    result = run_trial(settings("dct", epochs=4), blobs((9,)), 0, hopeless=lambda d, m: d >= 0.5)
+    result = run_trial(settings("dct", epochs=4), blobs((9,)), 0, should_stop=lambda d, m: d >= 0.5)
     assert (result.stopped, len(result.epochs)) == (True, 2)
     assert "test_accuracy" not in result.metrics
 

@@ -5,7 +5,8 @@ from made_up import add, repeat, sweep
 from PIL import Image
 
 from dctppdc.report import outputs
-from dctppdc.results.front import front, recommend
+from dctppdc.results.front import front
+from dctppdc.results.recommendation import recommend
 
 MARKUP = "<img src=x onerror=alert(1)><script id=plotly><b>&amp;"
 

@@ -2,7 +2,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import new_record, trial
 
-from dctppdc.results.front import candidates, front, recommend
+from dctppdc.results.front import front
+from dctppdc.results.recommendation import candidates, recommend
 
 OBJECTIVES = ("accuracy", "total_seconds", "compression_ratio")
 SMALL = st.integers(1, 4)

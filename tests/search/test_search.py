@@ -1,14 +1,17 @@
 import math
+import statistics
 
+import optuna
 import pytest
-from support import space_of, trial
+from support import MNIST_5K, space_of, trial
 
 from dctppdc.config.settings import identity
-from dctppdc.search.bars import Bars
-from dctppdc.search.cost import Cost
-from dctppdc.search.search import search
+from dctppdc.results.front import shortfalls
+from dctppdc.search import cost, parameters
+from dctppdc.search.auto import CostAwareSampler
+from dctppdc.search.stopping import LearningCurves
+from dctppdc.search.study import Search, create_study
 
-COST = Cost((1, 28, 28), 5000, 10)
 SEARCHES = ["auto", "tpe", "nsga2", "random", "grid"]
 SMALL = {
     "preprocessing": ["raw", "dct", "ppdc"],
@@ -26,19 +29,19 @@ LARGE = {
 
 def measured(number, settings):
     """A smooth stand-in for training, so that searches can be run by the hundred trials."""
-    metrics = COST.metrics(settings)
+    metrics = cost.metrics(settings, MNIST_5K)
     error = 0.02 + 1 / (1 + metrics["features"]) + 1 / settings["hidden_width"]
     metrics["accuracy"] = 0.2 if settings["preprocessing"] == "dct_end" else 1 - error
     if settings["learning_rate"] > 0.02:
         return trial(number, 0, 0, settings=settings, metrics={}, status="failed")
-    epochs = [{"accuracy": metrics["accuracy"]}] * settings["epochs"]
+    epochs = [{"accuracy": metrics["accuracy"], "seconds": 0.1}] * settings["epochs"]
     return trial(number, 0, 0, settings=settings, metrics=metrics, epochs=epochs)
 
 
 def explore(count, past=(), **written):
     """Three trials at a time, as on a machine with three cores."""
     spec, space = space_of(**written)
-    searcher, trials, running = search(spec, space, COST, past), list(past), []
+    searcher, trials, running = Search(spec, space, past), list(past), []
     while True:
         while len(running) < 3 and len(trials) + len(running) < count and (s := searcher.ask()):
             assert s in space
@@ -85,18 +88,72 @@ def test_requirements_steer_the_search(name):
     assert meeting(require={"features": 30}) >= meeting() + 10
 
 
+def optimized(sampler, spec, space, count):
+    """A study as anyone would write it, with no part of the sweep around it."""
+
+    def objective(asked):
+        metrics = measured(0, parameters.suggest(space, asked)).metrics
+        for name, missed in shortfalls(metrics, spec).items():
+            asked.set_constraint(name, missed)
+        return [metrics[name] for name in spec.objectives]
+
+    study = optuna.create_study(directions=["maximize", "minimize"], sampler=sampler)
+    study.optimize(objective, count)
+    return study
+
+
+def test_auto_learns_from_a_plain_study_and_its_constraints():
+    spec, space = space_of(
+        space=LARGE | {"learning_rate": 0.001},
+        objectives=["accuracy", "total_seconds"],
+        require={"accuracy": 0.95},
+    )
+
+    def cheapest_feasible(sampler):
+        trials = optimized(sampler, spec, space, 30).trials
+        assert not any(each.user_attrs for each in trials)
+        return min((each.values[1] for each in trials if each.values[0] >= 0.95), default=math.inf)
+
+    ours = [cheapest_feasible(CostAwareSampler(spec, space, seed)) for seed in range(5)]
+    drawn = [cheapest_feasible(optuna.samplers.RandomSampler(seed)) for seed in range(5)]
+    assert statistics.median(ours) < 0.7 * statistics.median(drawn)
+
+
+def test_auto_learns_from_trials_that_it_did_not_choose():
+    spec, space = space_of(
+        space=LARGE | {"learning_rate": 0.001}, objectives=["accuracy", "total_seconds"], trials=99
+    )
+    study = optimized(optuna.samplers.RandomSampler(0), spec, space, 40)
+    study.sampler = CostAwareSampler(spec, space, 0)
+    chosen = [parameters.suggest(space, study.ask()) for _ in range(8)]
+    assert "dct_end" not in [each["preprocessing"] for each in chosen]  # it scored 0.2
+
+
+@pytest.mark.parametrize("name", SEARCHES)
+def test_every_search_goes_through_a_study_that_the_record_gives_back(name):
+    spec, space = space_of(search=name, space=SMALL, require={"features": 10})
+    search, trials = Search(spec, space, []), []
+    for number in range(12):
+        trials.append(measured(number, search.ask()))
+        search.tell(trials[-1])
+
+    def content(study):
+        return [(t.params, t.values, t.constraints, t.user_attrs) for t in study.trials if t.values]
+
+    assert len(content(search.study)) == 12
+    assert content(search.study) == content(create_study(spec, space, trials))
+
+
 def test_only_a_trial_that_cannot_catch_up_is_stopped():
-    spec, _ = space_of()
-    curve = [{"accuracy": 0.8}, {"accuracy": 0.9}]  # the second half halves the error
-    past = [trial(number, 0.9, 1.0, 10, epochs=curve) for number in range(6)]
-    bar = Bars(spec, past).of(past[0].settings)
+    curves, front = LearningCurves(space_of()[0]), [trial(0, 0.9, 1.0, 10).metrics]
 
     def halfway(accuracy, seconds, features):
-        return bar.hopeless(0.5, trial(9, accuracy, seconds, features).metrics)
+        return curves.rule(front).stops(0.5, trial(9, accuracy, seconds, features).metrics)
 
+    for _ in range(6):
+        assert not halfway(0, 9, 99)  # too few trials tell
+        curves.add([{"accuracy": 0.8}, {"accuracy": 0.9}])  # the second half halves the error
     assert halfway(0.7, 2.0, 20)
     assert not halfway(0.85, 2.0, 20)  # may yet be more accurate
     assert not halfway(0.7, 0.6, 20)  # faster
     assert not halfway(0.7, 2.0, 5)  # smaller
-    assert Bars(spec, past).of(trial(0, 0, 0, method="raw").settings) is None
-    assert not Bars(spec, past[:2]).of(past[0].settings).hopeless(0.5, trial(9, 0, 9, 99).metrics)

@@ -1,7 +1,6 @@
 import pytest
 from support import new_record, space_of, trial
 
-from dctppdc.search.cost import Cost
 from dctppdc.sweep import schedule
 from dctppdc.tune.tasks import Outcome
 
@@ -10,8 +9,7 @@ from dctppdc.tune.tasks import Outcome
 def start(tmp_path):
     def run(**written):
         written = {"search": "grid"} | written
-        cost = Cost((1, 28, 28), 5000, 10)
-        return schedule.Schedule(new_record(tmp_path, **written), space_of(**written)[1], cost)
+        return schedule.Schedule(new_record(tmp_path, **written), space_of(**written)[1])
 
     return run
 
@@ -80,7 +78,17 @@ def test_past_the_budget_only_the_front_keeps_its_weights(start, monkeypatch):
 def test_a_later_launch_gives_up_on_its_own_failures(start):
     plan = start(search="random", trials=50)
     plan.finish(done(next(plan.tasks(1))))
-    plan = schedule.Schedule(plan.record, space_of()[1], plan.cost)
-    while not plan.hopeless:
+    plan = schedule.Schedule(plan.record, space_of()[1])
+    while not plan.all_failed:
         plan.finish(Outcome(next(plan.tasks(1)).id, "failed", 0, 1, "no such module"))
     assert len(plan.record.trials) == 1 + schedule.GIVE_UP
+
+
+def test_only_auto_stops_trials_and_never_a_raw_one(start, tmp_path):
+    space = {"preprocessing": ["raw", "dct"], "truncation": 3}
+    tasks = start(search="auto", space=space).tasks(2)
+    assert {t.settings["preprocessing"]: bool(t.stopping) for t in tasks} == {
+        "raw": False,
+        "dct": True,
+    }
+    assert not any(task.stopping for task in start(search="tpe", space=space).tasks(2))

@@ -6,6 +6,7 @@ import shutil
 import sys
 
 import numpy as np
+import optuna
 import pandas as pd
 import pytest
 from support import CLI, LAUNCH, ROOT, loaded, mlflow_runs, processes_in, run
@@ -135,6 +136,9 @@ def test_run_sweep_on_arrays_twice_in_one_process(tmp_path, monkeypatch):
     assert len(dctppdc.run_sweep(spec | {"trials": 1}).trials) == 1
     sweep = dctppdc.run_sweep(spec)
     assert sorted(sweep.trials.truncation) == [4, 5]
+    assert [each.values[0] for each in sweep.study.trials] == list(sweep.trials.accuracy)
+    drawn = optuna.visualization.plot_pareto_front(sweep.study)
+    assert sorted(x for trace in drawn.data for x in trace.x) == sorted(sweep.trials.accuracy)
     assert sweep.recommended.trial in set(sweep.front.trial)
     assert np.mean(dctppdc.load(sweep.model).predict(x) == y) > 0.9
 

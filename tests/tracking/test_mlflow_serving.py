@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import requests
+import support
 from made_up import add, sweep
 from real_mlflow import free_port, serving
 
 import dctppdc
 from dctppdc import data
-from dctppdc.config.settings import SETTINGS
 from dctppdc.core import weights
 from dctppdc.core.trial import run_trial
 from dctppdc.model.export import export
@@ -38,8 +38,7 @@ print(dctppdc.__file__, *seen, sep="\\n")
 
 def trained(folder, table, labels):
     loaded = data.load(data.Arrays(table, labels), Path(), 0)
-    settings = {name: each.default for name, each in SETTINGS.items() if not each.compressor}
-    settings |= {"preprocessing": "pca", "truncation": 3, "bits": 32, "epochs": 20}
+    settings = support.settings("pca", hidden_width=256, epochs=20)
     result = run_trial(settings, loaded.samples.dataset(), 0)
     record = sweep(folder, data=loaded.info)
     add(record, settings=settings, metrics=result.metrics)

@@ -1,8 +1,4 @@
-"""What every compression step is given, and what it returns.
-
-A fitted step is a torch module made from its buffers alone, `type(step)(**step.state_dict())`.
-`forward` maps float rows to flat codes, and `inverse` maps codes back to flat rows.
-"""
+"""What every compression step is given, and what it returns."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -11,8 +7,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from dctppdc.config.settings import Settings
+from dctppdc.config.declarations import Profile, Settings, Shape
 from dctppdc.core.stages import Stages
+from dctppdc.core.steps import Step
 
 
 class Compressor(nn.Sequential):
@@ -28,7 +25,7 @@ class Compressor(nn.Sequential):
         return code
 
 
-class Linear(nn.Module):
+class Linear(Step):
     """An affine encoder (F, K) and an affine decoder (K, F)."""
 
     centre: Tensor
@@ -41,9 +38,10 @@ class Linear(nn.Module):
         self, centre: Tensor, encoder: Tensor, bias: Tensor, decoder: Tensor, offset: Tensor
     ) -> None:
         super().__init__()
-        given = dict(centre=centre, encoder=encoder, bias=bias, decoder=decoder, offset=offset)  # noqa: C408
-        for name, tensor in given.items():
-            self.register_buffer(name, tensor.detach().clone(memory_format=torch.contiguous_format))
+        self.centre, self.encoder, self.bias, self.decoder, self.offset = (
+            nn.Buffer(tensor.detach().clone(memory_format=torch.contiguous_format))
+            for tensor in (centre, encoder, bias, decoder, offset)
+        )
 
     @classmethod
     def onto(cls, basis: Tensor, centre: Tensor) -> "Linear":
@@ -65,17 +63,24 @@ class Job:
     y: Tensor
     validation: Tensor  # untouched input rows, for choosing an epoch and for reporting
     validation_y: Tensor
-    before: Compressor
-    classes: int
+    before: Compressor  # the steps before this one
+    data: Profile
     settings: Settings
     seed: int
     stages: Stages
-    keys: dict[str, str]  # from `stages.shared_keys`
+    keys: dict[str, str]  # of the shared stages that the preprocessing declares, by name
 
 
 @dataclass(frozen=True)
 class Fitted:
-    step: nn.Module
+    step: Step
     rounds: list[dict[str, float]] = field(default_factory=list)
-    # Metrics of the step's own, from the validation split's final codes.
+    # Gives the step's own metrics, from the final codes of the validation rows.
     measure: Callable[[Tensor], dict[str, float]] = lambda codes: {}
+
+
+Picture = tuple[nn.Module, Shape]  # a layer that lays flat codes out as images, and their shape
+
+
+def pixels(settings: Settings, shape: Shape) -> Picture:
+    return nn.Unflatten(1, shape), shape

@@ -5,7 +5,9 @@ import math
 import torch
 from torch import Tensor, nn
 
-from dctppdc.core.compress.contract import Fitted, Job
+from dctppdc.config.declarations import Settings, Shape
+from dctppdc.core.compress.contract import Fitted, Job, Picture
+from dctppdc.core.steps import Step
 
 
 def basis(length: int, kept: int, high: bool = False) -> Tensor:
@@ -26,8 +28,8 @@ def _both_axes(x: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
     return both.view(len(rows) * len(columns), -1).T.reshape(len(x), -1)
 
 
-class DCT(nn.Module):
-    """A table's row is a plane one value high."""
+class DCT(Step):
+    """A row with one axis counts as a plane of height one."""
 
     rows: Tensor
     columns: Tensor
@@ -60,3 +62,19 @@ def fit_low(job: Job) -> Fitted:
 
 def fit_high(job: Job) -> Fitted:
     return Fitted(DCT.truncating(job.x.shape[1:], job.settings["truncation"], high=True))
+
+
+class _SmallImage(nn.Module):
+    """D x D coefficients per channel, through a D x D inverse DCT."""
+
+    def __init__(self, shape: Shape) -> None:
+        super().__init__()
+        self.shape, self.dct = shape, DCT.truncating(shape, shape[-1])
+
+    def forward(self, code: Tensor) -> Tensor:
+        return self.dct.inverse(code).reshape(-1, *self.shape)
+
+
+def picture(settings: Settings, shape: Shape) -> Picture:
+    small = (shape[0], settings["truncation"], settings["truncation"])
+    return _SmallImage(small), small

@@ -2,35 +2,46 @@
 
 import math
 import pkgutil
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from dctppdc.config.settings import PREPROCESSINGS, Settings, compressor_settings
+from dctppdc.config.declarations import Profile, Settings
+from dctppdc.config.preprocessings import PREPROCESSINGS
+from dctppdc.config.settings import compressor_settings, shared_stages
 from dctppdc.core.compress import rounding
-from dctppdc.core.compress.contract import Compressor, Fitted, Job
-from dctppdc.core.rows import Scale, apply, as_tensor, chunks, fit_scale
-from dctppdc.core.stages import Stages, shared_keys
+from dctppdc.core.compress.contract import Compressor, Fitted, Job, Picture
+from dctppdc.core.rows import apply, as_tensor, chunks
+from dctppdc.core.stages import Stages
 from dctppdc.data.dataset import Dataset
 
 
 @dataclass(frozen=True)
 class Coded:
     compressor: Compressor
-    train: Tensor  # (N, features), as are the next two; for raw, views of the data
+    train: Tensor  # (N, features), as are the next two; with no step, views of the data
     validation: Tensor
     test: Tensor
     metrics: dict[str, float]
     rounds: list[dict[str, float]]
 
 
-def _scale_columns(job: Job) -> Fitted:
-    """Table columns get scales of their own. The paper's recipe leaves 0..1 values as they are."""
-    if job.settings.get("ppdc_recipe") == "paper":
-        return Fitted(Scale(torch.zeros(job.x.shape[1]), 1 / job.x.abs().amax(0).clamp(min=1)))
-    return Fitted(fit_scale(job.x, each=True))
+def _function(name: str) -> Any:
+    return pkgutil.resolve_name(f"{__package__}.{name}")
+
+
+def fit_functions(settings: Settings, data: Profile) -> list[Callable[[Job], Fitted]]:
+    method = PREPROCESSINGS[settings["preprocessing"]]
+    first = [method.table_scaling] if method.table_scaling and data.kind == "table" else []
+    return [_function(name) for name in (*first, *method.steps)]
+
+
+def picture(settings: Settings, data: Profile) -> Picture | None:
+    name = PREPROCESSINGS[settings["preprocessing"]].picture
+    return _function(name)(settings, data.shape) if name and data.kind == "image" else None
 
 
 def compress(data: Dataset, settings: Settings, seed: int, stages: Stages) -> Coded:
@@ -38,38 +49,36 @@ def compress(data: Dataset, settings: Settings, seed: int, stages: Stages) -> Co
     x, y, validation, validation_y, test = map(
         as_tensor, (data.train.x, data.train.y, data.validation.x, data.validation.y, data.test.x)
     )
-    settings = compressor_settings(settings)
-    steps = [
-        pkgutil.resolve_name(f"dctppdc.core.compress.{name}")
-        for name in PREPROCESSINGS[settings["preprocessing"]].steps
-    ]
-    if not steps:
-        sizes = _sizes(data, math.prod(data.shape), 8 * x.element_size())
+    settings, profile = compressor_settings(settings), data.profile
+    functions = fit_functions(settings, profile)
+    if not functions:
+        sizes = _sizes(profile, profile.inputs, 8 * x.element_size())
         x, validation, test = (rows.flatten(1) for rows in (x, validation, test))
         return Coded(Compressor(), x, validation, test, sizes | {"reconstruction_mse": 0.0}, [])
-    compressor, keys = Compressor(), shared_keys(settings, data.shape, seed)
-    job = partial(
-        Job, classes=data.n_classes, settings=settings, seed=seed, stages=stages, keys=keys
-    )
-    for fit in [_scale_columns] * (len(data.shape) == 1) + steps:
-        fitted = fit(job(x, y, validation, validation_y, Compressor(*compressor)))
+    compressor, keys = Compressor(), shared_stages(settings, profile)
+    for fit in functions:
+        before = Compressor(*compressor)
+        fitted = fit(
+            Job(x, y, validation, validation_y, before, profile, settings, seed, stages, keys)
+        )
         compressor.append(fitted.step)
         x = apply(fitted.step, x)
-    if settings["bits"] < 32:
-        compressor.append(rounding.fit(x, settings["bits"]))
+    bits = settings.get("bits", 32)
+    if bits < 32:
+        compressor.append(rounding.fit(x, bits))
         for part in chunks(x):
             part.copy_(compressor[-1](part))
     with stages.uncharged():
         codes = apply(compressor, validation)
-        metrics = _sizes(data, x.shape[1], settings["bits"]) | fitted.measure(codes)
+        metrics = _sizes(profile, x.shape[1], bits) | fitted.measure(codes)
         metrics["reconstruction_mse"] = _error(compressor, codes, validation)
         return Coded(compressor, x, codes, apply(compressor, test), metrics, fitted.rounds)
 
 
-def _sizes(data: Dataset, features: int, bits: int) -> dict[str, float]:
+def _sizes(data: Profile, features: int, bits: int) -> dict[str, float]:
     return {
         "features": features,
-        "compression_ratio": math.prod(data.shape) / features,
+        "compression_ratio": data.inputs / features,
         "bytes_per_sample": math.ceil(features * bits / 8),
     }
 

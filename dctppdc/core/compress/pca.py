@@ -4,16 +4,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dctppdc.config.settings import truncated_features
+from dctppdc.config.preprocessings import pca_directions, truncated_width
 from dctppdc.core.compress.contract import Fitted, Job, Linear
 from dctppdc.core.rows import as_tensor, chunks, moments
-from dctppdc.core.stages import pca_directions
 
-_BLOCK = 256
+_BLOCK = 256  # columns of the scatter matrix per product
+_OVERSAMPLING = 16  # extra directions, which make subspace iteration converge sooner
 
 
 def _signed(directions: Tensor) -> Tensor:
-    """LAPACK's signs follow rounding, and so differ between machines; these do not."""
+    """Make each direction's largest entry positive. LAPACK's signs differ between machines."""
     return directions * directions.gather(0, directions.abs().argmax(0, keepdim=True)).sign()
 
 
@@ -35,7 +35,7 @@ def exact(x: Tensor, mean: Tensor) -> Tensor:
 def leading(x: Tensor, mean: Tensor, count: int, passes: int, seed: int) -> Tensor:
     """The `count` strongest directions by subspace iteration, with no covariance matrix."""
     generator = torch.Generator().manual_seed(seed)
-    image = torch.randn(len(mean), min(count + 16, len(mean)), generator=generator)
+    image = torch.randn(len(mean), min(count + _OVERSAMPLING, len(mean)), generator=generator)
     for _ in range(passes):
         basis = torch.linalg.qr(image).Q
         image = torch.zeros(basis.shape)
@@ -46,8 +46,8 @@ def leading(x: Tensor, mean: Tensor, count: int, passes: int, seed: int) -> Tens
 
 
 def fit(job: Job) -> Fitted:
-    x, shape = job.x.flatten(1), job.x.shape[1:]
-    kept, count = truncated_features(job.settings, shape), pca_directions(job.settings, shape)
+    x = job.x.flatten(1)
+    kept, count = truncated_width(job.settings, job.data), pca_directions(job.settings, job.data)
 
     def decompose() -> dict[str, np.ndarray]:
         mean, _ = moments(x)

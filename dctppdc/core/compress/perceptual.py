@@ -8,25 +8,26 @@ from torch import Tensor
 from torch.nn import functional
 
 from dctppdc.core.compress.contract import Job
-from dctppdc.core.rows import Scale, apply, as_tensor
+from dctppdc.core.rows import apply, as_tensor
+from dctppdc.core.steps import Scale
 from dctppdc.core.train import loop, mlp
 from dctppdc.core.train.classifier import seeded
 
 _PAPER = {"epochs": 10, "batch_size": 32, "learning_rate": 0.001}
 _FAST = {"batch_size": 128, "learning_rate": 0.01, "dropout": 0.1}
-_FAST_WIDTH, _FAST_STEPS = 128, 800
+_FAST_WIDTH, _FAST_STEPS, _FAST_MOST_EPOCHS = 128, 800, 20
 
 
-def fit_judge(job: Job, x: Tensor, held_out: Tensor, paper: bool) -> dict[str, np.ndarray]:
+def fit_classifier(job: Job, x: Tensor, held_out: Tensor, paper: bool) -> dict[str, np.ndarray]:
     """A one-hidden-layer classifier's weights, at its best validation epoch."""
     width, generator = x.shape[1], torch.Generator().manual_seed(job.seed)
     with seeded(job.seed):
-        network = mlp.MLP(width, max(1, width // 2) if paper else _FAST_WIDTH, job.classes)
+        network = mlp.MLP(width, max(1, width // 2) if paper else _FAST_WIDTH, job.data.classes)
     as_is = Scale(torch.zeros(width), torch.ones(width))
     if paper:
         epochs = loop.train(network, x, job.y, as_is, _PAPER, generator, sgd=True)
     else:
-        count = min(20, math.ceil(_FAST_STEPS * _FAST["batch_size"] / len(x)))
+        count = min(_FAST_MOST_EPOCHS, math.ceil(_FAST_STEPS * _FAST["batch_size"] / len(x)))
         epochs = mlp.train(network, x, job.y, as_is, _FAST | {"epochs": count}, generator)
     best, weights = -1, {}
     for _ in epochs:
@@ -36,22 +37,23 @@ def fit_judge(job: Job, x: Tensor, held_out: Tensor, paper: bool) -> dict[str, n
     return weights
 
 
-class Judge:
+class PerceptualLoss:
     def __init__(self, weights: dict[str, np.ndarray]) -> None:
         self.weights = {name: as_tensor(array).clone() for name, array in weights.items()}
 
-    def _view(self, x: Tensor) -> tuple[Tensor, Tensor]:
+    def _activations(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """Hidden activations (B, units) and log-probabilities (classes, B)."""
         w = self.weights
         hidden = functional.linear(x, w["hidden.weight"], w["hidden.bias"]).relu_()
         scores = torch.addmm(w["output.bias"][:, None], w["output.weight"], hidden.T)
         return hidden, scores.log_softmax(0)
 
-    def loss(self, term: str, decoded: Tensor, original: Tensor) -> Tensor:
-        (hidden, odds), (true_hidden, true_odds) = self._view(decoded), self._view(original)
+    def __call__(self, term: str, decoded: Tensor, original: Tensor) -> Tensor:
+        hidden, log_p = self._activations(decoded)
+        true_hidden, true_log_p = self._activations(original)
         if term == "mse":
-            return functional.mse_loss(odds.exp(), true_odds.exp())
-        divergence = (true_odds.exp() * (true_odds - odds)).sum() / len(original)
+            return functional.mse_loss(log_p.exp(), true_log_p.exp())
+        divergence = (true_log_p.exp() * (true_log_p - log_p)).sum() / len(original)
         if term == "kl":
             return divergence
         power = true_hidden.square().mean().clamp(min=1e-12)
@@ -59,4 +61,4 @@ class Judge:
 
     def measure(self, decoded: Tensor, original: Tensor) -> float:
         """The paper's perceptual loss."""
-        return self.loss("mse", decoded, original).item()
+        return self("mse", decoded, original).item()

@@ -8,28 +8,30 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from dctppdc.core.compress import pca, pruning
+from dctppdc.config.preprocessings import PPDC_EPOCH_ROWS, PPDC_MOST_INPUTS
+from dctppdc.core.compress import columns, pca, pruning
 from dctppdc.core.compress.contract import Fitted, Job, Linear
-from dctppdc.core.compress.perceptual import Judge, fit_judge
-from dctppdc.core.rows import apply, as_tensor, fit_scale, to_float
+from dctppdc.core.compress.perceptual import PerceptualLoss, fit_classifier
+from dctppdc.core.rows import apply, as_tensor, to_float
+from dctppdc.core.steps import Scale, fit_scale
 from dctppdc.core.train.loop import Descent
 
 ROUND_COLUMNS = ("width", "reconstruction_mse", "perceptual_loss")
+_MEASURED_ROWS = 500
 
 
 @dataclass(frozen=True)
 class Recipe:
-    sgd: bool  # plain SGD, keeping each round's best epoch; else Adam, decayed over each round
+    sgd: bool  # True: SGD, keeping a round's best epoch. False: Adam, decayed over each round
     rate: float
     batch: int
     perceptual_weight: float
-    epoch_rows: float  # most rows that an epoch draws
-    cosine_rows: int
-    # Inputs are centred, and projected on this many principal directions if they are wider.
-    most_inputs: int | None
-    balanced: bool  # prune with `settled_merges`; else once, on uncentred cosines, with cancelling
-    refit: bool  # after pruning the decoder is solved for; else it starts afresh
-    settle: int  # once nothing is pruned, end with a round this many steps longer; 0: go on
+    epoch_rows: float  # the most rows that an epoch draws
+    cosine_rows: int  # the rows on which units are compared
+    most_inputs: int | None  # wider rows are projected on this many principal directions
+    balanced: bool  # True: prune with `pruning.settled_merges`. False: with the paper's rules
+    refit: bool  # after pruning, True solves for the decoder and False draws a new one
+    settle: int  # once nothing is pruned, a last round is this many steps longer; 0 runs all rounds
 
 
 RECIPES = {
@@ -50,9 +52,9 @@ RECIPES = {
         rate=0.02,
         batch=256,
         perceptual_weight=4,
-        epoch_rows=10_000,
+        epoch_rows=PPDC_EPOCH_ROWS,
         cosine_rows=2_000,
-        most_inputs=100,
+        most_inputs=PPDC_MOST_INPUTS,
         balanced=True,
         refit=True,
         settle=400,
@@ -60,25 +62,38 @@ RECIPES = {
 }
 
 
+def fit_columns(job: Job) -> Fitted:
+    """The paper's recipe leaves a table's values from 0 to 1 as they are."""
+    if job.settings["ppdc_recipe"] != "paper":
+        return columns.fit(job)
+    return Fitted(Scale(torch.zeros(job.x.shape[1]), 1 / job.x.abs().amax(0).clamp(min=1)))
+
+
 def fit(job: Job) -> Fitted:
     stages, keys, paper = job.stages, job.keys, job.settings["ppdc_recipe"] == "paper"
-    front = _linear(stages.shared(keys["inputs"], lambda: _front(job)))
+    projection = _linear(stages.shared(keys["projection"], lambda: _projection(job)))
     with stages.uncharged():
-        held_out = apply(lambda rows: front(job.before(rows)), job.validation)
-    x = stages.local(f"rows of {keys['inputs']}", lambda: apply(front, job.x), lambda x: x.nbytes)
-    judge = Judge(stages.shared(keys["judge"], lambda: fit_judge(job, x, held_out, paper)))
-    found = stages.shared(keys["ppdc"], lambda: _rounds(job, x, held_out, front, judge))
-    core = _linear({name: array for name, array in found.items() if name != "rounds"})
+        held_out = apply(lambda rows: projection(job.before(rows)), job.validation)
+    x = stages.local(
+        f"rows of {keys['projection']}", lambda: apply(projection, job.x), lambda x: x.nbytes
+    )
+    perceptual = PerceptualLoss(
+        stages.shared(keys["classifier"], lambda: fit_classifier(job, x, held_out, paper))
+    )
+    found = stages.shared(
+        keys["autoencoder"], lambda: _rounds(job, x, held_out, projection, perceptual)
+    )
+    autoencoder = _linear({name: array for name, array in found.items() if name != "rounds"})
     return Fitted(
         Linear(
-            front.centre,
-            front.encoder @ core.encoder,
-            core.bias,
-            core.decoder @ front.decoder,
-            front.inverse(core.offset[None])[0],
+            projection.centre,
+            projection.encoder @ autoencoder.encoder,
+            autoencoder.bias,
+            autoencoder.decoder @ projection.decoder,
+            projection.inverse(autoencoder.offset[None])[0],
         ),
         [dict(zip(ROUND_COLUMNS, row, strict=True)) for row in found["rounds"].tolist()],
-        lambda codes: {"perceptual_loss": judge.measure(core.inverse(codes), held_out)},
+        lambda codes: {"perceptual_loss": perceptual.measure(autoencoder.inverse(codes), held_out)},
     )
 
 
@@ -90,7 +105,7 @@ def _linear(arrays: dict[str, np.ndarray]) -> Linear:
     return Linear(**{name: as_tensor(array) for name, array in arrays.items()})
 
 
-def _front(job: Job) -> dict[str, np.ndarray]:
+def _projection(job: Job) -> dict[str, np.ndarray]:
     """The fixed map to the rows that the autoencoder works on; it is folded into the result."""
     recipe, x = RECIPES[job.settings["ppdc_recipe"]], job.x.flatten(1)
     if recipe.most_inputs is None:
@@ -124,36 +139,42 @@ def _solved(encoder: Tensor, x: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _rounds(
-    job: Job, x: Tensor, held_out: Tensor, front: Linear, judge: Judge
+    job: Job, x: Tensor, held_out: Tensor, projection: Linear, perceptual: PerceptualLoss
 ) -> dict[str, np.ndarray]:
     settings, width = job.settings, x.shape[1]
     recipe, generator = RECIPES[settings["ppdc_recipe"]], torch.Generator().manual_seed(job.seed)
-    # A random draw, where the paper takes the first rows: a file may be sorted by class.
-    probe = x[torch.randperm(len(x), generator=generator)[: recipe.cosine_rows]]
+    # The paper takes the first rows, but a file may be sorted by class.
+    cosine_rows = x[torch.randperm(len(x), generator=generator)[: recipe.cosine_rows]]
     epoch_steps = math.ceil(min(len(x), recipe.epoch_rows) / recipe.batch)
     encoder, decoder, last, history = _layer(width, width, generator), None, False, []
     for number in range(1, settings["ppdc_rounds"] + 1):
         if decoder is None and recipe.refit:
-            encoder, decoder = _solved(encoder, probe)
+            encoder, decoder = _solved(encoder, cosine_rows)
         elif decoder is None:
             decoder = _layer(encoder.shape[1], width, generator)
         last = last or number == settings["ppdc_rounds"]
-        epochs = settings["ppdc_epochs"] + last * math.ceil(recipe.settle / epoch_steps)
-        encoder, decoder = _train(job, encoder, decoder, x, judge, epochs, generator)
-        core = Linear(torch.zeros(width), *_parts(encoder), *_parts(decoder))
+        epochs = settings["ppdc_epochs"]
+        if last:
+            epochs += math.ceil(recipe.settle / epoch_steps)
+        encoder, decoder = _train(job, encoder, decoder, x, perceptual, epochs, generator)
+        autoencoder = Linear(torch.zeros(width), *_parts(encoder), *_parts(decoder))
         with job.stages.uncharged():
-            history.append(_measure(job, core, front, held_out, judge))
+            history.append(_measure(job, autoencoder, projection, held_out, perceptual))
         if last:
             break
         if recipe.balanced:
-            merges = pruning.settled_merges(core(probe), probe, settings["cosine_threshold"])
+            merges = pruning.settled_merges(
+                autoencoder(cosine_rows), cosine_rows, settings["cosine_threshold"]
+            )
         else:
-            merges = pruning.merges(core(probe), settings["cosine_threshold"], cancel=True)
+            merges = pruning.merges(
+                autoencoder(cosine_rows), settings["cosine_threshold"], cancel=True
+            )
         pruned = merges.shape[1] < encoder.shape[1]
         if pruned or recipe.balanced:
             encoder, decoder = encoder @ merges, None
         last = bool(recipe.settle) and not pruned
-    return _arrays(core) | {"rounds": np.array(history)}
+    return _arrays(autoencoder) | {"rounds": np.array(history)}
 
 
 def _train(
@@ -161,7 +182,7 @@ def _train(
     encoder: Tensor,
     decoder: Tensor,
     x: Tensor,
-    judge: Judge,
+    perceptual: PerceptualLoss,
     epochs: int,
     generator: torch.Generator,
 ) -> tuple[Tensor, Tensor]:
@@ -176,7 +197,7 @@ def _train(
         error = functional.mse_loss(decoded, batch)
         if term == "none":
             return error
-        return error.add(judge.loss(term, decoded, batch), alpha=recipe.perceptual_weight)
+        return error.add(perceptual(term, decoded, batch), alpha=recipe.perceptual_weight)
 
     best = math.inf
     for epoch in range(1, epochs + 1):
@@ -185,8 +206,9 @@ def _train(
             for batch in drawn.tensor_split(batches):
                 descent.step(loss(batch))
         if recipe.sgd or epoch == epochs:
-            judged = drawn if recipe.sgd else batch  # with no epoch to pick, only a check for NaN
-            reached = float(apply(lambda part: loss(part).expand(len(part)), judged).mean())
+            # Adam keeps its last epoch, so one batch is enough to notice divergence.
+            sample = drawn if recipe.sgd else batch
+            reached = float(apply(lambda part: loss(part).expand(len(part)), sample).mean())
             if reached < best:
                 best = reached
                 encoder, decoder = (torch.vstack(weights[i : i + 2]).detach() for i in (0, 2))
@@ -195,10 +217,12 @@ def _train(
     return encoder, decoder
 
 
-def _measure(job: Job, core: Linear, front: Linear, held_out: Tensor, judge: Judge) -> list[float]:
-    """A round's row of ROUND_COLUMNS, on about 500 validation rows."""
-    every = max(1, len(held_out) // 500)
-    decoded = core.inverse(core(held_out[::every]))
+def _measure(
+    job: Job, autoencoder: Linear, projection: Linear, held_out: Tensor, perceptual: PerceptualLoss
+) -> list[float]:
+    """A round's row of ROUND_COLUMNS, on a sample of the validation rows."""
+    every = max(1, len(held_out) // _MEASURED_ROWS)
+    decoded = autoencoder.inverse(autoencoder(held_out[::every]))
     original = to_float(job.validation[::every]).flatten(1).double()
-    error = functional.mse_loss(job.before.inverse(front.inverse(decoded)).double(), original)
-    return [len(core.bias), error.item(), judge.measure(decoded, held_out[::every])]
+    error = functional.mse_loss(job.before.inverse(projection.inverse(decoded)).double(), original)
+    return [len(autoencoder.bias), error.item(), perceptual.measure(decoded, held_out[::every])]

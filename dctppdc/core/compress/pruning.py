@@ -11,6 +11,10 @@ from torch import Tensor
 from dctppdc.core.compress.dct import basis
 from dctppdc.core.compress.pca import strongest_first
 
+_DEAD = 1e-6  # a unit is dead below this share of the strongest unit's norm
+_RIDGE = 1e-6  # keeps least squares solvable when units are copies of each other
+_MERGE_ONE_IN = 10  # units, before the rest are balanced again
+
 
 def merges(activations: Tensor, threshold: float, cancel: bool, most: float = math.inf) -> Tensor:
     """Merge up to `most` pairs, most alike first; a unit joins one pair at most.
@@ -19,7 +23,7 @@ def merges(activations: Tensor, threshold: float, cancel: bool, most: float = ma
     unit always stays.
     """
     norms = activations.norm(dim=0)
-    alive = norms > 1e-6 * norms.max()
+    alive = norms > _DEAD * norms.max()
     directions = activations * torch.where(alive, 1 / norms, 0.0)
     cosines = (directions.T @ directions).triu(1).clamp(-1, 1)
     pairs = (cosines.abs() > threshold).nonzero()
@@ -41,7 +45,7 @@ def merges(activations: Tensor, threshold: float, cancel: bool, most: float = ma
 
 def least_squares(activations: Tensor, target: Tensor) -> Tensor:
     gram = (activations.T @ activations).double()
-    ridge = (1e-6 * gram.diagonal().mean() + 1e-30) * torch.eye(len(gram), dtype=gram.dtype)
+    ridge = (_RIDGE * gram.diagonal().mean() + 1e-30) * torch.eye(len(gram), dtype=gram.dtype)
     return torch.linalg.solve(gram + ridge, (activations.T @ target).double()).float()
 
 
@@ -66,7 +70,9 @@ def settled_merges(activations: Tensor, target: Tensor, threshold: float) -> Ten
         mix = mix @ balance(activations @ mix, target)
         units = mix.shape[1]
         room = units - (len(mix) + 1) // 2
-        merged = merges(activations @ mix, threshold, False, min(room, math.ceil(units / 10)))
+        merged = merges(
+            activations @ mix, threshold, False, min(room, math.ceil(units / _MERGE_ONE_IN))
+        )
         if merged.shape[1] == units:
             return mix
         mix = mix @ merged

@@ -4,13 +4,14 @@ import torch
 from torch import Tensor, nn
 
 from dctppdc.core.rows import moments
+from dctppdc.core.steps import Step
 
 # How many standard deviations the grid spans each way, at most. With 16 levels, clipping the
 # tails at 2.5 gives a normal variable its least error.
 _REACH = {4: 2.5, 8: 5.0, 16: 1e6}
 
 
-class Round(nn.Module):
+class Round(Step):
     low: Tensor
     step: Tensor
     top: Tensor  # the highest level

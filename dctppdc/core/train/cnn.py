@@ -3,7 +3,7 @@
 import torch
 from torch import nn
 
-from dctppdc.config.settings import Shape
+from dctppdc.config.declarations import Shape
 
 
 def cnn(shape: Shape, classes: int, width: int, dropout: float) -> nn.Module:

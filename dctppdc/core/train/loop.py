@@ -6,8 +6,9 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor, nn
 
-from dctppdc.config.settings import Settings
-from dctppdc.core.rows import Scale, to_float
+from dctppdc.config.declarations import Settings
+from dctppdc.core.rows import to_float
+from dctppdc.core.steps import Scale
 from dctppdc.core.train.adam import Adam
 
 

@@ -10,8 +10,9 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor, nn
 
-from dctppdc.config.settings import Settings
-from dctppdc.core.rows import CHUNK_VALUES, Scale
+from dctppdc.config.declarations import Settings
+from dctppdc.core.rows import CHUNK_VALUES
+from dctppdc.core.steps import Scale
 from dctppdc.core.train.adam import Adam
 
 MASKS = 1024  # dropout masks, as windows on one pool of draws
@@ -67,18 +68,20 @@ class Pass:
         self.w2_t = flat.w2[:, :-1].T
         self.zero = torch.zeros(width, rows)
 
-    def run(self, x: Tensor, x_t: Tensor, target: Tensor, mask: Tensor, odds: Tensor) -> None:
+    def run(
+        self, x: Tensor, x_t: Tensor, target: Tensor, mask: Tensor, probabilities: Tensor
+    ) -> None:
         """Leave `keep` times the summed cross-entropy's gradient in `flat.gradients`.
 
         `x` is (B, columns) and ends in ones, `target` is one-hot (classes, B), and `mask` is 0 for
-        a dropped unit and infinity for a kept one. `odds` receives the probabilities.
+        a dropped unit and infinity for a kept one. `probabilities` receives the probabilities.
         """
         flat, hidden, error, back = self.flat, self.hidden, self.error, self.back
         torch.mm(flat.w1, x_t, out=hidden)
         hidden.clamp_(self.zero, mask)  # ReLU and dropout at once
         error.addmm_(flat.w2, self.padded, beta=0, alpha=1 / self.keep)
-        torch.softmax(error, 0, out=odds)
-        torch.sub(odds, target, out=error)
+        torch.softmax(error, 0, out=probabilities)
+        torch.sub(probabilities, target, out=error)
         torch.mm(error, self.padded_t, out=flat.g2)
         torch.mm(self.w2_t, error, out=back)
         _relu_backward(back, hidden, 0, grad_input=back)
@@ -94,8 +97,8 @@ class _Chunk:
         self.x = torch.zeros(steps, rows, flat.w1.shape[1])
         self.x[..., -1] = 1
         self.features = self.x.flatten(0, 1)[:, : x.shape[1]]
-        self.target, self.odds = torch.empty(2, steps, len(flat.w2), rows)
-        self.batches = list(zip(self.x, self.x.mT, self.target, self.odds, strict=True))
+        self.target, self.probabilities = torch.empty(2, steps, len(flat.w2), rows)
+        self.batches = list(zip(self.x, self.x.mT, self.target, self.probabilities, strict=True))
         self.mask_shape = (len(flat.w1), rows)
 
 
@@ -126,11 +129,11 @@ def train(
             scale.into(torch.index_select(x, 0, rows, out=chunk.gathered), chunk.features)
             labels = y.index_select(0, rows).view(size[0], 1, size[1])
             chunk.target.zero_().scatter_(1, labels, 1.0)
-            for batch_x, batch_x_t, target, odds in chunk.batches:
+            for batch_x, batch_x_t, target, probabilities in chunk.batches:
                 mask = pool.as_strided(chunk.mask_shape, (size[1], 1), next(offsets))
-                chunk.run(batch_x, batch_x_t, target, mask, odds)
+                chunk.run(batch_x, batch_x_t, target, mask, probabilities)
                 adam.step(gradients, rate * left)
                 left -= 1
-            loss -= chunk.odds.gather(1, labels).clamp_(min=1e-30).log_().sum().item()
+            loss -= chunk.probabilities.gather(1, labels).clamp_(min=1e-30).log_().sum().item()
         flat.write_back()
         yield loss / len(x)

@@ -1,0 +1,88 @@
+"""A compressor is one file and one entry: a copy of the package gets a toy one, and uses it."""
+
+import shutil
+
+import numpy as np
+import pandas as pd
+from sklearn.datasets import load_digits
+from support import CLI, ROOT, run
+
+FILE = """
+import torch
+from torch import nn
+
+from dctppdc.core.compress.contract import Fitted
+from dctppdc.core.rows import as_tensor, moments
+from dctppdc.core.steps import Step
+
+
+class Pick(Step):
+    def __init__(self, kept, mean):
+        super().__init__()
+        self.kept, self.mean = nn.Buffer(kept), nn.Buffer(mean)
+
+    def forward(self, x):
+        return x.flatten(1)[:, self.kept]
+
+    def inverse(self, code):
+        return self.mean.repeat(len(code), 1).index_copy(1, self.kept, code)
+
+
+def fit(job):
+    def rank():
+        mean, deviation = moments(job.x)
+        return {"mean": mean.numpy(), "order": deviation.argsort(descending=True).numpy()}
+
+    found = job.stages.shared(job.keys["ranking"], rank)
+    kept = as_tensor(found["order"])[: job.settings["pixels"]]
+    return Fitted(Pick(kept, as_tensor(found["mean"])))
+"""
+ENTRY = """
+PREPROCESSINGS["liveliest"] = Preprocessing(
+    steps=("liveliest:fit",),
+    settings={
+        "pixels": Setting(int, "kept", 8, low=1, limit=lambda d: d.inputs, label="P={}".format)
+    },
+    kinds=("image",),
+    width=lambda settings, data: settings["pixels"],
+    seconds=lambda settings, data: 1e-9 * data.rows * data.inputs,
+    memory=lambda settings, data: data.rows * settings["pixels"],
+    stages=lambda settings, data: {"ranking": ()},
+)
+"""
+SPEC = """
+data: digits.npz
+trials: 5
+repeats: 0
+space: {preprocessing: [raw, liveliest], pixels: {low: 20, high: 30}, hidden_width: 64}
+"""
+
+
+def test_a_toy_compressor_goes_through_a_sweep_and_an_export(tmp_path):
+    package = shutil.copytree(ROOT / "dctppdc", tmp_path / "site/dctppdc")
+    (package / "core/compress/liveliest.py").write_text(FILE)
+    with (package / "config/preprocessings.py").open("a") as file:
+        file.write(ENTRY)
+    (tmp_path / "toy.yaml").write_text(SPEC)
+    digits = load_digits()
+    np.savez(tmp_path / "digits.npz", x=digits.images, y=digits.target)
+
+    def command(*words, status=0):
+        done = run(*CLI, *words, cwd=tmp_path, status=status, env={"PYTHONPATH": package.parent})
+        return done.stdout + done.stderr
+
+    assert "use 64 or less" in command("sweep", "toy.yaml", "--set=space.pixels=65", status=2)
+    assert "does not take tables" in command("sweep", "toy.yaml", "--set=data=wine", status=2)
+    assert "liveliest P=2" in command("sweep", "toy.yaml")
+    trials = pd.read_parquet(tmp_path / "results/toy/trials.parquet")
+    toys = trials.query("preprocessing == 'liveliest' and status == 'complete'")
+    assert len(toys) == 4 and (toys.features == toys.pixels).all()
+    assert "liveliest" in (tmp_path / "results/toy/report.html").read_text()
+
+    command("export", "results/toy", "--trial", toys.trial.iloc[0], "-o", "model")
+    command("predict", "model", "digits.npz", "-o", "out.csv")
+    assert (pd.read_csv(tmp_path / "out.csv").prediction == digits.target).mean() > 0.9
+    command("compress", "model", "digits.npz", "-o", "codes.parquet")
+    command("decompress", "model", "codes.parquet", "-o", "back.npy")
+    exact = np.isclose(np.load(tmp_path / "back.npy")[:, 0], digits.images, atol=1e-3).all(0)
+    assert (exact & (digits.images.std(0) > 0)).sum() == toys.pixels.iloc[0]

@@ -1,42 +1,89 @@
-"""Writing files that are whole or absent, and cells that a spreadsheet leaves alone."""
+"""Writing files that are whole or absent, and CSV cells that a spreadsheet leaves alone."""
 
+import csv
+import fcntl
 import itertools
 import os
+import re
 import shutil
+import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from types import SimpleNamespace
+from typing import TextIO
+
+STDOUT = 1
+STAGING = ".dctppdc-*.partial"
+# A spreadsheet runs text that starts with one of these signs, unless there are only signs.
+_FORMULA = re.compile(r"(?!([-+/]+|[=@])\Z)[-+=@\t\r]")
+
+
+@contextmanager
+def staging(path: Path) -> Iterator[Path]:
+    """Yield a private, empty folder from which files can be renamed to `path`.
+
+    Its process holds a lock on it. The folders that killed processes left there are removed.
+    """
+    parent = next(folder for folder in path.absolute().parents if folder.exists())
+    for other in parent.glob(f"{STAGING}/files"):
+        with suppress(OSError), other.with_name("lock").open("r+b") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            shutil.rmtree(other.parent)
+    prefix, suffix = STAGING.split("*")
+    with (
+        tempfile.TemporaryDirectory(suffix, prefix, parent, ignore_cleanup_errors=True) as folder,
+        Path(folder, "lock").open("wb") as lock,
+    ):
+        with suppress(OSError):  # where a file system has no locks, no folder is removed either
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        Path(folder, "files").mkdir()  # others look for this, so it comes after the lock
+        yield Path(folder, "files")
+
+
+def move(staged: Path, path: Path) -> None:
+    """Rename `staged` to `path`, with the mode of the file that it replaces."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with suppress(OSError):  # there may be no such file, and not every file system has modes
+        shutil.copymode(path, staged)
+    staged.replace(path)
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a name beside `path`, with its suffix; what is written there becomes `path`."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.stem}.{os.getpid()}.partial{path.suffix}")
-    try:
-        yield partial
-        if partial.is_dir() and path.is_dir():
-            shutil.rmtree(path)
-        partial.replace(path)
-    finally:
-        shutil.rmtree(partial, ignore_errors=True)
-        partial.unlink(missing_ok=True)
+    """Yield a path of the same name. The file written there becomes `path` when the block ends."""
+    with staging(path) as folder:
+        yield folder / path.name
+        move(folder / path.name, path)
+
+
+def is_stdout(path: Path | None) -> bool:
+    with suppress(OSError):
+        return path is not None and os.path.samestat(path.stat(), os.fstat(STDOUT))
+    return False
 
 
 def set_aside(path: Path) -> Path:
     """Rename to a free name that ends in the date and time."""
     stamp = f"{path.name}.{time.strftime('%Y%m%d-%H%M%S')}"
-    names = (path.with_name(stamp + f"-{n}" * (n > 1)) for n in itertools.count(1))
-    return path.rename(next(name for name in names if not name.exists()))
+    names = itertools.chain([stamp], (f"{stamp}-{n}" for n in itertools.count(2)))
+    return path.rename(next(p for p in map(path.with_name, names) if not os.path.lexists(p)))
 
 
 def as_text(value: object) -> object:
     """Put a quote before text that a spreadsheet would run as a formula."""
-    if not (isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))):
+    if not (isinstance(value, str) and _FORMULA.match(value)):
         return value
     try:
         float(value)
     except ValueError:
         return "'" + value
     return value
+
+
+def write_rows(file: TextIO, rows: Iterable[Iterable[object]], delimiter: str = ",") -> None:
+    """Write CSV lines that end in a line feed, with every cell passed through `as_text`."""
+    # The writer quotes a cell with a carriage return only if its own lines end in one.
+    lines = SimpleNamespace(write=lambda line: file.write(line.removesuffix("\r\n") + "\n"))
+    csv.writer(lines, delimiter=delimiter).writerows(map(as_text, row) for row in rows)

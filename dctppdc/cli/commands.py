@@ -1,17 +1,28 @@
 """The commands. Each imports what it needs when it runs, so `--help` is immediate."""
 
 import argparse
+import functools
 import io
+import shlex
 import signal
 import sys
 import warnings
 from argparse import Namespace
 from collections.abc import Callable, Sequence
+from contextlib import redirect_stdout, suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from dctppdc import __version__
 from dctppdc.errors import InputError, SweepError
+from dctppdc.files import is_stdout
+
+if TYPE_CHECKING:
+    from dctppdc.cli.guard import Output
+    from dctppdc.model.inference import Model
+    from dctppdc.results.record import Record
+
+_SIGNALLED = 128  # a shell reports a death by signal as this plus the signal's number
 
 
 def sweep(args: Namespace) -> None:
@@ -56,18 +67,17 @@ def submit(args: Namespace) -> None:
 
 def init(args: Namespace) -> None:
     """Write a commented spec whose ranges fit the data."""
-    import shlex
-
+    from dctppdc.cli import guard
     from dctppdc.cli.starter import starter_spec
     from dctppdc.cli.terminal import Terminal
-    from dctppdc.files import replacing
 
-    if args.out.exists():
-        raise InputError(f"{args.out} exists already; name another file with -o, or remove it.")
+    # A spec is the user's to edit, so none is ever replaced.
+    kind = guard.Output("init", (".yaml", ".yml"), recognises=None)
+    place = Path(args.out.name) if guard.is_stream(args.out) else args.out
     with Terminal() as terminal:
-        text, info = starter_spec(args.data, args.out, args.label, terminal.progress)
-        with replacing(args.out) as partial:
-            partial.write_text(text, encoding="utf-8")
+        with guard.file(args.out, kind) as staged:
+            text, info = starter_spec(args.data, place, args.label, terminal.progress)
+            staged.write_text(text, encoding="utf-8")
         terminal.show_data(info)
         terminal.say(f"Wrote {args.out}. Next: dctppdc sweep {shlex.quote(str(args.out))}")
 
@@ -75,18 +85,15 @@ def init(args: Namespace) -> None:
 def report(args: Namespace) -> None:
     """Redraw one sweep's results and fill in MLflow, or compare several sweeps."""
     from dctppdc.cli.terminal import Terminal
-    from dctppdc.report import outputs
     from dctppdc.results.record import Record
     from dctppdc.sweep import launch, resume
     from dctppdc.tracking.tracker import Tracker
 
     records = [Record.open(folder) for folder in args.results]
+    if len(records) > 1 or args.out:
+        _compare(records, args.out or Path("comparison.html"))
+        return
     with Terminal() as terminal:
-        if len(records) > 1 or args.out:
-            out = args.out or Path("comparison.html")
-            outputs.compare(records, out)
-            terminal.say(f"Wrote {out}")
-            return
         with resume.locked(records[0].folder):
             tracker = Tracker(records[0].folder)
             try:
@@ -96,38 +103,76 @@ def report(args: Namespace) -> None:
         terminal.ended(records[0], tracked, interrupted=False)
 
 
+def _compare(records: "Sequence[Record]", out: Path) -> None:
+    from dctppdc.cli import guard
+    from dctppdc.report import outputs
+
+    def write(path: Path) -> None:
+        kind = guard.Output("report", outputs.SUFFIXES, outputs.recognises)
+        with guard.file(path, kind) as staged:
+            outputs.compare(records, staged)
+        print(f"Wrote {path}")
+
+    write(out)
+    if out.suffix.lower() != ".png" and not guard.is_stream(out):
+        picture = out.with_suffix(".png")
+        with suppress(InputError):
+            if not (picture.is_symlink() or guard.is_stream(picture)):
+                return write(picture)
+        print(f"Left {picture} as it is. For the picture, name a new .png file with -o.")
+
+
 def export(args: Namespace) -> None:
     """Write a trial's compressor and classifier as a model folder."""
+    from dctppdc.cli import guard
     from dctppdc.config.settings import label
-    from dctppdc.model.export import export
+    from dctppdc.model.export import export, recognises
     from dctppdc.results.record import Record
 
+    guard.check_model_folder(args.out, recognises)
     trial = export(Record.open(args.results), args.trial, args.out)
     print(f"Wrote trial {trial.trial} ({label(trial.settings)}) to {args.out}")
 
 
 def predict(args: Namespace) -> None:
-    """Classify a data set: one CSV row per input row."""
-    _stream("predict", args)
+    """Classify a data set: one row of CSV, TSV or parquet per input row."""
+    from dctppdc.cli import guard
+    from dctppdc.model import inference, predictions
+
+    model = inference.load(args.model)
+    kind = guard.Output("predict", predictions.SUFFIXES, predictions.recognises)
+    write = functools.partial(predictions.write, probabilities=args.probabilities)
+    _write_rows(args, model, kind, write)
 
 
 def compress(args: Namespace) -> None:
     """Write a data set's codes to a parquet file."""
-    _stream("compress", args)
+    from dctppdc.cli import guard
+    from dctppdc.model import codes, inference
+
+    kind = guard.Output("compress", codes.SUFFIXES, codes.recognises)
+    _write_rows(args, inference.load(args.model), kind, codes.compress)
 
 
 def decompress(args: Namespace) -> None:
     """Rebuild a data set from its codes."""
-    _stream("decompress", args)
+    from dctppdc.cli import guard
+    from dctppdc.model import codes, inference
+
+    model = inference.load(args.model)
+    recognises = functools.partial(codes.decompresses_to, model, args.source)
+    kind = guard.Output("decompress", codes.decompressed_suffixes(model), recognises)
+    _write_rows(args, model, kind, codes.decompress)
 
 
-def _stream(action: str, args: Namespace) -> None:
-    from dctppdc.model import inference, streams
+def _write_rows(args: Namespace, model: "Model", kind: "Output", write: Callable[..., int]) -> None:
+    from dctppdc.cli import guard
 
-    if args.out.resolve() == args.source.resolve():
-        raise InputError(f"{args.out} is the input, and would be lost; name another with -o.")
-    rows = getattr(streams, action)(inference.load(args.model), args.source, args.out)
-    print(f"Wrote {rows:,} rows to {args.out} ({args.out.stat().st_size:,} bytes)")
+    # A table in a folder of images is not read, so it may be an earlier output.
+    inputs = [] if args.source.is_dir() and not model.schema.columns else [args.source]
+    with guard.file(args.out, kind, inputs) as staged:
+        rows, size = write(model, args.source, staged), staged.stat().st_size
+    print(f"Wrote {rows:,} rows to {args.out} ({size:,} bytes)")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -168,18 +213,20 @@ def _parser() -> argparse.ArgumentParser:
     add("--label", metavar="COLUMN", help="a table's class column")
     add = command(report)
     add("results", nargs="+", metavar="RESULTS", help="folders such as results/mnist_dct")
-    add("-o", "--out", type=Path, metavar="HTML", help="the comparison (default: comparison.html)")
+    add("-o", "--out", type=Path, help="the comparison, .html or .png (default: comparison.html)")
     add = command(export, "MODEL")
     add("results", metavar="RESULTS", help="a folder such as results/mnist_dct")
     add("--trial", type=int, metavar="N", help="default: the recommended one")
     for run, source, out in (
-        (predict, "DATA", "OUT.csv"),
+        (predict, "DATA", "OUT"),
         (compress, "DATA", "CODES"),
         (decompress, "CODES", "OUT"),
     ):
         add = command(run, out)
         add("model", metavar="MODEL", help="a folder such as results/mnist_dct/model")
         add("source", metavar=source, type=Path)
+        if run is predict:
+            add("--probabilities", action="store_true", help="add a column for each class")
     return parser
 
 
@@ -191,10 +238,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")  # a name that the locale cannot spell
     warnings.showwarning = lambda message, *_: print(f"warning: {message}", file=sys.stderr)
     try:
-        args.run(args)
+        with redirect_stdout(sys.stderr if is_stdout(getattr(args, "out", None)) else sys.stdout):
+            args.run(args)
+    except BrokenPipeError:  # the reader has had enough, as `head` does
+        return _SIGNALLED + signal.SIGPIPE
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
-        return 130
+        return _SIGNALLED + signal.SIGINT
     except (InputError, SweepError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1

@@ -19,6 +19,7 @@ from dctppdc.cluster import job
 from dctppdc.cluster.head import Head, asking
 from dctppdc.results.record import FILE
 from dctppdc.sweep.plan import Plan
+from dctppdc.sweep.resume import foreign_files
 
 if TYPE_CHECKING:
     from ray.job_submission import JobDetails
@@ -74,10 +75,11 @@ class Remote:
         theirs, ours = _lines(self.scratch), _lines(self.plan.folder)
         if ours.startswith(theirs):
             return 0
-        if not theirs.startswith(ours):
+        if not theirs.startswith(ours) or foreign_files(self.plan.folder):
             return None
         # The files first, so that the record here never names one that is still to come.
         self.plan.folder.mkdir(parents=True, exist_ok=True)
+        (self.plan.folder / FILE).touch()  # marks the folder as a sweep's
         for part in ("trials", "code"):
             self.head.download(f"{self.folder}/{part}", self.plan.folder)
         with (self.plan.folder / FILE).open("ab") as file:

@@ -1,29 +1,41 @@
-"""Writing a trial's model folder."""
+"""Writing a trial's model folder. torch is imported late, since the launcher loads none."""
 
 import hashlib
+import json
 import shutil
 from pathlib import Path
 
-from dctppdc import data
+from dctppdc import data, files
 from dctppdc.errors import InputError
-from dctppdc.files import replacing
 from dctppdc.model import usercode
 from dctppdc.model.manifest import CODE, FORMAT, MANIFEST, WEIGHTS, Manifest
 from dctppdc.results.recommendation import recommend
 from dctppdc.results.record import Record, Trial
 
 
-def holds_other_files(out: Path) -> bool:
-    """Whether writing a model there would lose anything but an earlier model."""
-    held = {path.name for path in out.glob("*")} - {".DS_Store"}
-    return out.is_file() or not (not held or {MANIFEST} <= held <= {MANIFEST, WEIGHTS, CODE})
+def recognises(out: Path) -> bool:
+    """Whether a model can be written there with no loss: it is absent, empty or only a model."""
+    if not out.is_dir():
+        return not out.exists()
+    held = {path for path in out.iterdir() if not path.match(files.STAGING)}
+    if (out / CODE).is_dir() and not (out / CODE).is_symlink():
+        held.remove(out / CODE)
+        held |= {p for p in (out / CODE).rglob("*") if p.is_symlink() or not p.is_dir()}
+    held = {p for p in held if p.name != ".DS_Store" and p.parent.name != "__pycache__"}
+    try:
+        manifest = json.loads((out / MANIFEST).read_bytes())
+        model = manifest["settings"]["model"] if "digest" in manifest else None
+    except (OSError, ValueError, KeyError, TypeError):
+        model = None
+    if not isinstance(model, str):
+        return not held
+    code = {out / CODE / name for name in usercode.collect(model, out / CODE)}
+    return held <= {out / MANIFEST, out / WEIGHTS, *code}
 
 
 def export(record: Record, number: int | None, out: Path) -> Trial:
-    """Write that trial's model, or else the recommended one's."""
+    """Write that trial's model, or else the recommended one's. `recognises(out)` must hold."""
     trial = _choose(record, number)
-    if holds_other_files(out):
-        raise InputError(f"{out} exists and holds something other than a model; name a new folder.")
     path = record.weights(trial.trial)
     weights = path.read_bytes() if path.is_file() else b""
     if not weights or trial.digest not in (None, hashlib.sha256(weights).hexdigest()):
@@ -38,12 +50,18 @@ def export(record: Record, number: int | None, out: Path) -> Trial:
         metrics=trial.metrics,
         schema=record.data.schema_,
     )
-    with replacing(out.resolve()) as folder:
-        folder.mkdir()
-        (folder / WEIGHTS).write_bytes(weights)
-        (folder / MANIFEST).write_text(manifest.model_dump_json(indent=2), encoding="utf-8")
+    out = out.resolve()
+    # The files move in one by one, so that the folder keeps its mode and any shell that is in it.
+    with files.staging(out / MANIFEST) as staged:
+        (staged / MANIFEST).write_text(manifest.model_dump_json(indent=2), encoding="utf-8")
+        (staged / WEIGHTS).write_bytes(weights)
         if (code := record.code(trial.settings["model"])).is_dir():
-            shutil.copytree(code, folder / CODE, ignore=shutil.ignore_patterns("__pycache__"))
+            shutil.copytree(code, staged / CODE, ignore=shutil.ignore_patterns("__pycache__"))
+        if (out / CODE).exists():
+            shutil.rmtree(out / CODE)
+        for name in (MANIFEST, WEIGHTS, CODE):
+            if (staged / name).exists():
+                files.move(staged / name, out / name)
     return trial
 
 

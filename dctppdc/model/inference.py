@@ -1,5 +1,7 @@
 """An exported model: raw inputs in; class names, codes or reconstructions out."""
 
+import math
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +11,15 @@ import torch
 from dctppdc import data
 from dctppdc.config.declarations import Profile
 from dctppdc.core import weights
-from dctppdc.core.rows import apply, as_tensor
+from dctppdc.core.rows import CHUNK_VALUES, apply, as_tensor, to_float
 from dctppdc.errors import InputError
 from dctppdc.model import usercode
 from dctppdc.model.manifest import CODE, WEIGHTS, read_manifest
 
 _STORED = {32: "<f4", 16: "<u2", 8: "u1", 4: "u1"}
+# One row costs as much as a block of rows, so wide rows and slow networks get small blocks.
+_BLOCK_ROWS = (256, 128, 64, 32, 16)
+_NETWORK_BLOCK_VALUES = 1 << 15  # for any network but the MLP
 
 
 class Model:
@@ -28,14 +33,23 @@ class Model:
         self.schema, self.settings = manifest.schema_, manifest.settings
         self.classes = np.array(self.schema.classes)
         profile = Profile(self.schema.kind, self.schema.shape, rows=0, classes=len(self.classes))
-        with usercode.importable(folder / CODE):
+        code = (folder / CODE).resolve()
+        modules: usercode.Modules = {}
+        with usercode.importable(code, modules):
             try:
                 self.compressor, self.classifier = weights.read(
                     folder / WEIGHTS, profile, self.settings
                 )
             except ImportError as error:
                 raise InputError(f"{folder} needs {self.settings['model']}: {error}.") from None
+        if code.is_dir():
+            usercode.import_during_forward(self.classifier, code, modules)
+        self.classifier.eval()
         self.features = int(manifest.metrics["features"])
+        most = CHUNK_VALUES // math.prod(self.schema.shape)
+        if self.settings["model"] != "mlp":
+            most = min(most, _NETWORK_BLOCK_VALUES // self.features)
+        self._block = next((rows for rows in _BLOCK_ROWS if rows <= most), _BLOCK_ROWS[-1])
         self.bytes_per_sample = int(manifest.metrics["bytes_per_sample"])
         self._raw = self.settings["preprocessing"] == "raw"
         self.bits = self.settings.get("bits", 8 * self.bytes_per_sample // self.features)
@@ -43,7 +57,12 @@ class Model:
 
     def predict(self, inputs: Any) -> np.ndarray:
         """Each row's class, by its original name."""
-        return np.concatenate([self.predict_rows(x) for x in self._batches(inputs)])
+        found = [self.predict_proba_rows(x).argmax(1) for x in self._batches(inputs)]
+        return self.classes[np.concatenate(found)]
+
+    def predict_proba(self, inputs: Any) -> np.ndarray:
+        """float64 (N, classes) probabilities, with columns in the order of `classes`."""
+        return np.concatenate([self.predict_proba_rows(x) for x in self._batches(inputs)])
 
     def compress(self, inputs: Any) -> np.ndarray:
         """(N, ...) codes of `bytes_per_sample` bytes each. At 4 bits a byte holds two features."""
@@ -64,13 +83,18 @@ class Model:
             values = values / 255 if self._raw else self._rounding.values(values)
         return apply(self.compressor.inverse, values).numpy().reshape(-1, *self.schema.shape)
 
-    def predict_rows(self, x: np.ndarray) -> np.ndarray:
-        """`predict` for rows that `dctppdc.data` has encoded already."""
-        found = apply(lambda rows: self.classifier.predict(self.compressor(rows)), as_tensor(x))
-        return self.classes[found.numpy()]
+    def predict_proba_rows(self, x: np.ndarray) -> np.ndarray:
+        """`predict_proba` for rows that `dctppdc.data` has encoded already."""
+        scores = self._in_blocks(lambda rows: self.classifier(self.compressor(rows)), x)
+        if scores.isnan().any():
+            raise InputError(
+                "the model's scores for a row are not numbers; look for values far outside the "
+                "training data's range."
+            )
+        return scores.nan_to_num().double().softmax(1).numpy()
 
     def compress_rows(self, x: np.ndarray) -> np.ndarray:
-        codes = apply(self.compressor, as_tensor(x))
+        codes = self._in_blocks(self.compressor, x)
         if self.bits < 32:
             codes = (
                 (255 * codes).round().clamp(0, 255) if self._raw else self._rounding.levels(codes)
@@ -80,6 +104,18 @@ class Model:
             stored = np.pad(stored, ((0, 0), (0, self.features % 2)))
             stored = stored[:, ::2] << 4 | stored[:, 1::2]
         return stored
+
+    @torch.no_grad()
+    def _in_blocks(self, function: Callable[[torch.Tensor], torch.Tensor], x: np.ndarray) -> Any:
+        """`function` of every row, in padded blocks of one size.
+
+        A matrix product rounds by its shape, so a row's result would vary with the batch's size.
+        """
+        block, results = torch.zeros(self._block, *x.shape[1:]), []
+        for rows in as_tensor(x).split(self._block):
+            block[: len(rows)] = to_float(rows)
+            results.append(function(block)[: len(rows)].clone())
+        return torch.cat(results)
 
     @property
     def _rounding(self) -> Any:

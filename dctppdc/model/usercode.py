@@ -2,16 +2,21 @@
 
 import ast
 import hashlib
-import importlib
 import pkgutil
 import sys
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from types import ModuleType
+from typing import Any
 
 from dctppdc.errors import InputError
 
 Sources = dict[str, bytes]  # a path relative to the import root -> the file's content
+Modules = dict[str, ModuleType]
+_DIGEST_CHARACTERS = 16
+_IMPORTING = threading.RLock()  # all threads share sys.path and sys.modules
 
 
 def collect(model: str, base: Path) -> Sources:
@@ -50,7 +55,7 @@ def _imports(text: bytes) -> set[str]:
 
 
 def digest(sources: Sources) -> str:
-    return hashlib.sha256(repr(sorted(sources.items())).encode()).hexdigest()[:16]
+    return hashlib.sha256(repr(sorted(sources.items())).encode()).hexdigest()[:_DIGEST_CHARACTERS]
 
 
 def write(sources: Sources, folder: Path) -> None:
@@ -61,23 +66,40 @@ def write(sources: Sources, folder: Path) -> None:
 
 
 @contextmanager
-def importable(folder: Path) -> Iterator[None]:
-    """Let the modules in `folder` stand in for any of the same names, for a while."""
-    names = {path.stem for path in folder.glob("*")}
+def importable(folder: Path, modules: Modules | None = None) -> Iterator[None]:
+    """Let the modules in `folder` stand in for any of the same names, for a while.
 
-    def unload() -> dict:
-        loaded = [name for name in sys.modules if name.partition(".")[0] in names]
+    `modules` keeps those that were imported from one use to the next.
+    """
+    modules = {} if modules is None else modules
+    names = {path.stem for path in folder.glob("*")} | {n.partition(".")[0] for n in modules}
+
+    def unload() -> Modules:
+        loaded = [name for name in list(sys.modules) if name.partition(".")[0] in names]
         return {name: sys.modules.pop(name) for name in loaded}
 
-    shadowed = unload()
-    sys.path.insert(0, str(folder))
-    importlib.invalidate_caches()
-    try:
-        yield
-    finally:
-        sys.path.remove(str(folder))
-        unload()
-        sys.modules.update(shadowed)
+    with _IMPORTING:
+        shadowed = unload()
+        sys.modules.update(modules)
+        sys.path.insert(0, str(folder))
+        sys.path_importer_cache.pop(str(folder), None)  # the folder may have been written anew
+        try:
+            yield
+        finally:
+            sys.path.remove(str(folder))
+            modules.update(unload())
+            sys.modules.update(shadowed)
+
+
+def import_during_forward(network: Any, folder: Path, modules: Modules) -> None:
+    """Make `folder` importable whenever the torch module runs, as its `forward` may import."""
+    stack = ExitStack()
+
+    def leave(*_: object) -> None:
+        stack.pop_all().close()  # another thread may use the stack as soon as the lock is free
+
+    network.register_forward_pre_hook(lambda *_: stack.enter_context(importable(folder, modules)))
+    network.register_forward_hook(leave, always_call=True)
 
 
 def check(model: str, folder: Path) -> None:

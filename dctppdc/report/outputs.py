@@ -13,6 +13,8 @@ from dctppdc.results.front import front
 from dctppdc.results.recommendation import recommend
 from dctppdc.results.record import Record
 
+SUFFIXES = (".html", ".htm", ".png")
+
 
 def preload() -> None:
     """Import now what `write` would import. Arrow imports pandas to convert Python values."""
@@ -40,16 +42,23 @@ def write(record: Record) -> None:
 
 
 def compare(records: Sequence[Record], out: Path) -> None:
-    """Overlay two or more sweeps in the page `out`, and in a PNG of the same name."""
+    """Overlay sweeps in a page or, if `out` ends in .png, in a picture."""
     from dctppdc.report import page, picture
 
     named = dict(zip(_names(records), records, strict=True))
     advice = {name: recommend(record) for name, record in named.items()}
     drawn = chart.of_sweeps(named, advice)
-    with replacing(out) as path:
-        page.of_sweeps(path, drawn, named, advice)
-    with replacing(out.with_suffix(".png")) as path:
-        picture.draw(drawn, path)
+    if out.suffix == ".png":
+        picture.draw(drawn, out)
+    else:
+        page.of_sweeps(out, drawn, named, advice)
+
+
+def recognises(path: Path) -> bool:
+    """Whether the file is a page or a picture that this module wrote."""
+    from dctppdc.report import page, picture
+
+    return page.recognises(path) or picture.recognises(path)
 
 
 def _names(records: Sequence[Record]) -> list[str]:

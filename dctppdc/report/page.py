@@ -23,6 +23,7 @@ from dctppdc.results.recommendation import Recommendation, estimate
 from dctppdc.results.record import Record, Trial
 
 _PREVIEWS, _ROUND_CURVES = 8, len(COLOURS) - 1
+_TITLE_END, _HEAD_BYTES = b": trade-off report</title>\n<style>", 1 << 16  # as in page.html
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,11 @@ def of_sweeps(
     path: Path, chart: Chart, records: dict[str, Record], advice: dict[str, Recommendation | None]
 ) -> None:
     _render(path, chart, records, advice)
+
+
+def recognises(path: Path) -> bool:
+    with path.open("rb") as file:
+        return _TITLE_END in file.read(_HEAD_BYTES)
 
 
 def _render(

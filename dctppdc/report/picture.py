@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from PIL import Image
+from PIL import Image, ImageColor
 
 from dctppdc.config.settings import label
 from dctppdc.report.axes import Axis
@@ -67,6 +67,15 @@ def draw(chart: Chart, path: Path) -> None:
         canvas.draw()
     pixels = Image.frombuffer("RGBA", canvas.get_width_height(), bytes(canvas.buffer_rgba()))
     pixels.convert("RGB").save(path, compress_level=3)
+
+
+def recognises(path: Path) -> bool:
+    """Whether the file is a PNG with this figure's size and with its grid's and text's colours."""
+    with Image.open(path, formats=["PNG"]) as image:
+        if image.mode != "RGB" or image.size != tuple(round(side * _DPI) for side in _INCHES):
+            return False
+        colours = {colour for _, colour in image.getcolors(image.width * image.height) or []}
+    return {ImageColor.getrgb(GRID), ImageColor.getrgb(INK)} <= colours
 
 
 def _short(text: str, length: int) -> str:

@@ -12,7 +12,7 @@ from dctppdc.config import spec as specs
 from dctppdc.config.space import Space
 from dctppdc.errors import SweepError
 from dctppdc.files import set_aside
-from dctppdc.model.export import export, holds_other_files
+from dctppdc.model.export import export, recognises
 from dctppdc.report import outputs, tables
 from dctppdc.results.front import front
 from dctppdc.results.recommendation import recommend
@@ -112,7 +112,7 @@ def publish(record: Record) -> None:
     outputs.write(record)
     if record.complete:
         model = record.folder / "model"
-        if holds_other_files(model):
+        if not recognises(model):
             set_aside(model)
         export(record, None, model)
 

@@ -1,5 +1,6 @@
 """Opening a sweep's record for a new launch, such that unlike trials never mix."""
 
+import os
 import platform
 import time
 import uuid
@@ -14,10 +15,12 @@ from dctppdc import __version__
 from dctppdc.errors import InputError
 from dctppdc.files import set_aside
 from dctppdc.model import usercode
-from dctppdc.results.record import Header, Launch, Record
+from dctppdc.results.record import FILE, Header, Launch, Record
 from dctppdc.sweep.plan import Plan
+from dctppdc.tracking.tracker import LOG
 
 _LIBRARIES = ("torch", "numpy", "ray", "optuna", "mlflow")
+_WRITTEN = ("report.html", "tradeoff.png", "trials.parquet", "front.csv", "trials", "model", LOG)
 
 
 def versions() -> dict[str, str]:
@@ -40,8 +43,20 @@ def locked(folder: Path) -> Iterator[None]:
         yield
 
 
+def foreign_files(folder: Path) -> list[str]:
+    """What a sweep would replace in a folder that holds no record."""
+    if (folder / FILE).exists():
+        return []
+    return [name for name in _WRITTEN if os.path.lexists(folder / name)]
+
+
 def check(plan: Plan, record: Record) -> None:
     """Refuse a plan whose trials could not be compared with the record's."""
+    if held := foreign_files(plan.folder):
+        raise InputError(
+            f"{plan.folder} has no {FILE}, and a sweep would replace its {', '.join(held)}. Use "
+            "another name (--set name=NAME), or move the folder aside with --fresh."
+        )
     if not record.complete:
         return
     old, used = record.spec, {trial.settings["model"] for trial in record.complete}

@@ -2,6 +2,8 @@ import csv
 import hashlib
 import json
 import shutil
+import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -14,6 +16,7 @@ from dctppdc.core import weights
 from dctppdc.core.rows import as_tensor, to_float
 from dctppdc.core.trial import run_trial
 from dctppdc.errors import InputError
+from dctppdc.model import usercode
 from dctppdc.model.export import export
 from dctppdc.results.record import Launch
 
@@ -24,6 +27,7 @@ CHOSEN = [
     settings("pca", bits=4),
     settings("pca", bits=4, truncation=4),
     settings("dct_ppdc", bits=8, ppdc_rounds=2),
+    settings("dct", model="cnn", truncation=23, epochs=1),
 ]
 
 
@@ -124,3 +128,57 @@ def test_another_trials_weights_are_never_handed_over(sweep, command, tmp_path):
     shutil.copy("copy/trials/4.safetensors", "copy/trials/3.safetensors")
     command("export", "copy", "--trial", 3, "-o", "model")
     assert dctppdc.load("model").manifest.digest == sweep[0].trials[3].digest
+
+
+@pytest.mark.parametrize("number", range(len(CHOSEN)))
+def test_a_rows_probabilities_and_code_depend_on_that_row_alone(sweep, tmp_path, number):
+    export(sweep[0], number, tmp_path)
+    model, x = dctppdc.load(tmp_path), loaded("mnist-5k").samples.x[:600]
+    found, codes = model.predict_proba(x), model.compress(x)
+    np.testing.assert_allclose(found.sum(1), 1)
+    assert found.shape == (600, 10) and found.min() >= 0
+    assert model.classes[found.argmax(1)].tolist() == model.predict(x).tolist()
+    random = np.random.default_rng(0)
+    for size in (1, 1, 2, 7, 33, 300):
+        rows = random.choice(len(x), size)
+        np.testing.assert_array_equal(model.predict_proba(x[rows]), found[rows])
+        np.testing.assert_array_equal(model.compress(x[rows]), codes[rows])
+
+
+LATE_IMPORT = """
+from torch import nn
+
+class Net(nn.Linear):
+    def __init__(self, shape, classes, settings):
+        super().__init__(shape[0], classes)
+
+    def forward(self, x):
+        import late_helper
+        return super().forward(x) * late_helper.SIGN
+"""
+
+
+def test_each_models_forward_imports_its_own_code(tmp_path, monkeypatch):
+    data, chosen = loaded("digits").samples.dataset(), settings("pca", model="late_net:Net")
+    sources = {"late_net.py": LATE_IMPORT.encode(), "late_helper.py": b"SIGN = 1"}
+    record = new_record(tmp_path / "sweep")
+    code = {chosen["model"]: "a"}
+    record.append(record.launches[0].model_copy(update={"code": code}))
+    usercode.write(sources, record.code(chosen["model"]))
+    with usercode.importable(record.code(chosen["model"])):
+        result = run_trial(chosen, data, 0)
+    record.weights(0).parent.mkdir()
+    record.weights(0).write_bytes(weights.dump(result.compressor, result.classifier))
+    record.append(trial(0, 0, 0, settings=chosen, metrics=result.metrics))
+    monkeypatch.chdir(tmp_path)
+    for name in ("a", "b"):
+        export(record, 0, tmp_path / name)
+    (tmp_path / "b/code/late_helper.py").write_text("SIGN = -1")
+    first, second, test = dctppdc.load("a"), dctppdc.load("b"), data.test
+    monkeypatch.chdir(record.folder)
+    with ThreadPoolExecutor() as threads:
+        found = list(threads.map(lambda model: model.predict_proba(test.x), [first, second] * 3))
+    for plain, negated in zip(found[::2], found[1::2], strict=True):
+        assert np.mean(plain.argmax(1) == test.y) == result.metrics["test_accuracy"]
+        assert plain.argmax(1).tolist() == negated.argmin(1).tolist()
+    assert "late_helper" not in sys.modules

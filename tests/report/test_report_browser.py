@@ -102,7 +102,8 @@ def test_a_fallback_is_announced_and_names_stay_text(tmp_path, page, show):
 
 def test_two_sweeps_of_one_name_are_overlaid(tmp_path, page, show):
     records = [sweep(tmp_path / "<i>old", 8), sweep(tmp_path / "new", 5, fallback="mnist-5k")]
-    outputs.compare(records, tmp_path / "both.html")
+    for name in ("both.html", "both.png"):
+        outputs.compare(records, tmp_path / name)
     show(tmp_path / "both.html")
     assert [(each["complete"], each["recommended"]) for each in drawn(page)] == [(13, 2)] * 2
     assert page.locator(".legendtext").all_text_contents() == ["<i>old", "new"] * 2

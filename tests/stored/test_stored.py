@@ -9,7 +9,7 @@ import pytest
 
 import dctppdc
 from dctppdc import data
-from dctppdc.model import streams
+from dctppdc.model import codes as code_files
 from dctppdc.model.export import export
 from dctppdc.results.record import Record
 from dctppdc.sweep.launch import publish
@@ -63,6 +63,6 @@ def test_a_model_predicts_and_decompresses_its_codes(name):
     else:
         expected = Path(f"outputs/{name}.csv").read_text().split()[1:]
     assert model.predict(source).tolist() == expected
-    streams.decompress(model, Path(f"outputs/{name}.parquet"), Path("stored.npy"))
+    code_files.decompress(model, Path(f"outputs/{name}.parquet"), Path("stored.npy"))
     data.write_decoded(model.schema, [model.decompress(model.compress(source))], Path("new.npy"))
     np.testing.assert_allclose(np.load("stored.npy"), np.load("new.npy"), 1e-3, 1e-3)

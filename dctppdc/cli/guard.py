@@ -1,0 +1,156 @@
+"""The guard that every path named with `-o` passes, before the command does its work.
+
+An existing file is replaced only if it is empty or an earlier output of the same kind. Its content
+shows that, or else a receipt in the cache, which is valid until the file changes.
+"""
+
+import hashlib
+import os
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from dctppdc import files
+from dctppdc.data.cache import cache_folder
+from dctppdc.errors import InputError
+
+_DESCRIPTORS = ("/dev", "/dev/fd", "/proc/self/fd")
+_FILE_SUFFIXES = (
+    ".onnx",
+    ".h",
+    ".c",
+    ".pt",
+    ".pth",
+    ".pkl",
+    ".safetensors",
+    ".json",
+    ".zip",
+    ".gz",
+)
+
+
+@dataclass(frozen=True)
+class Output:
+    command: str
+    suffixes: Sequence[str]  # a path with no suffix gets the first one's format
+    recognises: Callable[[Path], bool] | None  # by content; with None, no file is replaced
+
+
+def is_stream(out: Path) -> bool:
+    """Whether it is a pipe, a device or an open descriptor, which can only be added to."""
+    return os.access(out, os.F_OK) and (
+        not (out.is_file() or out.is_dir())
+        or files.is_stdout(out)
+        or str(out.parent) in _DESCRIPTORS
+    )
+
+
+@contextmanager
+def file(out: Path, kind: Output, inputs: Sequence[Path] = ()) -> Iterator[Path]:
+    """Yield a path whose suffix gives the format. The file written there becomes `out`."""
+    with ExitStack() as stack:
+        with _refusing(out):
+            target, stream = Path(os.path.realpath(out)), is_stream(out)
+            _check_file(out, target, kind, inputs)
+            folder = stack.enter_context(
+                files.staging(Path(tempfile.gettempdir(), "out") if stream else target)
+            )
+        staged = folder / f"out{out.suffix or kind.suffixes[0]}".lower()
+        yield staged
+        if files.is_stdout(out):
+            _copy(staged, os.dup(files.STDOUT), "wb")
+        elif stream:
+            _copy(staged, out, "ab")
+        else:
+            _install(staged, target)
+            with suppress(OSError), files.replacing(_receipt(target)) as receipt:
+                receipt.write_text(_state(target, kind))
+
+
+def check_model_folder(out: Path, recognises: Callable[[Path], bool]) -> None:
+    """Refuse a folder that `export` cannot write, or not without loss."""
+    with _refusing(out):
+        if _exists(out):
+            if not recognises(out):
+                raise InputError(
+                    f"{out} exists and holds something other than a model; name a new folder."
+                )
+        elif out.suffix.lower() in _FILE_SUFFIXES:
+            raise InputError(f"{out}: a model is a folder; leave out {out.suffix}.")
+        with files.staging(out.resolve() / "out"):
+            pass
+
+
+def _check_file(out: Path, target: Path, kind: Output, inputs: Sequence[Path]) -> None:
+    exists = _exists(out)
+    if out.is_dir():
+        raise InputError(
+            f"{out} is a folder; name a file, such as {out / 'out'}{kind.suffixes[0]}."
+        )
+    for source in filter(Path.exists, inputs):
+        if out.is_file() and (out.samefile(source) or source.resolve() in target.parents):
+            raise InputError(f"{out} is the input or part of it; name another file with -o.")
+    if out.suffix and out.suffix.lower() not in kind.suffixes:
+        raise InputError(
+            f"{out}: {kind.command} cannot write this as {out.suffix}; end the name in one of "
+            f"{', '.join(kind.suffixes)}."
+        )
+    if exists and not files.is_stdout(out) and not os.access(out, os.W_OK):
+        raise InputError(f"{out} is write-protected; name another file with -o.")
+    if exists and not is_stream(out) and out.stat().st_size and not _is_own(out, target, kind):
+        raise InputError(
+            f"{out} exists already, and is not an output that `dctppdc {kind.command}` may "
+            "replace; name another file with -o, or remove it."
+        )
+
+
+def _exists(out: Path) -> bool:
+    """Unlike `Path.exists`, this raises for a loop of links and for a path through a file."""
+    with suppress(FileNotFoundError):
+        return bool(out.stat())
+    return False
+
+
+def _is_own(out: Path, target: Path, kind: Output) -> bool:
+    if kind.recognises is None:
+        return False
+    with suppress(OSError):
+        if _receipt(target).read_text() == _state(target, kind):
+            return True
+    with suppress(Exception):  # readers raise all kinds of errors on a file of another format
+        return kind.recognises(out)
+    return False
+
+
+def _receipt(target: Path) -> Path:
+    return cache_folder() / "written" / hashlib.sha256(os.fsencode(target)).hexdigest()
+
+
+def _state(target: Path, kind: Output) -> str:
+    found = target.stat()
+    return f"{kind.command} {found.st_ino} {found.st_size} {found.st_mtime_ns}"
+
+
+def _install(staged: Path, target: Path) -> None:
+    """Rename, unless that would cut a hard link or change the file's owner or group."""
+    new, old = staged.stat(), (target if target.exists() else staged).stat()
+    if (old.st_nlink, old.st_uid, old.st_gid) == (1, new.st_uid, new.st_gid):
+        files.move(staged, target)
+    else:
+        _copy(staged, target, "wb")
+
+
+def _copy(staged: Path, target: Path | int, mode: str) -> None:
+    with staged.open("rb") as source, open(target, mode) as sink:  # noqa: PTH123
+        shutil.copyfileobj(source, sink)
+
+
+@contextmanager
+def _refusing(out: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{out} cannot be written: {error.strerror}.") from None

@@ -1,0 +1,225 @@
+"""No command loses a file that it did not write, and each replaces its own."""
+
+import csv
+import io
+import os
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+from PIL import Image
+
+import dctppdc
+from dctppdc import files
+from dctppdc.model import codes
+
+PREDICT = "predict models/table-2 patients.csv -o"
+COMPRESS = "compress models/table-2 patients.csv -o"
+DECOMPRESS = "decompress models/table-2 outputs/table-2.parquet -o"
+DECOMPRESS_IMAGES = "decompress models/grey-5 outputs/grey-5.parquet -o"
+REPORT = "report results/grey results/colour -o"
+EXPORT = "export results/table --trial 2 -o"
+INIT = "init patients.csv -o"
+WRITERS = {PREDICT: ".csv", COMPRESS: ".parquet", DECOMPRESS: ".csv", REPORT: ".html"}
+
+
+def everything():
+    return {path: path.is_file() and path.read_bytes() for path in Path().rglob("*")}
+
+
+def refused(command, line, out):
+    before = everything()
+    message = command(line, out, status=2).err
+    assert everything() == before
+    return message
+
+
+@pytest.mark.parametrize("line", [*WRITERS, EXPORT, INIT])
+def test_no_command_replaces_what_is_the_users(command, line):
+    shutil.copy("patients.csv", "train.csv")
+    pq.write_table(pq.read_table("outputs/table-2.parquet").replace_schema_metadata(), "a.parquet")
+    Path("index.html").write_text("<!doctype html><title>Mine</title>")
+    Path("notes").write_bytes(b"\0\xff prediction")
+    Image.new("RGB", (1680, 784), "white").save("photo.png")
+    Path("link.csv").symlink_to("train.csv")
+    os.link("train.csv", "hard.csv")
+    theirs = (
+        "train.csv a.parquet index.html notes photo.png link.csv hard.csv digits.npz table.yaml"
+    )
+    for out in [*theirs.split(), "results/table/record.jsonl", "results/table", "swatches", "."]:
+        assert out in refused(command, line, out)
+
+
+@pytest.mark.parametrize(
+    ("line", "out"),
+    [
+        *((PREDICT, out) for out in ("p.csv", "p.tsv", "p.parquet", "p", "new/folder/P.CSV")),
+        ("predict models/table-2 patients.csv --probabilities -o", "p.csv"),
+        ("predict models/colour-0 swatches -o", "swatches/p.csv"),
+        *((COMPRESS, out) for out in ("c.parquet", "codes")),
+        *((DECOMPRESS, out) for out in ("d.csv", "d.parquet")),
+        *((DECOMPRESS_IMAGES, out) for out in ("d.npy", "d.npz", "d.parquet")),
+        *((REPORT, out) for out in ("r.html", "r.png")),
+        ("export results/table --trial 11 -o", "m"),
+    ],
+)
+def test_a_command_knows_its_own_output_with_no_receipt(command, tmp_path, line, out):
+    command(line, out)
+    first = everything()
+    shutil.rmtree(tmp_path / "cache", ignore_errors=True)
+    assert "Left" not in command(line, out).out
+    assert everything() == first
+
+
+def test_stored_outputs_are_replaced_by_their_own_kind_only(command):
+    assert "exists already" in refused(command, DECOMPRESS, "outputs/wine.csv")
+    assert "exists already" in refused(command, PREDICT, "outputs/wine.parquet")
+    command(PREDICT, "outputs/wine.csv")
+    command(COMPRESS, "outputs/wine.parquet")
+    command(EXPORT, "models/table-11")
+    assert sorted(os.listdir("models/table-11")) == ["model.json", "weights.safetensors"]  # noqa: PTH208
+
+
+def test_decompress_replaces_its_output_but_no_data_that_looks_like_it(command, monkeypatch):
+    command(DECOMPRESS, "rebuilt.csv")
+    command("decompress models/table-11 outputs/table-11.parquet -o rebuilt.csv")
+    command(DECOMPRESS, "rebuilt.csv")
+    lines = Path("rebuilt.csv").read_bytes().splitlines(keepends=True)
+    Path("rebuilt.csv").write_bytes(b"".join([*lines, lines[1]]))
+    assert "exists already" in refused(command, DECOMPRESS, "rebuilt.csv")
+    np.save("x.npy", np.load("digits.npz")["x"].astype("<f4"))
+    monkeypatch.setattr(codes, "decompress", lambda *_: pytest.exit("the work was begun"))
+    assert "exists already" in refused(command, DECOMPRESS_IMAGES, "x.npy")
+
+
+def test_predictions_that_the_user_added_to_are_kept(command):
+    command(PREDICT, "p.csv")
+    Path("p.csv").write_text(Path("p.csv").read_text().replace("\n", ",checked\n"))
+    assert "exists already" in refused(command, PREDICT, "p.csv")
+
+
+def test_an_input_is_never_the_output(command):
+    Path("batch").mkdir()
+    shutil.copy("patients.csv", "batch/jan.csv")
+    os.link("batch/jan.csv", "same.csv")
+    assert "input" in refused(command, "predict models/table-2 batch -o", "batch/jan.csv")
+    assert "input" in refused(command, "predict models/table-2 same.csv -o", "batch/jan.csv")
+
+
+@pytest.mark.parametrize("line", [*WRITERS, EXPORT, INIT])
+def test_a_bad_path_is_refused_before_the_input_is_read(command, line):
+    Path("patients.csv").write_bytes(b"")
+    Path("outputs/table-2.parquet").write_bytes(b"")
+    Path("loop").symlink_to("loop")
+    for out in ("table.yaml/out", "loop", "n" * 300):
+        assert "cannot be written" in refused(command, line, out)
+    assert ".onnx" in refused(command, line, "out.onnx")
+
+
+def test_the_extension_picks_the_format(command):
+    for out in ("p.csv", "p.tsv", "p.parquet"):
+        command(PREDICT, out, "--probabilities")
+    rows = list(csv.reader(Path("p.csv").read_text().splitlines()))
+    assert [line.split("\t") for line in Path("p.tsv").read_text().splitlines()] == rows
+    assert [[*map(str, row.values())] for row in pq.read_table("p.parquet").to_pylist()] == rows[1:]
+    before = set(everything())
+    command(REPORT, "x.png")
+    assert set(everything()) - before == {Path("x.png")}
+    with Image.open("x.png") as picture:
+        assert picture.format == "PNG"
+    assert ".npy" in refused(command, DECOMPRESS_IMAGES, "images.csv")
+
+
+def test_a_page_gets_its_picture_only_where_that_loses_nothing(command):
+    Image.new("RGB", (4, 4)).save("figure.png")
+    theirs = Path("figure.png").read_bytes()
+    assert "Left figure.png" in command(REPORT, "figure.html").out
+    assert Path("figure.png").read_bytes() == theirs and Path("figure.html").stat().st_size
+    command("report results/grey results/colour")
+    assert Path("comparison.html").is_file() and Path("comparison.png").is_file()
+
+
+@pytest.mark.parametrize(("line", "suffix"), [*WRITERS.items(), (INIT, ".yaml")])
+def test_links_modes_and_pipes_survive(command, line, suffix):
+    plain, private, link, one, two, pipe = (Path(f"{name}{suffix}") for name in "abcdef")
+    command(line, plain)
+    private.touch(0o600)
+    link.symlink_to(private)
+    command(line, link)
+    assert link.is_symlink() and private.stat().st_mode & 0o777 == 0o600
+    one.touch()
+    os.link(one, two)
+    command(line, one)
+    assert private.read_bytes() == two.read_bytes() == plain.read_bytes() and one.samefile(two)
+    os.mkfifo(pipe)
+    with ThreadPoolExecutor() as threads:
+        read = threads.submit(pipe.read_bytes)
+        command(line, pipe)
+    assert pipe.is_fifo() and read.result() == plain.read_bytes()
+
+
+@pytest.mark.parametrize(("line", "out"), [(PREDICT, "p.csv"), (INIT, "s.yaml")])
+def test_standard_output_gets_the_file_and_nothing_else(command, line, out):
+    command(line, out)
+    os.write(files.STDOUT, b"before\n")
+    printed = command(line, "/dev/stdout")
+    assert printed.out == "before\n" + Path(out).read_text() and "Wrote" in printed.err
+
+
+def test_export_keeps_the_folder_and_whatever_else_it_holds(command, monkeypatch):
+    Path("theirs/code").mkdir(parents=True)
+    Path("theirs/model.json").write_text('{"layers": 3}')
+    Path("theirs/code/net.py").write_text("mine = 1")
+    Path("models/table-11/code/notes.py").write_text("mine = 1")
+    shutil.copytree("theirs/code", "models/table-2/code")
+    for out in ("theirs", "models/table-11", "models/table-2"):
+        assert "something other than a model" in refused(command, EXPORT, out)
+    Path("here").mkdir(0o700)
+    Path("link").symlink_to("here")
+    command(EXPORT, "link")
+    monkeypatch.chdir("here")
+    command("export ../results/table --trial 11 -o .")
+    assert dctppdc.load(".").manifest.trial == 11
+    assert Path("../link").is_symlink() and Path().stat().st_mode & 0o777 == 0o700
+
+
+def test_a_sweep_leaves_a_folder_with_no_record_alone(command):
+    Path("results/mine").mkdir()
+    Path("results/mine/notes.txt").write_text("mine")
+    check = "sweep table.yaml --set name=mine"
+    command(check, "--check")
+    Path("results/mine/report.html").write_text("mine")
+    assert "report.html" in refused(command, check, "--check")
+
+
+def test_what_a_killed_writer_left_is_removed_and_a_live_ones_is_not(work):
+    script = (
+        "import pathlib; from dctppdc.files import replacing\n"
+        "with replacing(pathlib.Path('a')) as path: path.write_text('half'); print(); input()"
+    )
+
+    def write():
+        with files.replacing(work / "b") as path:
+            path.write_text("whole")
+        return len(list(work.iterdir()))
+
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-uc", script], **pipes) as writer:
+        writer.stdout.readline()
+        assert write() == 2
+        writer.kill()
+    assert write() == 1
+
+
+def test_signs_stay_as_they_are_and_formulas_stay_text():
+    plain = ["+", "-", "--", "+/-", "=", "-1.5", "007", "a=b", "a\r=1+1"]
+    formulas = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "-cmd|x!A0", "\t=1", "+\n=1"]
+    file = io.StringIO(newline="")
+    files.write_rows(file, [[cell] for cell in plain + formulas])
+    file.seek(0)
+    assert [cell for [cell] in csv.reader(file)] == plain + [f"'{cell}" for cell in formulas]

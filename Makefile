@@ -1,9 +1,16 @@
 PYTHON ?= python3
 VENV ?= .venv
+PINS ?= constraints.txt
+LOWEST ?= .venv-lowest
+NEWER_PYTHON ?= python3.13
+NEWER ?= .venv-3.13
+# The minor versions that pyproject.toml admits, beside the one that is pinned.
+RAYS ?= 2.59 2.60
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 
 .PHONY: run install test test-cluster lint benchmarks results
+.PHONY: install-lowest test-lowest install-3.13 test-3.13 install-rays test-rays
 
 run: $(READY)
 	$(BIN)/python launch.py sweeps/mnist_dct.yaml
@@ -15,6 +22,20 @@ test: $(READY)
 
 test-cluster: $(READY)
 	DCTPPDC_TEST_CLUSTER=1 $(BIN)/python -m pytest tests/cluster
+
+install-lowest test-lowest: $(LOWEST)/pins.txt
+	$(MAKE) $(@:-lowest=) VENV=$(LOWEST) PINS=$<
+
+install-3.13 test-3.13:
+	$(MAKE) $(@:-3.13=) VENV=$(NEWER) PYTHON=$(NEWER_PYTHON)
+
+install-rays: $(RAYS:%=$(VENV)/rays/%)
+
+test-rays: install-rays
+	for version in $(RAYS); do \
+		PYTHONPATH=$(abspath $(VENV))/rays/$$version:$(CURDIR) \
+			$(BIN)/python -m pytest tests/tune tests/sweep tests/cluster || exit; \
+	done
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -28,9 +49,20 @@ benchmarks: $(READY)
 results: $(READY)
 	$(BIN)/python -m benchmarks.papers
 
-$(READY): pyproject.toml constraints.txt
+$(READY): pyproject.toml $(PINS)
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --no-compile -c constraints.txt -e '.[dev]'
+	$(BIN)/python -m pip install --quiet --no-compile -c $(PINS) -e '.[dev]'
 	@# On all cores, unlike pip. Some libraries ship files that do not compile.
 	@$(BIN)/python -m compileall -qq -j 0 $(VENV)/lib 2>/dev/null || true
 	touch $@
+
+# The lowest version of each dependency that pyproject.toml admits.
+$(LOWEST)/pins.txt: pyproject.toml
+	$(PYTHON) -m venv $(LOWEST)
+	$(LOWEST)/bin/python -m pip install --quiet uv
+	rm -f $@
+	$(LOWEST)/bin/uv pip compile --quiet --resolution lowest-direct --python $(LOWEST)/bin/python \
+		--output-file $@ pyproject.toml
+
+$(VENV)/rays/%: | $(READY)
+	$(BIN)/python -m pip install --quiet --no-deps --target $@ 'ray==$*.*'

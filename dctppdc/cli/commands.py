@@ -35,7 +35,10 @@ def sweep(args: Namespace) -> None:
         if args.check:
             from dctppdc.results import record
             from dctppdc.sweep import plan, resume
+            from dctppdc.tune import engine
 
+            if not engine.cluster_address(args.address):
+                engine.check_local_cores(request.spec.cpus_per_trial)
             made = plan.plan(request, terminal.progress)
             past = None if args.fresh else record.Record(made.folder)
             if past:

@@ -1,6 +1,5 @@
 """One launch of a sweep, from its spec to its results."""
 
-import os
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
@@ -23,7 +22,7 @@ from dctppdc.sweep.plan import Plan, plan
 from dctppdc.sweep.schedule import Schedule
 from dctppdc.sweep.watcher import Watcher
 from dctppdc.tracking.tracker import Tracker
-from dctppdc.tune.engine import Engine
+from dctppdc.tune.engine import Engine, check_local_cores, cluster_address
 from dctppdc.tune.messages import Nodes, Setup
 from dctppdc.tune.tasks import Outcome
 
@@ -72,8 +71,8 @@ def run_sweep(
 
 def launch(request: specs.Request, fresh: bool, address: str | None, watcher: Watcher) -> Record:
     """Results are written however the sweep ends. Raises SweepError if no trial is complete."""
-    address = address or os.environ.get("RAY_ADDRESS")
-    address = None if address in ("", "local") else address
+    if not (address := cluster_address(address)):
+        check_local_cores(request.spec.cpus_per_trial)
     with closing(Engine(local=address is None)) as engine:
         made = plan(request, watcher.progress)
         with resume.locked(made.folder):
@@ -130,12 +129,10 @@ def run_trials(
     if not first:
         return
     code = [record.code(model).resolve() for model in plan.code]
-    for message in (
-        Setup(address, plan.spec.cpus_per_trial, plan.memory, code),
-        plan.loaded.samples.dataset(),
-        *first,
-    ):
-        engine.send(message)
+    setup = Setup(address, plan.spec.cpus_per_trial, plan.memory, code)
+    engine.start(setup, plan.loaded.samples.dataset())
+    for task in first:
+        engine.send(task)
     preload = threading.Thread(target=outputs.preload)
     while schedule.running and not (schedule.all_failed or schedule.out_of_time):
         message, trial = engine.receive(timeout=0.25), None

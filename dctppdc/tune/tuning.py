@@ -1,9 +1,13 @@
-"""The Ray Tune adapter: it runs the launcher's tasks, one Tune trial each."""
+"""The Ray Tune adapter: each of the launcher's tasks is one Tune trial.
+
+A trial's config is its settings, and its result holds its status and metrics. Tune keeps both for
+ever, so what is large goes under a key of its own and is removed on arrival.
+"""
 
 import gc
-import pkgutil
 import queue
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,128 +20,136 @@ from ray.tune.search import Searcher
 
 from dctppdc.core.stages import stage_cache
 from dctppdc.tune import connect
-from dctppdc.tune.messages import Channel, Nodes, Setup
-from dctppdc.tune.parcel import Parcel
+from dctppdc.tune.messages import Nodes, Setup
 from dctppdc.tune.tasks import Outcome, Task
 
-SHARED_BYTES = 512 << 20
+SHARED_BYTES = 512 << 20  # of stages, in the object store
+_INPUTS = "__inputs__"  # in a config: the task, and the shared stages that it can use
+_OUTPUTS = "__outputs__"  # in a result: the outcome, and the shared stages that it made
+_RECOUNT_SECONDS = 1
+_TASK_WAIT_SECONDS = 0.3
+_LONGEST_CAUSE = 300  # characters
+
+Send = Callable[[Nodes | Outcome], None]
 
 
-class Relay(Searcher):
-    """Suggests what the launcher sent, for as many trials as the cluster has room for."""
+class TaskSearcher(Searcher):
+    """Suggests the settings of the launcher's tasks, as many at once as the nodes have room for."""
 
-    def __init__(self, channel: Channel, inbox: queue.Queue, setup: Setup, data: Any) -> None:
+    def __init__(self, inbox: queue.Queue, send: Send, cpus: int, memory: int) -> None:
         super().__init__()
-        self.channel, self.inbox, self.setup, self.data = channel, inbox, setup, data
-        self.shelf = stage_cache(SHARED_BYTES)
-        self.running: dict[str, tuple[Parcel, float]] = {}
+        self.inbox, self.send, self.cpus, self.memory = inbox, send, cpus, memory
+        self.tasks: dict[str, Task] = {}  # by the id of each unfinished trial
         self.nodes = Nodes([], 0, False)
-        self.counted, self.dry = -1.0, False
-        self.memory = connect.memory_request(setup)
+        self.recount_at = 0.0
+        self.timed_out = False
 
     def suggest(self, trial_id: str) -> dict[str, Any] | None:
         while not (task := self._next_task()):
-            if self.running:  # with none, Tune would answer None by sleeping for a second
+            if self.tasks:  # with no trial running, Tune would answer None by sleeping a second
                 return None
-        offered = {key: stage for key in task.shares if (stage := self.shelf.get(key))}
-        parcel = Parcel((self.data, task, offered))
-        self.running[trial_id] = (parcel, time.time())
-        return {"parcel": parcel}
-
-    def _next_task(self) -> Task | None:
-        """Tune ends actors that it finds idle, so wait a moment if the launcher is just behind."""
-        self._count_nodes()
-        if len(self.running) >= max(1, self.nodes.slots):
-            return None
-        try:
-            task = self.inbox.get(block=not (self.dry and self.running), timeout=0.3)
-        except queue.Empty:
-            task = None
-        self.dry = task is None
-        return task
+        self.tasks[trial_id] = task
+        return task.settings
 
     def on_trial_complete(
         self, trial_id: str, result: dict | None = None, error: bool = False
     ) -> None:
-        if result and not error:
-            self.running.pop(trial_id)[0].take()
-            outcome, made = result["parcel"].take()
-            for key, stage in made.items():
-                if stage.size <= SHARED_BYTES and not self.shelf.get(key):
-                    self.shelf[key] = replace(stage, value=ray.put(stage.value))
-            self.channel.send(outcome)
+        del self.tasks[trial_id]
+        if error:  # its node may have gone
+            self.recount_at = 0.0
 
-    def lost(self, trial: Trial) -> None:
-        parcel, started = self.running.pop(trial.trial_id)
-        lines = str(trial.get_error() or "no cause given").splitlines()
-        cause = next((line for line in reversed(lines) if line.strip()), "").strip()[:300]
-        self.counted = -1.0
-        self.channel.send(Outcome(parcel.take()[1].id, "lost", started, time.time(), cause))
+    def _next_task(self) -> Task | None:
+        """Tune ends actors that it finds idle, so this waits once for a launcher that is late."""
+        self._count_nodes()
+        if len(self.tasks) >= max(1, self.nodes.slots):
+            return None
+        try:
+            wait = not (self.timed_out and self.tasks)
+            task = self.inbox.get(block=wait, timeout=_TASK_WAIT_SECONDS)
+        except queue.Empty:
+            task = None
+        self.timed_out = task is None
+        return task
 
     def _count_nodes(self) -> None:
-        if time.monotonic() - self.counted > 1:
-            self.counted, nodes = time.monotonic(), connect.nodes(self.setup.cpus, self.memory)
-            if nodes != self.nodes:
+        if time.monotonic() > self.recount_at:
+            self.recount_at = time.monotonic() + _RECOUNT_SECONDS
+            if (nodes := connect.nodes(self.cpus, self.memory)) != self.nodes:
                 self.nodes = nodes
-                self.channel.send(nodes)
+                self.send(nodes)
 
 
-class NewestFirst(FIFOScheduler):
-    """Hands a freed actor to the newest trial.
+class TaskScheduler(FIFOScheduler):
+    """Gives each trial its inputs, and the launcher its outcome.
 
-    An older one has an actor on its way, and would cancel it by taking this one. With trials
-    shorter than an actor's start, that core would never be used.
+    A `tune.Callback` would suit this too, but given any, Tune spends a second importing MLflow.
     """
 
-    def __init__(self, relay: Relay) -> None:
+    def __init__(self, tasks: dict[str, Task], send: Send) -> None:
         super().__init__()
-        self.relay = relay
-        self._order: dict[Trial, int] = {}
+        self.tasks, self.send = tasks, send
+        self.stages = stage_cache(SHARED_BYTES)
+        self.started: dict[Trial, float] = {}  # the unfinished trials, oldest first
 
     def on_trial_add(self, tune_controller: Any, trial: Trial) -> None:
-        self._order[trial] = len(self._order)
-
-    def on_trial_error(self, tune_controller: Any, trial: Trial) -> None:
-        # A callback could do this too, but given any, Tune spends a second importing MLflow.
-        self.relay.lost(trial)
+        task = self.tasks[trial.trial_id]
+        offered = {key: stage for key in task.shares if (stage := self.stages.get(key))}
+        trial.config[_INPUTS] = (task, offered)
+        self.started[trial] = time.time()
 
     def choose_trial_to_run(self, tune_controller: Any) -> Trial | None:
-        live = tune_controller.get_live_trials()
-        live -= {trial for trial in live if trial.is_finished()}  # Tune leaves lost trials in
-        pending = [trial for trial in live if trial.status == Trial.PENDING]
-        return max(pending, key=self._order.__getitem__, default=None)
+        """A freed actor goes to the newest trial.
+
+        An older one has an actor on its way, and would cancel it by taking this one. With trials
+        shorter than an actor's start, that core would never be used.
+        """
+        return next((t for t in reversed(self.started) if t.status == Trial.PENDING), None)
+
+    def on_trial_complete(self, tune_controller: Any, trial: Trial, result: dict) -> None:
+        del self.started[trial], trial.config[_INPUTS]
+        outcome, made = trial.last_result.pop(_OUTPUTS)
+        for key, stage in made.items():
+            if stage.size <= SHARED_BYTES and key not in self.stages:
+                self.stages[key] = replace(stage, value=ray.put(stage.value))
+        self.send(outcome)
+
+    def on_trial_error(self, tune_controller: Any, trial: Trial) -> None:
+        task, _ = trial.config.pop(_INPUTS)
+        error = str(trial.get_error() or "no cause given")
+        cause = error.strip().splitlines()[-1].strip()[:_LONGEST_CAUSE]
+        self.send(Outcome(task.id, "lost", self.started.pop(trial), time.time(), cause))
 
 
-def _trainable(name: str, threads: int) -> type:
-    """A stand-in that becomes the named class in the worker, so torch is not imported here."""
+class Trainable(tune.Trainable):
+    """Runs one whole trial per step, in an actor that Tune reuses."""
 
-    class Trainable(tune.Trainable):
-        def setup(self, config: dict[str, Any]) -> None:
-            gc.disable()  # torch's import makes many objects and little garbage
-            self.inner = pkgutil.resolve_name(name)(config["parcel"].content[0], threads)
-            gc.freeze()  # and no trial pays for looking through them
-            gc.enable()
+    def setup(self, config: dict[str, Any], data: Any, threads: int) -> None:  # type: ignore[override]
+        gc.disable()  # torch's import makes many objects and little garbage
+        from dctppdc.tune.worker import Worker  # here, so that the driver does not import torch
 
-        def reset_config(self, new_config: dict[str, Any]) -> bool:
-            return True
+        self.worker = Worker(data, threads)
+        gc.freeze()  # no trial then pays for a collection that looks through those objects
+        gc.enable()
 
-        def step(self) -> dict[str, Any]:
-            _, task, offered = self.config["parcel"].take()
-            return {"done": True, "parcel": Parcel(self.inner.run(task, offered))}
+    def reset_config(self, new_config: dict[str, Any]) -> bool:
+        return True
 
-    return Trainable
+    def step(self) -> dict[str, Any]:
+        task, offered = self.config.pop(_INPUTS)
+        outcome, made = self.worker.run(replace(task, settings=self.config), offered)
+        return outcome.metrics | {"status": outcome.status, "done": True, _OUTPUTS: (outcome, made)}
 
 
-def run(setup: Setup, channel: Channel, inbox: queue.Queue, scratch: Path) -> None:
-    """Never returns. `inbox` gives the data set, and then tasks."""
-    relay = Relay(channel, inbox, setup, ray.put(inbox.get()))
-    resources: dict[str, float] = {"CPU": setup.cpus, "memory": relay.memory}
+def run(setup: Setup, inbox: queue.Queue, send: Send, scratch: Path) -> None:
+    """Run tasks for ever. `inbox` gives the data first, and then the tasks."""
+    memory = connect.memory_request(setup)
+    searcher = TaskSearcher(inbox, send, setup.cpus, memory)
     tune.run(
-        _trainable(setup.worker, setup.cpus),
-        search_alg=relay,
-        scheduler=NewestFirst(relay),
+        tune.with_parameters(Trainable, data=inbox.get(), threads=setup.cpus),
+        search_alg=searcher,
+        scheduler=TaskScheduler(searcher.tasks, send),
         num_samples=-1,
-        resources_per_trial=tune.PlacementGroupFactory([resources]),
+        resources_per_trial=tune.PlacementGroupFactory([{"CPU": setup.cpus, "memory": memory}]),
         reuse_actors=True,
         name="tune",
         storage_path=str(scratch),

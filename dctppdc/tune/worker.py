@@ -31,8 +31,8 @@ _GRACE_SECONDS = 10
 
 
 class Worker:
-    def __init__(self, data: ray.ObjectRef, threads: int) -> None:
-        self.data: Dataset = ray.get(data)
+    def __init__(self, data: Dataset, threads: int) -> None:
+        self.data = data
         self.host, self.cache = socket.gethostname(), stage_cache(CACHE_BYTES)
         torch.set_num_threads(threads)
         self.reference_seconds = warm_up(self.data)

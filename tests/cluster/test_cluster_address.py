@@ -9,7 +9,7 @@ import tempfile
 import pytest
 
 from dctppdc.results.record import Record
-from dctppdc.tune.messages import end_session
+from dctppdc.tune.engine import end_session
 
 # Prints its address, then for each line of input claims to be that version of Ray.
 SERVER = """

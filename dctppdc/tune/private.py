@@ -1,0 +1,44 @@
+"""Every use of Ray's private names. tests/tune/test_tuning.py checks the effect of each.
+
+They apply only to a private local Ray, in the driver's own process. docs/performance.md says
+what each saves.
+"""
+
+import importlib
+import time
+from typing import Any
+
+from ray._private import utils
+from ray._private.node import Node
+
+_RAYLET_WAIT_SECONDS = 3  # after this, Ray's own wait takes over
+_POLL_SECONDS = 0.02
+
+
+def trim_local_ray() -> None:
+    """Call this before `ray.init`."""
+    # `ray.init` has no switch for these three processes. A sweep needs none of them, and the first
+    # asks cloud metadata addresses where it is, even with usage statistics off.
+    for name in ("start_api_server", "start_monitor", "start_log_monitor"):
+        _replace(Node, name, lambda *args, **kwargs: None)
+
+    # If Ray thinks that the dashboard's libraries are missing, its agent starts no web server. That
+    # server's port is fixed, and the agent tries for seconds if another Ray or sweep holds it.
+    _replace(utils, "get_dashboard_dependency_error", ImportError)
+
+    # Ray looks for its new raylet once a second. This imports Tune meanwhile, then looks often.
+    start_raylet = Node.start_raylet
+
+    def start_and_wait(node: Node, *args: Any, **kwargs: Any) -> None:
+        start_raylet(node, *args, **kwargs)
+        importlib.import_module("ray.tune")
+        deadline = time.monotonic() + _RAYLET_WAIT_SECONDS
+        while not node.get_gcs_client().get_all_node_info() and time.monotonic() < deadline:
+            time.sleep(_POLL_SECONDS)
+
+    _replace(Node, "start_raylet", start_and_wait)
+
+
+def _replace(owner: object, name: str, value: object) -> None:
+    getattr(owner, name)  # fails if Ray has renamed it, before anything can call out
+    setattr(owner, name, value)

@@ -115,7 +115,8 @@ class TaskScheduler(FIFOScheduler):
 
     def on_trial_error(self, tune_controller: Any, trial: Trial) -> None:
         task, _ = trial.config.pop(_INPUTS)
-        error = str(trial.get_error() or "no cause given")
+        # `trial.get_error` reads a copy of this file that only a snapshot would make.
+        error = Path(trial.error_file).read_text()
         cause = error.strip().splitlines()[-1].strip()[:_LONGEST_CAUSE]
         self.send(Outcome(task.id, "lost", self.started.pop(trial), time.time(), cause))
 

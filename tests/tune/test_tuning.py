@@ -5,6 +5,7 @@ import pickle
 import subprocess
 import sys
 from contextlib import closing
+from dataclasses import replace
 from types import SimpleNamespace
 
 import psutil
@@ -45,12 +46,11 @@ def build(shape, classes, settings):
     open("home", "w").write(os.environ["HOME"])
     return nn.Sequential(nn.Flatten(), nn.Linear(math.prod(shape), classes))
 """
-SHARED = ("pca 64",)
 TASKS = [
     Task(0, settings("dct", truncation=2), seed=0),
-    Task(1, settings("pca", truncation=3, model="own:build"), seed=0, shares=SHARED),
+    Task(1, settings("pca", truncation=3, model="own:build"), seed=0),
     Task(2, settings("dct", truncation=4, model="own:build"), seed=0),  # ends its worker
-    Task(3, settings("pca", truncation=5), seed=0, shares=SHARED),
+    Task(3, settings("pca", truncation=5), seed=0),
 ]
 
 
@@ -75,7 +75,8 @@ def ran(tmp_path_factory):
         engine.start(Setup(None, 1, 1e6, [folder]), loaded("digits").samples.dataset())
         outcomes = []
         for task in TASKS:  # one by one, so that one worker runs at a time
-            engine.send(task)
+            made = {key for each in outcomes for key in each.charges}
+            engine.send(replace(task, shares=tuple(made)))
             outcomes.append(outcome(engine))
         children = psutil.Process(engine.process.pid).children(recursive=True)
         commands = [" ".join(child.cmdline()) for child in children]
@@ -97,8 +98,8 @@ def test_a_trials_config_is_its_settings_and_its_result_holds_its_metrics(ran, t
 def test_a_lost_worker_is_reported_and_the_next_one_is_given_its_shared_stage(ran):
     _, first, lost, later = ran.outcomes
     assert (lost.id, lost.status) == (2, "lost")
-    assert "died" in lost.error or "exit" in lost.error
-    (key,) = SHARED
+    assert "worker process has died" in lost.error
+    (key,) = first.charges.keys() & later.charges.keys()
     assert later.charges[key] == first.charges[key]  # computed again, it would take another time
 
 

@@ -37,6 +37,9 @@ def measure() -> list[Row]:
     }.items():
         found[name] = f"{statistics.median(timed(command, ROOT) for _ in range(5)):.2f} s"
 
+    small = [_sweep(ROOT / "sweeps/breast_cancer.yaml")[2] for _ in range(5)]
+    found["sweeps/breast_cancer.yaml, 40 trials and repeats"] = f"{statistics.median(small):.1f} s"
+
     record, launched, seconds = _sweep(shipped)
     found["sweeps/mnist_dct.yaml, 60 trials and repeats"] = f"{seconds:.0f} s"
     found["its first result"] = f"{record.trials[0].finished - launched:.1f} s"
@@ -62,7 +65,7 @@ def measure() -> list[Row]:
 
     for count in (200, 2000):
         with scratch() as folder:
-            timed(stand_in.command(count, 0), folder, PYTHONPATH=str(ROOT))
+            timed(stand_in.prepare(folder, count, 0), folder)
             start, end = _span(Record(folder / "results/sweep").trials)
         found[f"time per empty trial, {count:,} trials"] = f"{1000 * (end - start) / count:.1f} ms"
     return [{"measure": name, "value": value} for name, value in found.items()]

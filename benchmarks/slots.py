@@ -3,7 +3,7 @@
 import os
 
 from benchmarks import stand_in
-from benchmarks.common import ROOT, Row, scratch, timed
+from benchmarks.common import Row, scratch, timed
 from benchmarks.engine import busy
 from dctppdc.results.record import Record
 
@@ -15,9 +15,8 @@ def measure() -> list[Row]:
     os.environ |= {
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
         "RAY_USAGE_STATS_ENABLED": "0",
-        "PYTHONPATH": str(ROOT),
     }
-    import ray
+    import ray  # only now, because it reads those settings at import
 
     rows = []
     for seconds, count in CASES:
@@ -30,7 +29,8 @@ def measure() -> list[Row]:
         )
         try:
             with scratch() as folder:
-                timed(stand_in.command(count, seconds, cluster.address_info["address"]), folder)
+                command = stand_in.prepare(folder, count, seconds)
+                timed([*command, "--address", cluster.address_info["address"]], folder)
                 trials = Record(folder / "results/sweep").trials
         finally:
             ray.shutdown()

@@ -1,27 +1,34 @@
-"""A sweep whose workers sleep in place of training, so that only the engine's own cost is left."""
+"""A sweep whose workers sleep in place of training, so that only the engine's own cost is left.
 
-import functools
+It runs from a copy of the package in which this file replaces tune/worker.py.
+"""
+
+import json
 import math
 import random
+import shutil
 import socket
 import sys
 import time
-from unittest import mock
+from pathlib import Path
 
+import dctppdc
 from dctppdc.config.metrics import METRICS
-from dctppdc.tune.messages import Setup
 from dctppdc.tune.tasks import Outcome, Task
 
+EPOCHS = 5
+SECONDS_PER_RATE = 5000  # a trial's learning rate says how long it sleeps
 
-class Sleeper:
-    """Sleeps for 1000 x `learning_rate` x `epochs` seconds, give or take a fifth."""
+
+class Worker:
+    """Sleeps for the time asked, give or take a fifth, and makes up plausible metrics."""
 
     def __init__(self, data: object, threads: int) -> None:
         pass
 
     def run(self, task: Task, offered: dict) -> tuple[Outcome, dict]:
         started, settings = time.time(), task.settings
-        time.sleep(1000 * settings["learning_rate"] * settings["epochs"] * random.uniform(0.8, 1.2))
+        time.sleep(SECONDS_PER_RATE * settings["learning_rate"] * random.uniform(0.8, 1.2))
         features = settings["truncation"] ** 2
         seconds = 1e-5 * features * settings["hidden_width"] * random.uniform(1, 1.2)
         scores = dict.fromkeys(
@@ -50,23 +57,18 @@ class Sleeper:
         return outcome, {}
 
 
-def command(trials: int, seconds: float, *options: str) -> list[str]:
-    return [sys.executable, "-m", __name__, str(trials), str(seconds), *options]
-
-
-if __name__ == "__main__":
-    from dctppdc import run_sweep
-
-    trials, seconds, *address = sys.argv[1:]
+def prepare(folder: Path, trials: int, seconds: float) -> list[str]:
+    """The command that, run in `folder`, sweeps into results/sweep."""
+    package = shutil.copytree(Path(dctppdc.__file__).parent, folder / "dctppdc")
+    shutil.copy(__file__, package / "tune/worker.py")
     space = {
         "preprocessing": ["dct", "dct_end"],
         "truncation": {"low": 2, "high": 8},
         "hidden_width": {"low": 8, "high": 1024, "log": True},
         "dropout": {"low": 0, "high": 0.5},
-        "epochs": 5,
-        "learning_rate": max(1e-8, float(seconds) / 5000),
+        "epochs": EPOCHS,
+        "learning_rate": max(1e-8, seconds / SECONDS_PER_RATE),
     }
-    spec = {"data": "digits", "space": space, "trials": int(trials), "repeats": 0}
-    sleeping = functools.partial(Setup, worker="benchmarks.stand_in:Sleeper")
-    with mock.patch("dctppdc.sweep.launch.Setup", sleeping):
-        run_sweep(spec, address=next(iter(address), None))
+    spec = {"data": "digits", "space": space, "trials": trials, "repeats": 0}
+    (folder / "sweep.yaml").write_text(json.dumps(spec))
+    return [sys.executable, "-m", "dctppdc", "sweep", "sweep.yaml"]

@@ -8,7 +8,7 @@ import gc
 import queue
 import time
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,19 +18,25 @@ from ray.tune.experiment import Trial
 from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
-from dctppdc.core.stages import stage_cache
+from dctppdc.core.stages import Stage, stage_cache
 from dctppdc.tune import connect
 from dctppdc.tune.messages import Nodes, Setup
 from dctppdc.tune.tasks import Outcome, Task
 
 SHARED_BYTES = 512 << 20  # of stages, in the object store
 _INPUTS = "__inputs__"  # in a config: the task, and the shared stages that it can use
-_OUTPUTS = "__outputs__"  # in a result: the outcome, and the shared stages that it made
+_OUTPUTS = "__outputs__"  # in a result
 _RECOUNT_SECONDS = 1
 _TASK_WAIT_SECONDS = 0.3
 _LONGEST_CAUSE = 300  # characters
 
 Send = Callable[[Nodes | Outcome], None]
+
+
+@dataclass(repr=False)  # Tune formats each result for its debug log, which would include weights
+class _Outputs:
+    outcome: Outcome
+    made: dict[str, Stage]  # the shared stages that the trial computed
 
 
 class TaskSearcher(Searcher):
@@ -107,11 +113,12 @@ class TaskScheduler(FIFOScheduler):
 
     def on_trial_complete(self, tune_controller: Any, trial: Trial, result: dict) -> None:
         del self.started[trial], trial.config[_INPUTS]
-        outcome, made = trial.last_result.pop(_OUTPUTS)
-        for key, stage in made.items():
+        trial.metric_n_steps.clear()  # Tune's moving averages of one step would double its memory
+        outputs = trial.last_result.pop(_OUTPUTS)
+        for key, stage in outputs.made.items():
             if stage.size <= SHARED_BYTES and key not in self.stages:
                 self.stages[key] = replace(stage, value=ray.put(stage.value))
-        self.send(outcome)
+        self.send(outputs.outcome)
 
     def on_trial_error(self, tune_controller: Any, trial: Trial) -> None:
         task, _ = trial.config.pop(_INPUTS)
@@ -138,7 +145,8 @@ class Trainable(tune.Trainable):
     def step(self) -> dict[str, Any]:
         task, offered = self.config.pop(_INPUTS)
         outcome, made = self.worker.run(replace(task, settings=self.config), offered)
-        return outcome.metrics | {"status": outcome.status, "done": True, _OUTPUTS: (outcome, made)}
+        result = {"status": outcome.status, "done": True, _OUTPUTS: _Outputs(outcome, made)}
+        return outcome.metrics | result
 
 
 def run(setup: Setup, inbox: queue.Queue, send: Send, scratch: Path) -> None:

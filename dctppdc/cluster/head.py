@@ -1,4 +1,7 @@
-"""Reaching a cluster's head through one ssh connection: its shell, its files and Ray's job API."""
+"""Reaching a cluster's head through one ssh connection: its shell, its files and Ray's job API.
+
+Ray is imported inside functions, because it reads the cluster file's `auth_mode` at import.
+"""
 
 import os
 import shlex
@@ -23,6 +26,20 @@ if TYPE_CHECKING:
     from ray.job_submission import JobSubmissionClient
 
 _DASHBOARD = "127.0.0.1:8265"
+_SSH_OPTIONS = (
+    "BatchMode=yes",
+    "LogLevel=ERROR",
+    "ConnectTimeout=10",
+    # The rest are those of `ray up`.
+    "StrictHostKeyChecking=no",
+    "UserKnownHostsFile=/dev/null",
+    "IdentitiesOnly=yes",
+    "ExitOnForwardFailure=yes",
+    "ServerAliveInterval=5",
+    "ServerAliveCountMax=3",
+)
+_RSYNC_FILE_VANISHED = 24  # an exit status; the job renames files while they are fetched
+_POLL_SECONDS = 0.05
 _CARRY_ON = (
     "If the head is up, the sweep goes on there; if not, start it with `ray up`. Then run the same "
     "command again to carry on."
@@ -47,20 +64,20 @@ class Head:
         self._rsync(f"{self.login}:{source}", f"{folder.absolute()}/")
 
     def _rsync(self, source: str, target: str) -> None:
-        # Without --links, so that no link from the head can lead outside the target.
+        # Links are not copied, so that none from the head can lead outside the target.
         _call(["rsync", "-rtz", "--exclude=.*", "--rsh", shlex.join(self.ssh), source, target])
 
 
 def _call(command: list[str]) -> None:
     done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
-    if done.returncode not in (0, 24):  # 24: a file went away while rsync ran
+    if done.returncode not in (0, _RSYNC_FILE_VANISHED):
         cause = done.stderr.strip().partition("\n")[0]
         raise SweepError(f"cannot exchange files with the head ({cause}). {_CARRY_ON}")
 
 
 @contextmanager
-def asking() -> Iterator[None]:
-    """Around calls to `Head.jobs`, which raises a bare RuntimeError for any answer but success."""
+def job_errors() -> Iterator[None]:
+    """Wraps calls to `Head.jobs`, which raises a bare RuntimeError for any answer but success."""
     try:
         yield
     except (requests.RequestException, RuntimeError) as error:
@@ -79,15 +96,12 @@ def _login(path: Path) -> tuple[list[str], str]:
     try:
         config = yaml.safe_load(path.read_bytes())
         provider = config["provider"]
-        listed = provider["type"] == "local"
-        # Ray reads this at import.
         os.environ["RAY_AUTH_MODE"] = config.get("auth_mode", "token")
-        from ray.autoscaler import sdk
-        from ray.autoscaler._private.command_runner import SSHOptions
-
-        if listed:
+        if provider["type"] == "local":
             auth, host = config["auth"], provider.get("external_head_ip") or provider["head_ip"]
         else:
+            from ray.autoscaler import sdk
+
             with redirect_stdout(None):
                 auth, host = sdk.bootstrap_config(config)["auth"], sdk.get_head_node_ip(str(path))
         login, key = f"{auth['ssh_user']}@{host}", auth.get("ssh_private_key") or ""
@@ -99,8 +113,12 @@ def _login(path: Path) -> tuple[list[str], str]:
         raise InputError(f"{path}: cannot find the cluster's head: {error}") from None
     if "<" in login + key or login.startswith("-"):
         raise InputError(f"{path}: fill in the addresses, the user and the key at its top.")
-    options = SSHOptions(key, ProxyCommand=auth.get("ssh_proxy_command"), LogLevel="ERROR")
-    return options.to_ssh_options_list(timeout=10), login
+    options = [f"-o{option}" for option in _SSH_OPTIONS]
+    if key:
+        options += ["-i", key]
+    if proxy := auth.get("ssh_proxy_command"):
+        options.append(f"-oProxyCommand={proxy}")
+    return options, login
 
 
 @contextmanager
@@ -109,10 +127,10 @@ def reach(path: Path) -> Iterator[Head]:
     options, login = _login(path)
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    # Not $TMPDIR, which can be too long for a socket's path.
+    # $TMPDIR can be too long for a socket's path.
     with tempfile.TemporaryDirectory(prefix="dp", dir="/tmp") as scratch:
         control, log = Path(scratch, "ssh"), Path(scratch, "log")
-        ssh = ["ssh", "-S", str(control), "-o", "BatchMode=yes", *options]
+        ssh = ["ssh", "-S", str(control), *options]
         # `cat` ends the connection when this process dies, however it does.
         tunnel = [*ssh, "-M", "-L", f"127.0.0.1:{port}:{_DASHBOARD}", login, "cat"]
         with (
@@ -127,7 +145,7 @@ def reach(path: Path) -> Iterator[Head]:
                         raise InputError(
                             f"{path}: cannot reach the head: {log.read_text().strip()}"
                         )
-                    time.sleep(0.05)
+                    time.sleep(_POLL_SECONDS)
                 yield Head(ssh, login, _jobs(path, port))
             finally:
                 master.terminate()

@@ -1,6 +1,7 @@
 """Installs the project on a node, under ~/.dctppdc: python3 install.py [PIP OPTION]...
 
 `ray up` runs this with whatever Python the node has, so it uses the standard library alone.
+Users' cluster files name this file, node.sh and reap.py, so none of them may move.
 """
 
 from __future__ import annotations
@@ -25,6 +26,7 @@ PYTHON = VENV / "bin" / "python"
 PYPI = "https://pypi.org/simple"
 CPU_TORCH = "https://download.pytorch.org/whl/cpu"  # PyPI's build brings gigabytes of CUDA
 PYTHONS = ("python3.11", "python3.12", "python3.13", "python3.14")
+TIMEOUT_SECONDS = 60
 
 
 def _pip(options: list[str], scratch: Path) -> list:
@@ -37,12 +39,17 @@ def _pip(options: list[str], scratch: Path) -> list:
     parser = argparse.ArgumentParser(allow_abbrev=False)
     parser.add_argument("-i", "--index-url", default=os.environ.get("PIP_INDEX_URL", PYPI))
     index = parser.parse_known_args(options)[0].index_url
-    with urlopen(f"{index.rstrip('/')}/pip/", timeout=60) as page:
+    (scratch / "pip.whl").write_bytes(_pip_wheel(index))
+    return [PYTHON, scratch / "pip.whl" / "pip"]  # a wheel of pip runs as it is
+
+
+def _pip_wheel(index: str) -> bytes:
+    """The newest pip on a PEP 503 index. A node that reaches only a mirror cannot get pip.pyz."""
+    with urlopen(f"{index.rstrip('/')}/pip/", timeout=TIMEOUT_SECONDS) as page:
         links = re.findall(r'href="([^"#]*pip-([\d.]+)-py3-none-any\.whl)', page.read().decode())
         link, _ = max(links, key=lambda found: [int(part) for part in found[1].split(".")])
-    with urlopen(urljoin(page.url, link), timeout=60) as wheel:
-        (scratch / "pip.whl").write_bytes(wheel.read())
-    return [PYTHON, scratch / "pip.whl" / "pip"]  # a wheel of pip runs as it is
+    with urlopen(urljoin(page.url, link), timeout=TIMEOUT_SECONDS) as wheel:
+        return wheel.read()
 
 
 def _works(command: list) -> bool:
@@ -50,7 +57,7 @@ def _works(command: list) -> bool:
 
 
 def _dependencies(extra: list[str], options: list[str]) -> None:
-    import tomllib
+    import tomllib  # here, because an older Python must get as far as `main`
 
     needs = tomllib.loads((PROJECT / "pyproject.toml").read_text())["project"]["dependencies"]
     needs += extra

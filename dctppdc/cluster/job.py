@@ -1,6 +1,7 @@
 """The Ray job on the head: it runs a plan's trials into the record beside it, and nothing else.
 
-Its log has a line of JSON for each change of the nodes, and one for the error that ended it.
+Its log has a line of JSON for each change of the nodes, and one for the error that ended it. The
+laptop imports this module too, so Ray is imported inside a function.
 """
 
 import json
@@ -23,21 +24,22 @@ from dctppdc.tune.messages import Nodes
 
 PLAN = "plan.pickle"
 EVENT = "dctppdc: "
-_MOST_REQUESTS = 1000  # the autoscaler looks at no more
+BAD_INPUT = 2  # the exit status for an InputError
+_MOST_REQUESTS = 1000  # the autoscaler looks at no more than this
 
 
-def _tell(**event: object) -> None:
+def _log_event(**event: object) -> None:
     print(EVENT + json.dumps(event), flush=True)
 
 
 class _Log(Watcher):
     def nodes(self, nodes: Nodes) -> None:
-        _tell(nodes=asdict(nodes))
+        _log_event(nodes=asdict(nodes))
 
 
 @contextmanager
 def _requesting(trials: int, cpus: int) -> Iterator[None]:
-    """Tune is given only the trials that fit, so an autoscaler would never see a reason to grow."""
+    """Ask an autoscaler for room. It would not grow otherwise, as Tune runs only what fits."""
     import ray
     from ray.autoscaler.sdk import request_resources
 
@@ -67,5 +69,5 @@ if __name__ == "__main__":
     try:
         _run(Path.home() / sys.argv[1])
     except (InputError, SweepError, OSError) as error:
-        _tell(error=str(error))
-        sys.exit(2 if isinstance(error, InputError) else 1)
+        _log_event(error=str(error))
+        sys.exit(BAD_INPUT if isinstance(error, InputError) else 1)

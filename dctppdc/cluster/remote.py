@@ -1,11 +1,10 @@
 """A sweep's copy on the head, and the jobs that add to it.
 
-Records only grow. Two copies are the same sweep for as long as one begins with the other.
+Records only grow, so two copies are the same sweep as long as one begins with the other.
 """
 
 import hashlib
 import json
-import os
 import pickle
 import re
 import shutil
@@ -16,13 +15,16 @@ from typing import TYPE_CHECKING
 
 import dctppdc
 from dctppdc.cluster import job
-from dctppdc.cluster.head import Head, asking
-from dctppdc.results.record import FILE
+from dctppdc.cluster.head import Head, job_errors
+from dctppdc.results.record import FILE, append_lines
 from dctppdc.sweep.plan import Plan
 from dctppdc.sweep.resume import foreign_files
 
 if TYPE_CHECKING:
     from ray.job_submission import JobDetails
+
+_STOP_POLL_SECONDS = 0.25
+_NAME_IN_JOB_ID = 60  # characters; Ray names a log file after the id
 
 
 def _lines(folder: Path) -> bytes:
@@ -34,7 +36,7 @@ def _lines(folder: Path) -> bytes:
 class Remote:
     def __init__(self, head: Head, plan: Plan, scratch: Path) -> None:
         self.head, self.plan, self.scratch = head, plan, scratch
-        # The name goes into commands and through rsync, so only its plain characters do.
+        # The key goes into shell commands and rsync's paths, so it has only plain characters.
         plain = re.sub(r"[^A-Za-z0-9_]", "_", plan.name)
         self.key = f"{plain}-{hashlib.sha256(plan.name.encode()).hexdigest()[:8]}"
         self.folder = f".dctppdc/sweeps/{self.key}"
@@ -44,32 +46,32 @@ class Remote:
         inside = f"mkdir -p trials code && : >> {FILE}"
         self.head.run(f"umask 077 && mkdir -p {self.folder} && cd {self.folder} && {inside}")
 
-    @asking()
+    @job_errors()
     def last_job(self) -> "JobDetails | None":
         jobs = self.head.jobs.list_jobs()
         ours = [each for each in jobs if (each.metadata or {}).get("sweep") == self.key]
         return max(ours, key=lambda each: each.start_time or 0, default=None)
 
-    @asking()
+    @job_errors()
     def state(self, job_id: str) -> tuple["JobDetails", dict]:
-        """The job, and the last that it said on each subject."""
+        """The job, and its latest event of each kind."""
         details = self.head.jobs.get_job_info(job_id)
-        said: dict = {}
+        events: dict = {}
         for line in self.head.jobs.get_job_logs(job_id).split("\n")[:-1]:
             if line.startswith(job.EVENT):
-                said |= json.loads(line.removeprefix(job.EVENT))
-        return details, said
+                events |= json.loads(line.removeprefix(job.EVENT))
+        return details, events
 
-    @asking()
+    @job_errors()
     def stop(self, job_id: str) -> None:
         if self.head.jobs.stop_job(job_id):
             while not self.head.jobs.get_job_status(job_id).is_terminal():
-                time.sleep(0.25)
+                time.sleep(_STOP_POLL_SECONDS)
 
     def fetch(self) -> int | None:
-        """Add the head's news to the results here, and count their bytes.
+        """Add the head's new entries to the results here, and return their size in bytes.
 
-        None, with nothing changed, if the two copies are not the same sweep.
+        Returns None, and changes nothing, if the two copies are not the same sweep.
         """
         self.head.download(f"{self.folder}/{FILE}", self.scratch)
         theirs, ours = _lines(self.scratch), _lines(self.plan.folder)
@@ -77,16 +79,12 @@ class Remote:
             return 0
         if not theirs.startswith(ours) or foreign_files(self.plan.folder):
             return None
-        # The files first, so that the record here never names one that is still to come.
+        # The files come first, so that the record here never names one that is missing.
         self.plan.folder.mkdir(parents=True, exist_ok=True)
         (self.plan.folder / FILE).touch()  # marks the folder as a sweep's
         for part in ("trials", "code"):
             self.head.download(f"{self.folder}/{part}", self.plan.folder)
-        with (self.plan.folder / FILE).open("ab") as file:
-            file.truncate(len(ours))
-            file.write(theirs[len(ours) :])
-            file.flush()
-            os.fsync(file.fileno())
+        append_lines(self.plan.folder, len(ours), theirs[len(ours) :])
         return len(theirs) - len(ours)
 
     def start(self) -> str:
@@ -103,11 +101,11 @@ class Remote:
             pickle.dump(self.plan, file, protocol=5)
         self.head.upload(outgoing, self.folder)
         shutil.rmtree(outgoing)
-        with asking():
+        with job_errors():
             return self.head.jobs.submit_job(
-                submission_id=f"{self.key[-60:]}-{uuid.uuid4().hex[:8]}",
+                submission_id=f"{self.key[-_NAME_IN_JOB_ID:]}-{uuid.uuid4().hex[:8]}",
                 entrypoint=f"exec python -P -m {job.__name__} {self.folder}",
                 metadata={"sweep": self.key},
-                # This machine's code, which wrote the plan, whatever `ray up` last installed.
+                # The job runs the code that wrote the plan, whatever `ray up` last installed.
                 runtime_env={"py_modules": [dctppdc], "excludes": ["__pycache__"]},
             )

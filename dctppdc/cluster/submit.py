@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from dctppdc.cluster.head import reach
+from dctppdc.cluster.job import BAD_INPUT
 from dctppdc.cluster.remote import Remote
 from dctppdc.config.spec import Request
 from dctppdc.errors import InputError, SweepError
@@ -26,7 +27,7 @@ POLL_SECONDS = 2
 def _remote(cluster: Path, request: Request, watcher: Watcher) -> Iterator[Remote]:
     made = plan(request, watcher.progress)
     with reach(cluster) as head, tempfile.TemporaryDirectory() as scratch:
-        logging.disable(logging.INFO)  # the job client narrates its uploads
+        logging.disable(logging.INFO)  # the job client logs each upload
         try:
             yield Remote(head, made, Path(scratch))
         finally:
@@ -34,7 +35,7 @@ def _remote(cluster: Path, request: Request, watcher: Watcher) -> Iterator[Remot
 
 
 def submit(cluster: Path, request: Request, fresh: bool, watcher: Watcher) -> None:
-    """Start the sweep, or attach to it if it runs, and bring its results home as they come."""
+    """Start the sweep, or attach to it if it runs, and fetch its results as they come."""
     with _remote(cluster, request, watcher) as remote, resume.locked(remote.plan.folder):
         made, job = remote.plan, remote.last_job()
         running = bool(job and not job.status.is_terminal())
@@ -47,7 +48,7 @@ def submit(cluster: Path, request: Request, fresh: bool, watcher: Watcher) -> No
         if news is None and not fresh:
             raise _other_sweep(made)
         job_id, moved = None, None
-        # One that finished unwatched is only collected, or a time limit would start over.
+        # A job that finished unwatched is only fetched, since a new one would restart a time limit.
         if job and not fresh and (running or (news and job.status == "SUCCEEDED")):
             record = Record.open(made.folder)
             if _planned_as(made, record):
@@ -68,7 +69,7 @@ def submit(cluster: Path, request: Request, fresh: bool, watcher: Watcher) -> No
 
 
 def stop(cluster: Path, request: Request, watcher: Watcher) -> None:
-    """End the sweep on the cluster, if it runs, and bring home what it has."""
+    """End the sweep on the cluster, if it runs, and fetch its results."""
     with _remote(cluster, request, watcher) as remote, ExitStack() as stack:
         made, job = remote.plan, remote.last_job()
         if job and job.submission_id:
@@ -76,7 +77,7 @@ def stop(cluster: Path, request: Request, watcher: Watcher) -> None:
         try:
             stack.enter_context(resume.locked(made.folder))
         except InputError:
-            return  # the command that follows the sweep brings it home
+            return  # the command that follows the sweep fetches them
         if remote.fetch() is None:
             raise _other_sweep(made)
         record = Record(made.folder)
@@ -111,9 +112,9 @@ def _follow(
 ) -> None:
     nodes = None
     while True:
-        job, said = remote.state(job_id)  # before the fetch, which then misses nothing
-        if said.get("nodes") != nodes:
-            nodes = said["nodes"]
+        job, events = remote.state(job_id)  # before the fetch, which then misses nothing
+        if events.get("nodes") != nodes:
+            nodes = events["nodes"]
             watcher.nodes(Nodes(**nodes))
         if (news := remote.fetch()) is None:
             raise _other_sweep(remote.plan)
@@ -130,5 +131,5 @@ def _follow(
     if job.status == "STOPPED":
         raise KeyboardInterrupt
     if job.status == "FAILED":
-        kind = InputError if job.driver_exit_code == 2 else SweepError
-        raise kind(said.get("error") or f"the job {job_id} failed on the head: {job.message}")
+        kind = InputError if job.driver_exit_code == BAD_INPUT else SweepError
+        raise kind(events.get("error") or f"the job {job_id} failed on the head: {job.message}")

@@ -72,6 +72,16 @@ Entry = Header | Launch | Host | Trial
 _LINE: TypeAdapter[Entry] = TypeAdapter(Annotated[Entry, Field(discriminator="kind")])
 
 
+def append_lines(folder: Path, end: int, lines: bytes) -> None:
+    """Add to the record in `folder`, whose last finished line ends at byte `end`, and sync it."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / FILE).open("ab") as file:
+        file.truncate(end)  # drops what a crash or a full disk left half written
+        file.write(lines)
+        file.flush()
+        os.fsync(file.fileno())
+
+
 class Record:
     """Any number of readers may follow the one writer, which holds the sweep's lock."""
 
@@ -145,12 +155,7 @@ class Record:
     def append(self, entry: Entry) -> None:
         """The entry is on disk when this returns."""
         line = entry.model_dump_json().encode() + b"\n"
-        self.folder.mkdir(parents=True, exist_ok=True)
-        with (self.folder / FILE).open("ab") as file:
-            file.truncate(self._end)  # drops what a crash or a full disk left half written
-            file.write(line)
-            file.flush()
-            os.fsync(file.fileno())
+        append_lines(self.folder, self._end, line)
         self._take(entry, len(line))
 
     def _take(self, entry: Entry, size: int) -> None:

@@ -1,5 +1,6 @@
 PYTHON ?= python3
 VENV ?= .venv
+CLUSTER ?= cluster.yaml
 PINS ?= constraints.txt
 LOWEST ?= .venv-lowest
 NEWER_PYTHON ?= python3.13
@@ -21,7 +22,7 @@ test: $(READY)
 	$(BIN)/python -m pytest -n 3 --dist worksteal
 
 test-cluster: $(READY)
-	DCTPPDC_TEST_CLUSTER=1 $(BIN)/python -m pytest tests/cluster
+	DCTPPDC_TEST_CLUSTER=$(CLUSTER) $(BIN)/python -m pytest tests/cluster
 
 install-lowest test-lowest: $(LOWEST)/pins.txt
 	$(MAKE) $(@:-lowest=) VENV=$(LOWEST) PINS=$<

@@ -71,8 +71,11 @@ class Host:
         }.items():
             (disk / "etc" / name).write_text(text + "\n")
 
-    def power_on(self):
+    def give_home_to_user(self):
         subprocess.run(["chown", "-R", f"{UID}:{UID}", self.home], check=True)
+
+    def power_on(self):
+        self.give_home_to_user()
         spaces = ["--net", "--pid", "--mount", "--uts", "--ipc", "--kill-child"]
         boot = ["bash", Path(__file__).with_name("boot.sh"), self.disk, self.name, *self.folders]
         with (self.disk / "boot.log").open("a") as log:
@@ -129,6 +132,14 @@ class Host:
             "eth0",
         ]
         return json.loads(subprocess.check_output(show))[0]["stats64"]["rx"]["bytes"]
+
+    def raylets(self):
+        found = set()
+        for process in self.first.children(recursive=True):
+            with suppress(psutil.Error):
+                if process.name() == "raylet":
+                    found.add(process)
+        return found
 
     def processes(self):
         """The command lines of all that runs on it, other than its first process and sshd."""

@@ -1,6 +1,7 @@
 """A laptop with a checkout and a study, and three machines with only Python, sshd and rsync."""
 
 import itertools
+import os
 import re
 import shutil
 import signal
@@ -17,6 +18,7 @@ from cluster_hosts import HOME, NO_PIP, USER, Host, Switch, keygen
 from dctppdc.results.record import Record
 
 CHECKOUT = Path(__file__).parents[2]
+RELEASED = Path(__file__).with_name("0.1.0")
 NAME = "it's a $(grid) é"  # must stay text in every command
 SPEC = f"""
 name: {NAME}
@@ -39,6 +41,13 @@ def until(condition, seconds=300):
         assert time.monotonic() - started < seconds, "waited in vain"
         time.sleep(0.25)
     return time.monotonic() - started
+
+
+def leave_released_files(project):
+    """Files where release 0.1.0 had its own, which fail if anything imports them."""
+    for name in (RELEASED / "files.txt").read_text().split():
+        (project / name).parent.mkdir(parents=True, exist_ok=True)
+        (project / name).write_text("raise SystemExit('a file of release 0.1.0 was imported')")
 
 
 class Command:
@@ -92,6 +101,8 @@ class Lab:
         for host in self.nodes:
             shutil.copy(self.laptop.home / ".ssh/cluster.pub", host.home / ".ssh/authorized_keys")
             (host.home / "gate").mkdir()
+        for host in (self.head, self.big):
+            leave_released_files(host.home / ".dctppdc/project")
         self._checkout(self.laptop.home / "checkout")
         self._study(self.laptop.home)
 
@@ -99,7 +110,7 @@ class Lab:
         shutil.copytree(CHECKOUT / "dctppdc", checkout / "dctppdc")
         for name in ("pyproject.toml", "constraints.txt"):
             shutil.copy(CHECKOUT / name, checkout)
-        text = (CHECKOUT / "cluster.yaml").read_text()
+        text = (CHECKOUT / os.environ["DCTPPDC_TEST_CLUSTER"]).read_text()
         for shipped, ours in {
             "<head address>": self.head.address,
             "<worker address>": self.big.address,

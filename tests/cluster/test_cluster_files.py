@@ -1,15 +1,17 @@
 """The shipped cluster files, and what `submit` says of files that it cannot use."""
 
 import os
+import re
+import shutil
 import subprocess
 import sys
-from pathlib import Path
+from importlib.machinery import PathFinder
 
 import pytest
 import yaml
+from cluster_lab import CHECKOUT, RELEASED, leave_released_files
 from ray.autoscaler._private.util import prepare_config, validate_config
 
-CHECKOUT = Path(__file__).parents[2]
 # Runs a module, and ends with status 99 before it looks up a name, connects or starts ssh.
 GUARDED = """
 import os, runpy, sys
@@ -30,15 +32,29 @@ def guarded(home, *command):
     return subprocess.run(command, cwd=CHECKOUT, env=environment, capture_output=True, text=True)
 
 
-@pytest.mark.parametrize("name", ["cluster.yaml", "cluster-aws.yaml"])
-def test_a_shipped_file_fits_rays_schema_and_the_checkout(name):
-    config = prepare_config(yaml.safe_load((CHECKOUT / name).read_text()))
+@pytest.mark.parametrize("name", ["cluster.yaml", "cluster-aws.yaml", RELEASED / "cluster.yaml"])
+def test_a_cluster_file_fits_rays_schema_and_the_checkout(name):
+    text = (CHECKOUT / name).read_text()
+    config = prepare_config(yaml.safe_load(text))
     validate_config(config)
     assert config["auth_mode"] == "token"
     assert all((CHECKOUT / path).exists() for path in config["file_mounts"].values())
     for kind in ("head", "worker"):  # with Ray's defaults merged in
         (command,) = config[f"{kind}_setup_commands"]
         assert "dctppdc/cluster/install.py" in command
+    named = re.findall(r"~/\.dctppdc/project/([\w./]+)", text)
+    named += [module.replace(".", "/") + ".py" for module in re.findall(r" -m (\S+)", text)]
+    assert "dctppdc/cluster/node.sh" in named
+    assert not [path for path in named if not (CHECKOUT / path).exists()]
+
+
+def test_no_file_that_an_earlier_release_left_on_a_node_hides_a_module(tmp_path):
+    leave_released_files(tmp_path)
+    shutil.copytree(CHECKOUT / "dctppdc", tmp_path / "dctppdc", dirs_exist_ok=True)
+    for file in CHECKOUT.glob("dctppdc/**/*.py"):
+        synced = tmp_path / file.relative_to(CHECKOUT)
+        module = synced.parent if synced.name == "__init__.py" else synced
+        assert PathFinder.find_spec(module.stem, [str(module.parent)]).origin == str(synced)
 
 
 def test_the_aws_file_has_spot_workers_that_scale_to_none():

@@ -1,4 +1,4 @@
-"""The shipped cluster.yaml on four test hosts, from `ray up` to `ray down`. Needs root."""
+"""The cluster file $DCTPPDC_TEST_CLUSTER on four test hosts, from `ray up` to `ray down`."""
 
 import json
 import os
@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 import pytest
-from cluster_lab import DATA_BYTES, NAME, TRIALS, Lab, until
+from cluster_lab import CHECKOUT, DATA_BYTES, NAME, TRIALS, Lab, until
 
 from dctppdc.results.record import Record
 
@@ -67,6 +67,7 @@ def test_a_sweep_outlives_the_laptop_a_worker_and_the_head(lab, capsys):
         finish_with_changed_code,
         compare_with_a_local_sweep,
         start_afresh_and_leave,
+        carry_on_a_sweep_of_release_0_1_0,
         open_mlflow,
         bring_down,
     ):
@@ -90,7 +91,7 @@ def bring_up(lab, figures):
     lab.big.power_on()
     lab.ray("up")
     assert lab.dashboard("/api/jobs/") == 401
-    until(lambda: any("raylet" in line for line in lab.big.processes()))
+    until(lab.big.raylets)
 
 
 def use_every_node(lab, figures):
@@ -98,7 +99,7 @@ def use_every_node(lab, figures):
     sweep = lab.submit()
     sweep.until(lambda: lab.waiting(lab.head) and len(lab.waiting(lab.big)) == 2)
     lab.late.power_on()
-    sweep.until(lambda: any("raylet" in line for line in lab.late.processes()))
+    sweep.until(lab.late.raylets)
     sweep.until(lambda: lab.waiting(lab.late))
     for host in 2 * lab.nodes:
         lab.finish_a_trial_on(host)
@@ -172,11 +173,12 @@ def lose_the_head(lab, figures):
 def finish_with_changed_code(lab, figures):
     lab.late.power_on()
     (lab.laptop.home / "checkout/dctppdc/added.py").write_text("print('new code')\n")
-    started = time.monotonic()
+    # A worker's raylet outlives the head for a while. Only a new one shows that the code has come.
+    started, old = time.monotonic(), lab.big.raylets()
     lab.ray("up")
     figures["ray up again, s"] = time.monotonic() - started
     for host in lab.nodes:
-        until(lambda host=host: any("raylet" in line for line in host.processes()))
+        until(lambda host=host: host.raylets() - old)
         added = lab.run(".dctppdc/venv/bin/python -m dctppdc.added", host)
         assert added.ends() == "new code\n"
         (host.home / "gate/open").touch()
@@ -217,6 +219,21 @@ def start_afresh_and_leave(lab, figures):
     for copies in (lab.laptop.home / "elsewhere/results", lab.head.home / ".dctppdc/sweeps"):
         new, old = map(Record, sorted(copies.glob("[!.]*")))
         assert (len(new.launches), len(new.complete), len(old.complete)) == (1, 1, TRIALS)
+
+
+def carry_on_a_sweep_of_release_0_1_0(lab, figures):
+    stored, folder = CHECKOUT / "tests/stored/1", lab.laptop.home / "released"
+    copy = shutil.copytree(stored / "results/grey", lab.head.home / ".dctppdc/sweeps/grey-67fc3638")
+    (copy / "plan.pickle").write_bytes(b"cdctppdc.spec\nSpec\n.")  # a module that has gone
+    lab.run("mkdir released").ends()
+    for name in ("grey.yaml", "digits.npz"):
+        shutil.copy(stored / name, folder)
+    lab.head.give_home_to_user()
+    wider = "--set 'space.hidden_width=[8, 9]'"
+    lab.run(f"cd released && dctppdc submit ~/checkout/cluster.yaml grey.yaml {wider}").ends()
+    before, after = Record(stored / "results/grey").trials, Record(folder / "results/grey").trials
+    assert after[: len(before)] == before
+    assert [trial.status for trial in after[len(before) :]] == ["complete"] * len(before)
 
 
 def open_mlflow(lab, figures):

@@ -143,8 +143,9 @@ def predict(args: Namespace) -> None:
     from dctppdc.model import inference, predictions
 
     model = inference.load(args.model)
-    kind = guard.Output("predict", predictions.SUFFIXES, predictions.recognises)
-    write = functools.partial(predictions.write, probabilities=args.probabilities)
+    recognises = functools.partial(predictions.recognises, copy=args.copy)
+    kind = guard.Output("predict", predictions.SUFFIXES, recognises)
+    write = functools.partial(predictions.write, probabilities=args.probabilities, copy=args.copy)
     _write_rows(args, model, kind, write)
 
 
@@ -230,6 +231,13 @@ def _parser() -> argparse.ArgumentParser:
         add("source", metavar=source, type=Path)
         if run is predict:
             add("--probabilities", action="store_true", help="add a column for each class")
+            add(
+                "--copy",
+                action="append",
+                default=[],
+                metavar="COLUMN",
+                help="copy this column of DATA, such as an id; may be repeated",
+            )
     return parser
 
 

@@ -32,6 +32,7 @@ class Chunk:
     array: np.ndarray | None = None
     images: list[str] | list[bytes] | None = None  # paths, or the files' content
     table: pa.Table | None = None
+    cells: pa.Table | None = None  # the table as the file has it, where a reader rewrites `table`
     named: bool = True  # whether the table came with column names
     names: list[str] | None = None
     labels: list[Any] | None = None

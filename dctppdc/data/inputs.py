@@ -22,6 +22,7 @@ class Batch:
 
     x: np.ndarray
     names: list[str] | None = None
+    cells: Any = None  # an Arrow table of the same rows as the input has them, if it has columns
 
 
 def encode(schema: Schema, data: Any) -> np.ndarray:
@@ -38,7 +39,8 @@ def stream(schema: Schema, path: str | Path) -> Iterator[Batch]:
         if chunk.images:
             yield from _stream_images(chunk, schema)
         else:
-            yield Batch(_encode(chunk, schema, reading))
+            cells = chunk.table if chunk.cells is None else chunk.cells
+            yield Batch(_encode(chunk, schema, reading), cells=cells)
     if empty:
         raise InputError(f"{path} has no rows; give one row or image per sample.")
 
@@ -49,7 +51,8 @@ def _stream_images(chunk: Chunk, schema: Schema) -> Iterator[Batch]:
     target, done = images.target_of(schema, chunk.origin), 0
     for x, _ in images.decode(images.pictures(chunk), target):
         rows = encode_pixels(x, schema, chunk) if target.mode == "F" else np.ascontiguousarray(x)
-        yield Batch(rows, chunk.names and chunk.names[done : done + len(x)])
+        part = slice(done, done + len(x))
+        yield Batch(rows, chunk.names and chunk.names[part], chunk.table and chunk.table[part])
         done += len(x)
 
 

@@ -180,6 +180,6 @@ def _chunks(
         flat = pa.array(cells, pa.string())
         reading.reserve(size := size + flat.nbytes, origin)
         table = pa.table([flat.take(np.arange(i, len(flat), width)) for i in range(width)], names)
-        chunk = Chunk(origin, table=table, named=named, numbers=np.array(numbers))
+        chunk = Chunk(origin, table=table, cells=table, named=named, numbers=np.array(numbers))
         decimals.rewrite(chunk)
         yield chunk

@@ -1,6 +1,7 @@
 """A whole data set's predictions, written a batch at a time as CSV, TSV or parquet."""
 
 import csv
+import difflib
 import itertools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -9,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from dctppdc import data
+from dctppdc.errors import InputError
 from dctppdc.files import as_text, write_rows
 from dctppdc.model.inference import Model
 
@@ -17,11 +19,17 @@ SUFFIXES = (*DELIMITERS, ".parquet", ".pq")
 FILE, PREDICTION, PROBABILITY = "file", "prediction", "probability_"
 _PARQUET_MAGIC = b"PAR1"
 _HEADER_BYTES = 1 << 20
+_SUGGESTIONS = 5
 
 
-def write(model: Model, source: Path, out: Path, probabilities: bool = False) -> int:
+def write(
+    model: Model, source: Path, out: Path, probabilities: bool = False, copy: Sequence[str] = ()
+) -> int:
     """Returns the number of rows. The suffix of `out` chooses the format."""
-    tables = (_table(model, batch, probabilities) for batch in data.stream(model.schema, source))
+    tables = (
+        _table(model, batch, probabilities, {name: _copied(batch, name, source) for name in copy})
+        for batch in data.stream(model.schema, source)
+    )
     first = next(tables)
     save = _write_text if out.suffix in DELIMITERS else _write_parquet
     return sum(save(out, first.schema, itertools.chain([first], tables)))
@@ -40,21 +48,48 @@ def recognises(path: Path, copy: Sequence[str] = ()) -> bool:
     return others - {FILE, *copy, *map(as_text, copy)} == {PREDICTION}
 
 
-def _table(model: Model, batch: data.Batch, probabilities: bool) -> pa.Table:
+def _copied(batch: data.Batch, name: str, source: Path) -> pa.ChunkedArray:
+    names = [] if batch.cells is None else batch.cells.column_names
+    if not names:
+        raise InputError(f"--copy {name}: {source} has no columns; leave out --copy.")
+    alike = [each for each in names if each.casefold() == name.casefold()]
+    if not alike:
+        nearest = difflib.get_close_matches(name, names, _SUGGESTIONS, cutoff=0)
+        raise InputError(
+            f"--copy {name}: {source} has no such column; the nearest are {', '.join(nearest)}."
+        )
+    return batch.cells[name if name in alike else alike[0]]
+
+
+def _table(
+    model: Model, batch: data.Batch, probabilities: bool, copied: dict[str, pa.ChunkedArray]
+) -> pa.Table:
     found = model.predict_proba_rows(batch.x)
-    columns = {} if batch.names is None else {FILE: pa.array(batch.names, pa.string())}
-    columns[PREDICTION] = pa.array(model.classes[found.argmax(1)])
+    files = {} if batch.names is None else {FILE: pa.array(batch.names, pa.string())}
+    results = {PREDICTION: pa.array(model.classes[found.argmax(1)])}
     if probabilities:
         names = (f"{PROBABILITY}{name}" for name in model.classes)
-        columns |= dict(zip(names, found.T, strict=True))
-    return pa.table(columns)
+        results |= dict(zip(names, found.T, strict=True))
+    taken = {name.casefold() for name in files | results}
+    for name in copied:
+        if name.casefold() in taken:
+            raise InputError(
+                f"--copy {name}: the output has a column of that name already; rename the input's."
+            )
+    return pa.table(files | copied | results)
+
+
+def _cells(column: pa.ChunkedArray) -> list[object]:
+    if column.type == pa.float32():  # as a Python float, 0.1 would be 0.10000000149011612
+        column = column.cast(pa.string())
+    return column.to_pylist()
 
 
 def _write_text(out: Path, schema: pa.Schema, tables: Iterator[pa.Table]) -> Iterator[int]:
     with out.open("w", newline="", encoding="utf-8") as file:
         write_rows(file, [schema.names], DELIMITERS[out.suffix])
         for table in tables:
-            rows = zip(*(column.to_pylist() for column in table.columns), strict=True)
+            rows = zip(*map(_cells, table.columns), strict=True)
             write_rows(file, rows, DELIMITERS[out.suffix])
             yield len(table)
 
@@ -62,5 +97,10 @@ def _write_text(out: Path, schema: pa.Schema, tables: Iterator[pa.Table]) -> Ite
 def _write_parquet(out: Path, schema: pa.Schema, tables: Iterator[pa.Table]) -> Iterator[int]:
     with pq.ParquetWriter(out, schema, compression="zstd") as file:
         for table in tables:
+            if not table.schema.equals(schema):
+                raise InputError(
+                    "the input's files differ in a copied column's type, and parquet takes only "
+                    "one; write a .csv file."
+                )
             file.write_table(table)
             yield len(table)

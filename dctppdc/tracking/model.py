@@ -15,6 +15,7 @@ UPLOAD_SECONDS = 60
 # Loading and predicting import these. dctppdc itself is not on PyPI, where the name could be
 # anyone's, so its code is stored with the model.
 REQUIREMENTS = (
+    "cachetools",
     "mlflow",
     "numpy",
     "pandas",

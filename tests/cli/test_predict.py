@@ -43,7 +43,7 @@ def test_probabilities_follow_the_models_classes(command):
 def test_copied_cells_are_as_the_input_had_them(command, new, tmp_path):
     features = [column.name for column in dctppdc.load("models/table-2").schema.columns]
     copy = [word for name in ("key", "price", *features) for word in ("--copy", name)]
-    for out in ("p.csv", "p.parquet") * 2:
+    for out in ("p.parquet", "p.csv") * 2:
         shutil.rmtree(tmp_path / "cache", ignore_errors=True)
         command("predict models/table-2 new.csv -o", out, *copy)
     text, exact = read("p.csv"), pq.read_table("p.parquet").to_pydict()

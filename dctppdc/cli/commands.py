@@ -79,7 +79,7 @@ def init(args: Namespace) -> None:
     place = Path(args.out.name) if guard.is_stream(args.out) else args.out
     with Terminal() as terminal:
         with guard.file(args.out, kind) as staged:
-            text, info = starter_spec(args.data, place, args.label, terminal.progress)
+            text, info = starter_spec(args.data, place, args.label, terminal.progress, args.set)
             staged.write_text(text, encoding="utf-8")
         terminal.show_data(info)
         terminal.say(f"Wrote {args.out}. Next: dctppdc sweep {shlex.quote(str(args.out))}")
@@ -214,7 +214,14 @@ def _parser() -> argparse.ArgumentParser:
     add("--stop", action="store_true", help="end the sweep there, and fetch what it has")
     add = command(init, "SPEC")
     add("data", metavar="DATA", help="a file, a folder or a built-in name")
-    add("--label", metavar="COLUMN", help="a table's class column")
+    add("--label", metavar="COLUMN", help="a table's class column, by name or position")
+    add(
+        "--set",
+        action="append",
+        default=[],
+        metavar="data.KEY=VALUE",
+        help="a data option, such as data.header=false or data.group=patient",
+    )
     add = command(report)
     add("results", nargs="+", metavar="RESULTS", help="folders such as results/mnist_dct")
     add("-o", "--out", type=Path, help="the comparison, .html or .png (default: comparison.html)")

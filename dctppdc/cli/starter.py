@@ -2,13 +2,17 @@
 
 import json
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
+from dctppdc.config import spec
 from dctppdc.config.settings import suggested
 from dctppdc.data import DataInfo, DataSpec, Progress, load
 from dctppdc.data.dataset import TRAIN
+from dctppdc.data.loading import stated
+from dctppdc.errors import InputError
 
 
 def _yaml(value: object) -> str:
@@ -23,27 +27,50 @@ def _yaml(value: object) -> str:
 
 
 _KEYWORDS = ("true", "false", "null")
+_PATHS = ("source", "test", "labels", "fallback")
+_COMMENTS = {
+    "source": "a path is relative to this file",
+    "label": "the class column",
+    "group": "rows that share its value are related, and stay in one split",
+    "group_pattern": "rows whose id or file name shares this part stay in one split",
+    "ignore": "together these columns give the class away",
+    "size": "height and width after resizing",
+}
+_HINTS = {
+    "ignore": "[COLUMN]  # columns that are not features",
+    "group": "COLUMN  # rows that share its value, as a patient's do, stay in one split",
+}
 
 
 def starter_spec(
-    source: str, out: Path, label: str | None, progress: Progress | None = None
+    source: str,
+    out: Path,
+    label: str | None = None,
+    progress: Progress | None = None,
+    overrides: Sequence[str] = (),
 ) -> tuple[str, DataInfo]:
-    """The text for `out`, and what was found. `source` is relative to the current folder."""
-    loaded = load(DataSpec(source=source, label=label), Path(), 0, progress)
-    info, schema = loaded.info, loaded.info.schema_
-    if (path := Path(source).expanduser()).exists():
-        source = Path(os.path.relpath(path.resolve(), out.resolve().parent)).as_posix()
-    lines = [f"# {_comment(line)}" for line in (info.summary(), *info.notes)]
-    lines += ["", "data:", f"  source: {_yaml(source)}  # a path is relative to this file"]
-    if label or schema.label:
-        lines.append(f"  label: {_yaml(schema.label or label)}  # the class column")
-    if schema.columns:
-        lines.append("  # ignore: [COLUMN]  # columns that are not features")
-        lines.append(
-            "  # group: COLUMN  # rows that share its value, as a patient's do, stay in one split"
+    """The text for `out`, and what was found. Paths are relative to the current folder."""
+    if others := [override for override in overrides if not override.startswith("data.")]:
+        raise InputError(
+            f"--set {others[0]}: init takes data options, as in --set data.header=false."
         )
-    elif schema.pixels and schema.pixels.resize:
-        lines.append(f"  size: {_yaml(schema.shape[1:])}  # height and width after resizing")
+    options = spec.read({"data": {"source": source, "label": label}}, overrides).spec.data
+    loaded = load(options, Path(), 0, progress)
+    if found := loaded.info.suggested:
+        options = DataSpec(**options.model_dump() | found)
+        loaded = load(options, Path(), 0, progress)
+    written = stated(options, loaded.info).model_dump(exclude_defaults=True)
+    notes = [f"Set `{key}: {_yaml(written[key])}`: {_COMMENTS[key]}." for key in found]
+    info = loaded.info.model_copy(update={"notes": [*loaded.info.notes, *notes]})
+    lines = [f"# {_comment(line)}" for line in (info.summary(), *info.notes)]
+    lines += ["", "data:"]
+    for key, value in written.items():
+        if key in _PATHS and (path := Path(value).expanduser()).exists():
+            value = Path(os.path.relpath(path.resolve(), out.resolve().parent)).as_posix()
+        comment = _COMMENTS.get(key) if key != "ignore" or key in found else None
+        lines.append(f"  {key}: {_yaml(value)}" + (f"  # {comment}" if comment else ""))
+    if info.schema_.columns:
+        lines += [f"  # {key}: {hint}" for key, hint in _HINTS.items() if key not in written]
     lines += ["", "# A single value is fixed, a list is a choice, and low and high make a range."]
     lines.append("space:")
     space = suggested(loaded.samples.profile)

@@ -1,7 +1,8 @@
 """What a user may say about the data."""
 
+import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import PurePath
 from typing import Any, Literal
 
@@ -45,11 +46,26 @@ class DataSpec(BaseModel):
     )
     label: str | None = Field(
         default=None,
-        description="The class column. Default: label, class, target or y, else the last.",
+        description="The class column, by name or position (1 is the first, -1 the last). "
+        "Default: label, class, target or y, else the last.",
+    )
+    labels: str | None = Field(
+        default=None,
+        min_length=1,
+        description="A file of labels: one per row, or beside each row's id or file name.",
+    )
+    force_classes: bool | None = Field(
+        default=None, description="Takes the labels as classes although they look like a quantity."
     )
     group: str | None = Field(
         default=None,
         description="A column, such as a patient's id, whose equal values stay in one split.",
+    )
+    group_pattern: str | None = Field(
+        default=None,
+        min_length=1,
+        description="A regular expression whose first capture is the group: of the `group` "
+        "column's value, or else of the file's name.",
     )
     ignore: tuple[str, ...] = Field(default=(), description="Columns that are not features.")
     keep: tuple[str, ...] = Field(
@@ -99,7 +115,7 @@ class DataSpec(BaseModel):
     def _bare_source(cls, value: Any) -> Any:
         return {"source": value} if isinstance(value, str | PurePath) else value
 
-    @field_validator("source", "fallback", "test", mode="before")
+    @field_validator("source", "fallback", "test", "labels", mode="before")
     @classmethod
     def _path_as_text(cls, value: Any) -> Any:
         return str(value) if isinstance(value, PurePath) else value
@@ -107,7 +123,16 @@ class DataSpec(BaseModel):
     @field_validator("ignore", "keep", mode="before")
     @classmethod
     def _one_column(cls, value: Any) -> Any:
-        return (value,) if isinstance(value, str) else value
+        return (value,) if isinstance(value, str | int) else value
+
+    @field_validator("group_pattern")
+    @classmethod
+    def _compiles(cls, pattern: str | None) -> str | None:
+        try:
+            re.compile(pattern or "")
+        except re.error as error:
+            raise ValueError(f"{pattern!r} is no regular expression: {error}.") from None
+        return pattern
 
     @field_validator("size", mode="before")
     @classmethod
@@ -124,3 +149,4 @@ class Arrays:
     x_test: Any = None
     y_test: Any = None
     groups: Any = None
+    options: DataSpec = field(default_factory=lambda: DataSpec(source="arrays"))

@@ -186,16 +186,19 @@ def read(source: str | Path | Mapping[str, Any], overrides: Sequence[str] = ()) 
         written = _override(written, override)
     arrays = None
     if isinstance(written.get("data"), Mapping) and "x" in written["data"]:
-        try:
-            arrays, written["data"] = Arrays(**written["data"]), "arrays"
-        except TypeError as error:
-            raise InputError(f"{where}: data: {error}") from None
+        options = dict(written["data"])
+        arrays = {k: options.pop(k, None) for k in ("x", "y", "x_test", "y_test", "groups")}
+        files = [key for key in ("source", "fallback", "test", "labels", "label") if key in options]
+        if files or arrays["y"] is None:
+            fault = f"`{files[0]}` is for files" if files else "`y` is missing"
+            raise InputError(f"{where}: data: {fault}; give the rows as x and their labels as y.")
+        written["data"] = options | {"source": "arrays"}
     try:
         spec = Spec.model_validate({k: v for k, v in written.items() if v is not None})
     except ValidationError as error:
         raise InputError(f"{where}: {_explain(error)}") from None
     _check_space(spec, where)
-    return Request(spec, arrays or spec.data, base, where)
+    return Request(spec, Arrays(**arrays, options=spec.data) if arrays else spec.data, base, where)
 
 
 def _read_file(path: Path) -> dict[str, Any]:

@@ -8,6 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+import platformdirs
+import xxhash
 
 from dctppdc.data.dataset import Samples
 from dctppdc.data.schema import DataInfo, Loaded
@@ -17,15 +19,11 @@ _UNFINISHED = "unfinished-"
 
 
 def cache_folder() -> Path:
-    import platformdirs
-
     moved = os.environ.get("DCTPPDC_CACHE")
     return Path(moved).expanduser() if moved else platformdirs.user_cache_path("dctppdc")
 
 
 def _checksum(arrays: dict[str, np.ndarray], info: bytes) -> str:
-    import xxhash
-
     digest = xxhash.xxh3_128(info)
     for name, array in sorted(arrays.items()):
         digest.update(f"{name}{array.dtype}{array.shape}".encode())
@@ -54,7 +52,7 @@ def fetch(key: str) -> Loaded | None:
                 arrays["identity"],
                 len(schema.classes),
                 schema.kind,
-                schema.encoding(),
+                schema.encoding,
             )
             return Loaded(samples, info)
     shutil.rmtree(entry, ignore_errors=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,14 +13,16 @@ import numpy as np
 
 from dctppdc.config.data_options import DataSpec, Progress
 from dctppdc.data.dataset import TRAIN
-from dctppdc.data.schema import DataInfo, Schema
+from dctppdc.data.schema import VERSION, DataInfo, Schema
 from dctppdc.errors import InputError
 
 if TYPE_CHECKING:
-    import pyarrow as pa
+    from dctppdc.data.tables.table import Table
 
 CHUNK_VALUES = 1 << 22
 LABEL_NAMES = ("label", "labels", "class", "target", "y")
+
+Where = Callable[[int], str]  # names a row in messages
 
 
 @dataclass
@@ -31,12 +33,12 @@ class Chunk:
     split: int = TRAIN
     array: np.ndarray | None = None
     images: list[str] | list[bytes] | None = None  # paths, or the files' content
-    table: pa.Table | None = None
-    cells: pa.Table | None = None  # the table as the file has it, where a reader rewrites `table`
-    named: bool = True  # whether the table came with column names
-    names: list[str] | None = None
+    table: Table | None = None
+    typed: dict[str, Any] | None = None  # new input's Arrow columns, where its file has types
+    names: list[str] | None = None  # of the image files
     labels: list[Any] | None = None
     groups: list[Any] | None = None
+    label_column: str | None = None  # where the file itself says which it is
     file_class: str | None = None  # the class, should this be a folder with one table per class
     numbers: np.ndarray | None = None  # each row's number in its file, from 1
 
@@ -49,13 +51,26 @@ class Chunk:
 
 @dataclass
 class Reading:
-    """One pass over a source. With a schema the rows are streamed, without one they are kept."""
+    """One pass over a source."""
 
     options: DataSpec
-    schema: Schema | None = None
+    schema: Schema | None = None  # if given, nothing that it holds is inferred again
+    streaming: bool = False  # whether the rows are new input, which is not kept
     progress: Progress | None = None
-    notes: list[str] = field(default_factory=list)
     like: DataInfo | None = None  # what an earlier launch of the sweep found
+    notes: list[str] = field(default_factory=list)
+    suggested: dict[str, Any] = field(default_factory=dict)  # as in `DataInfo`
+    header: tuple[str, ...] = ()  # the names by which a later file's header is known
+    hint: str = ""  # ends the message if the labels are refused
+
+    def __post_init__(self) -> None:
+        self.schema = self.like.schema_ if self.like else self.schema
+        if self.schema and self.schema.named:
+            self.header = self.schema.header
+
+    @property
+    def version(self) -> int:
+        return self.schema.version if self.schema else VERSION
 
     def note(self, sentence: str) -> None:
         if sentence not in self.notes:
@@ -67,12 +82,12 @@ class Reading:
 
     def reserve(self, size: int, origin: object) -> None:
         """Refuses data that is to be kept and would not fit."""
-        if self.schema is None:
+        if not self.streaming:
             check_size(size, origin)
 
 
 def memory_bytes() -> int:
-    import psutil
+    import psutil  # serving never needs it
 
     total = psutil.virtual_memory().total
     for limit in ("memory.max", "memory/memory.limit_in_bytes"):
@@ -98,21 +113,21 @@ def tidy(text: object) -> str:
 
 
 def listed(items: Iterable[object], most: int = 6) -> str:
-    shown = [repr(item) for item in items]
+    shown = [repr(item) if len(repr(item)) <= 60 else f"{item!r:.57}..." for item in items]
     more = f" and {len(shown) - most:,} more" if len(shown) > most else ""
     return ", ".join(shown[:most]) + more
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + "s" * (count != 1)
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 @contextmanager
-def blaming(origin: object, remedy: str = "repair or replace it") -> Iterator[None]:
+def read_errors(origin: object, remedy: str = "repair or replace it") -> Iterator[None]:
     """Readers raise all manner of exceptions on a damaged file; each becomes one message."""
     try:
         yield
-    except (InputError, ImportError, MemoryError):
+    except (InputError, ImportError):
         raise
     except Exception as error:
         cause = (str(error).splitlines() or [type(error).__name__])[0][:300].rstrip(".")

@@ -1,7 +1,6 @@
 """From labels to classes and their indices."""
 
 import re
-import unicodedata
 from collections import Counter
 from typing import Any
 
@@ -9,9 +8,12 @@ import numpy as np
 
 from dctppdc.data.chunk import Reading, listed, tidy
 from dctppdc.data.schema import Label
+from dctppdc.data.tables import cells
 from dctppdc.errors import InputError
 
 MAX_CLASSES = 10_000
+_MOST_LEVELS = 20  # a rating or a grade has no more values than this
+_FEW_ROWS = 10
 # A leading zero marks a code, such as 007, which stays text.
 _NUMBER = re.compile(r"[-+]?(0|[1-9]\d{0,17})(\.\d+)?([eE][-+]?\d{1,2})?", re.ASCII)
 
@@ -22,7 +24,10 @@ def _typed(rows: Counter[Any], reading: Reading) -> dict[Any, Label]:
         return {value: value for value in rows}
     texts = {value: tidy(value) for value, _ in rows.most_common()}
     if not all(_NUMBER.fullmatch(text) for text in texts.values()):
-        return _respelled(texts, reading)
+        spelled = cells.spellings(texts.values(), merge_all=reading.version == 1)
+        if merged := sorted(f"{text} as {to}" for text, to in spelled.items() if text != to):
+            reading.note(f"Counted other spellings of a label as its commonest: {listed(merged)}.")
+        return {value: spelled[text] for value, text in texts.items()}
     if all(float(text).is_integer() for text in texts.values()):
         return {v: int(t) if t.lstrip("+-").isdigit() else int(float(t)) for v, t in texts.items()}
     numbers = {v: float(text) for v, text in texts.items()}
@@ -30,21 +35,22 @@ def _typed(rows: Counter[Any], reading: Reading) -> dict[Any, Label]:
     return {**numbers} if len(set(numbers.values())) == len(set(texts.values())) else {**texts}
 
 
-def _respelled(texts: dict[Any, str], reading: Reading) -> dict[Any, Label]:
-    """Yes, YES and "yes." take the first one's spelling. Single letters keep their case."""
-    first: dict[str, str] = {}
-    spelled: dict[Any, Label] = {}
-    for value, text in texts.items():
-        word = unicodedata.normalize("NFKC", text).casefold().rstrip(".")
-        spelled[value] = first.setdefault(word if len(word) > 1 else text, text)
-    if merged := {f"{text} as {spelled[v]}" for v, text in texts.items() if text != spelled[v]}:
-        reading.note(
-            f"Counted other spellings of a label as its commonest: {listed(sorted(merged))}."
-        )
-    return spelled
+def why_not_classes(rows: Counter[Any], named_by_files: bool = False) -> str | None:
+    """What labels with these numbers of rows look like instead, if not like classes."""
+    counts, texts = np.array(list(rows.values())), map(str, rows)
+    if len(rows) > _MOST_LEVELS and not named_by_files:
+        values = np.array([np.nan if re.match(r"0\d", t) else cells.parse(t)[0] for t in texts])
+        # Class indices count from 0 or 1, and none of them is far commoner than most.
+        indices = (values == np.rint(values)).all() and 0 <= values.min() <= 1
+        indices &= values.max() <= 1.1 * len(rows) and counts.max() <= 5 * np.median(counts)
+        if not (np.isnan(values).any() or indices):
+            return "a quantity"
+    return "a quantity or an id" if len(rows) and np.median(counts) < 3 else None
 
 
-def index_classes(labels: list[Any], origin: str, reading: Reading) -> tuple[np.ndarray, list[Any]]:
+def index_classes(
+    labels: list[Any], origin: str, named_by_files: bool, reading: Reading
+) -> tuple[np.ndarray, list[Any]]:
     """Returns each row's class index and the sorted classes."""
     typed = _typed(Counter(labels), reading)
     classes: list[Any] = sorted(set(typed.values()))
@@ -55,17 +61,18 @@ def index_classes(labels: list[Any], origin: str, reading: Reading) -> tuple[np.
             f"{origin} has only one class, {listed(classes)}; a classifier needs two or more. "
             "Give a folder per class, or name the class column with `label`."
         )
-    counts = np.bincount(y)
-    fractions = sum(isinstance(name, float) for name in classes)
-    if fractions > 20 or len(classes) > MAX_CLASSES or np.median(counts) < 3:
+    rows = Counter(dict(zip(classes, np.bincount(y).tolist(), strict=True)))
+    found = (
+        f"{origin} has {len(classes):,} different labels in {len(y):,} rows ({listed(classes, 3)})"
+    )
+    settled = reading.options.force_classes or reading.like
+    if not settled and (instead := why_not_classes(rows, named_by_files)):
         raise InputError(
-            f"{origin} has {len(classes):,} different labels in {len(y):,} rows "
-            f"({listed(classes, 3)}), which looks like a continuous value or an id. Most classes "
-            f"need 3 rows or more, and the limit is {MAX_CLASSES:,} classes; name the class column "
-            "with `label`, or bin the values."
+            f"{found}, which looks like {instead}, not like classes. Name the class column with "
+            f"`label`, bin a continuous value, or insist with `force_classes: true`.{reading.hint}"
         )
-    if rare := [name for name, count in zip(classes, counts, strict=True) if count < 10]:
-        reading.note(
-            f"Classes with under 10 rows are measured poorly or not at all: {listed(rare)}."
-        )
+    if len(classes) > MAX_CLASSES:
+        raise InputError(f"{found}, and the limit is {MAX_CLASSES:,} classes; merge some.")
+    if rare := [name for name in classes if rows[name] < _FEW_ROWS]:
+        reading.note(f"Classes with under {_FEW_ROWS} rows are measured poorly: {listed(rare)}.")
     return y, classes

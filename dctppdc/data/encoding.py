@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Encoding:
     """A number gives one feature and text one per category; a column's gap feature follows them.
 

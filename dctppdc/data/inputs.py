@@ -1,4 +1,7 @@
-"""New input to rows, exactly as in training, and rows back to a file."""
+"""New input to rows, exactly as in training, with nothing inferred from it.
+
+Pillow and pyarrow are imported for the input that needs them, so that a model starts quickly.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,51 +11,68 @@ from typing import Any
 import numpy as np
 
 from dctppdc.config.data_options import DataSpec
-from dctppdc.data.arrays import in_memory
-from dctppdc.data.chunk import Chunk, Reading
-from dctppdc.data.pixels import encode_pixels
+from dctppdc.data.chunk import Chunk, Reading, listed
+from dctppdc.data.images.pixels import encode_pixels
+from dctppdc.data.readers.arrays import in_memory
+from dctppdc.data.readers.sources import find_source
 from dctppdc.data.schema import Schema
-from dctppdc.data.sources import find_source
 from dctppdc.errors import InputError
 
 
 @dataclass(frozen=True)
 class Batch:
-    """Rows in `Dataset`'s convention, and for images their relative file names."""
+    """Rows in `Split`'s convention, and where in the input they are."""
 
     x: np.ndarray
-    names: list[str] | None = None
-    cells: Any = None  # an Arrow table of the same rows as the input has them, if it has columns
+    chunk: Chunk
+    start: int = 0  # within the chunk
+
+    @property
+    def names(self) -> list[str] | None:
+        """The images' relative file names."""
+        return self.chunk.names and self.chunk.names[self.start : self.start + len(self.x)]
+
+    @property
+    def header(self) -> tuple[str, ...]:
+        return self.chunk.table.names if self.chunk.table else ()
+
+    def column(self, name: str) -> Any:
+        """An Arrow array of that column's cells, as the input has them."""
+        table, rows = self.chunk.table, slice(self.start, self.start + len(self.x))
+        if self.chunk.typed:
+            return self.chunk.typed[name][rows]
+        assert table
+        return table.select([table.names.index(name)]).take(rows).as_written()
 
 
 def encode(schema: Schema, data: Any) -> np.ndarray:
     """An array, a data frame, an Arrow table or a dict of columns, in `Dataset`'s convention."""
-    return _encode(in_memory(data, "The input"), schema, Reading(DataSpec(source="input"), schema))
+    return _encode(
+        in_memory(data, "The input"), schema, Reading(DataSpec(source="The input"), schema, True)
+    )
 
 
 def stream(schema: Schema, path: str | Path) -> Iterator[Batch]:
     """One row per input row. A source with splits gives train, validation, then test."""
     options = DataSpec(source=str(path), sheet=schema.sheet)
-    reading, empty = Reading(options, schema), True
+    reading, empty = Reading(options, schema, streaming=True), True
     for chunk in find_source(str(path), Path()).read(reading):
         empty = False
         if chunk.images:
             yield from _stream_images(chunk, schema)
         else:
-            cells = chunk.table if chunk.cells is None else chunk.cells
-            yield Batch(_encode(chunk, schema, reading), cells=cells)
+            yield Batch(_encode(chunk, schema, reading), chunk)
     if empty:
         raise InputError(f"{path} has no rows; give one row or image per sample.")
 
 
 def _stream_images(chunk: Chunk, schema: Schema) -> Iterator[Batch]:
-    from dctppdc.data import images
+    from dctppdc.data.images import files
 
-    target, done = images.target_of(schema, chunk.origin), 0
-    for x, _ in images.decode(images.pictures(chunk), target):
-        rows = encode_pixels(x, schema, chunk) if target.mode == "F" else np.ascontiguousarray(x)
-        part = slice(done, done + len(x))
-        yield Batch(rows, chunk.names and chunk.names[part], chunk.table and chunk.table[part])
+    target, done = files.target_of(schema, chunk.origin), 0
+    for x, _ in files.decode(files.pictures(chunk), target):
+        rows = encode_pixels(x, schema, chunk) if target.deep else x.copy(order="C")
+        yield Batch(rows, chunk, done)
         done += len(x)
 
 
@@ -65,17 +85,27 @@ def _encode(chunk: Chunk, schema: Schema, reading: Reading) -> np.ndarray:
             f"{chunk.origin} has shape {array.shape}, but the model takes rows of "
             f"{schema.shape[0]} features."
         )
-    # Numbers of the encoded width can only be features, as `decompress` returns them.
-    features = array is not None and array.dtype.kind in "biuf" and array.shape[1:] == schema.shape
-    if features and array is not None:
+    if array is not None and array.dtype.kind in "biuf" and array.shape[1:] == schema.shape:
+        # Numbers of the encoded width are features, as `decompress` returns them.
         with np.errstate(over="ignore"):
-            x = np.ascontiguousarray(array, np.float32)
+            x = array.astype(np.float32, order="C")
+        encoding = schema.encoding
+        marks_gaps = encoding and encoding.gaps.any() and not encoding.categories.any()
+        if marks_gaps and x.shape[1] in map(len, schema.orders()):
+            raise InputError(
+                f"{chunk.origin} has {x.shape[1]:,} columns, which may be the training table's or "
+                f"the model's features; give {listed(schema.orders()[0], 3)} alone, or by name."
+            )
         if np.isfinite(x).all():
             return x
-    from dctppdc.data import cells, columns
+    from dctppdc.data.tables import columns, table
 
-    if array is not None:
-        chunk.table, chunk.named = cells.as_table(array, chunk.origin), False
-    x = columns.read_columns(*columns.match_columns(chunk, schema), chunk.where, reading)
-    encoding = schema.encoding()
-    return encoding.apply(x) if encoding else encode_pixels(x, schema, chunk)
+    cells = (
+        chunk.table
+        if chunk.table is not None and array is None
+        else table.as_table(array, chunk.origin)
+    )
+    x = columns.read_columns(
+        columns.match_columns(cells, chunk, schema), schema, chunk.where, reading
+    )
+    return schema.encoding.apply(x) if schema.encoding else encode_pixels(x, schema, chunk)

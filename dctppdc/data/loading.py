@@ -6,13 +6,13 @@ from pathlib import Path
 
 from dctppdc.config.data_options import Arrays, DataSpec, Progress
 from dctppdc.data import cache
-from dctppdc.data.arrays import read_arrays
 from dctppdc.data.assembly import assemble
 from dctppdc.data.chunk import Reading
 from dctppdc.data.dataset import TEST
-from dctppdc.data.download import UnavailableError
+from dctppdc.data.readers.arrays import read_arrays
+from dctppdc.data.readers.download import UnavailableError
+from dctppdc.data.readers.sources import Source, find_source
 from dctppdc.data.schema import DataInfo, Loaded
-from dctppdc.data.sources import find_source
 from dctppdc.errors import InputError
 
 
@@ -28,7 +28,7 @@ def load(
     `like` is what an earlier launch found. Its schema is then used, and none is inferred.
     """
     if isinstance(spec, Arrays):
-        reading = Reading(DataSpec(source="arrays"), like=like)
+        reading = Reading(spec.options, like=like)
         return assemble(list(read_arrays(spec)), seed, reading)
     try:
         return _load(spec, base, seed, progress, like)
@@ -47,23 +47,41 @@ def load(
 def _load(
     spec: DataSpec, base: Path, seed: int, progress: Progress | None, like: DataInfo | None
 ) -> Loaded:
-    source = find_source(spec.source, base)
-    try:
-        test = find_source(spec.test, base) if spec.test else None
-    except UnavailableError as error:  # no reason to fall back
-        raise InputError(f"data.test: {error}") from None
+    def other(option: str) -> Source | None:
+        try:
+            return find_source(name, base) if (name := getattr(spec, option)) else None
+        except UnavailableError as error:  # no reason to fall back
+            raise InputError(f"data.{option}: {error}") from None
+
+    test, labels = other("test"), other("labels")
+    source = find_source(spec.source, base, labels.path if labels else None)
     identities = [source.identity(), test and test.identity()]
     if identities[0] == identities[1]:
         raise InputError(f"data.test: {spec.test} is the source itself; give other rows.")
-    options = spec.model_dump(exclude={"source", "fallback", "test"})
-    key = hashlib.sha256(ascii((_code(), identities, options, seed)).encode()).hexdigest()[:32]
-    loaded = cache.fetch(key)
-    if like and not (loaded and loaded.info.fingerprint == like.fingerprint):
-        key = hashlib.sha256((key + like.model_dump_json()).encode()).hexdigest()[:32]
-        loaded = cache.fetch(key)
+    content = (_code(), identities, labels and labels.identity(), seed)
+
+    def key(options: DataSpec, stored: DataInfo | None = None) -> str:
+        described = options.model_dump(exclude={"source", "fallback", "test", "labels"})
+        text = ascii((content, described, stored and stored.model_dump_json()))
+        return hashlib.sha256(text.encode()).hexdigest()[:32]
+
+    # What `init` decoded serves the spec in which it wrote down what it inferred.
+    for unstated in ({}, {"label": None}, {"size": None}, {"label": None, "size": None}):
+        loaded = cache.fetch(key(options := spec.model_copy(update=unstated)))
+        same = loaded and (
+            not unstated or stated(options, loaded.info) == stated(spec, loaded.info)
+        )
+        if loaded and same and (not like or like.fingerprint == loaded.info.fingerprint):
+            break
+    else:
+        loaded = cache.fetch(key(spec, like)) if like else None
     if loaded is None:
         reading = Reading(spec, progress=progress, like=like)
         chunks = list(source.read(reading))
+        if labels and labels.path and chunks:
+            from dctppdc.data.readers.labels import attach_labels  # which loads pyarrow
+
+            attach_labels(labels.path, chunks, spec.label)
         if test:
             if any(chunk.split == TEST for chunk in chunks):
                 reading.note("The source's own test rows are left out, as `test` names others.")
@@ -74,11 +92,18 @@ def _load(
                 )
             chunks = [chunk for chunk in chunks if chunk.split != TEST]
             chunks += [replace(chunk, split=TEST) for chunk in test.read(reading)]
-        loaded = cache.store(key, assemble(chunks, seed, reading))
+        loaded = cache.store(key(spec, like), assemble(chunks, seed, reading))
     return replace(loaded, info=loaded.info.model_copy(update={"source": spec.source}))
+
+
+def stated(spec: DataSpec, info: DataInfo) -> DataSpec:
+    """`spec` with the class column and the image size that were inferred."""
+    schema = info.schema_
+    size = schema.shape[1:] if schema.pixels and schema.pixels.resize else None
+    return spec.model_copy(update={"label": spec.label or schema.label, "size": spec.size or size})
 
 
 def _code() -> bytes:
     """Part of the cache key, so that no entry outlives the code that decoded it."""
-    files = Path(__file__).parent.glob("*.py")
+    files = Path(__file__).parent.rglob("*.py")
     return hashlib.sha256(b"".join(map(Path.read_bytes, sorted(files)))).digest()

@@ -1,6 +1,7 @@
 """What was loaded, and how to read new input in the same way. Both are stored as JSON."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -10,6 +11,8 @@ from dctppdc.config.data_options import Kind
 from dctppdc.data.dataset import Samples
 from dctppdc.data.encoding import Encoding
 
+# Fields that version 1 lacks default to what it did. `Schema.version` selects its other rules.
+VERSION = 2
 Label = bool | int | float | str
 
 
@@ -23,6 +26,21 @@ class Column(_Stored):
     name: str
     fill: float | str | None = None
     categories: tuple[str, ...] = ()
+    gap: bool = False  # whether one more feature marks an empty cell
+    # These three decide what a cell such as 1,234 is.
+    decimal: Literal[".", ","] | None = None
+    largest: float | None = None  # training magnitude, or None if training had thousands marks
+    whole: bool = False
+
+    @property
+    def width(self) -> int:
+        return (len(self.categories) or 1) + self.gap
+
+
+def _encoding(columns: tuple[Column, ...]) -> Encoding:
+    fill = [c.categories.index(c.fill) if isinstance(c.fill, str) else c.fill for c in columns]
+    categories = np.array([len(column.categories) for column in columns])
+    return Encoding(categories, np.array([c.gap for c in columns]), np.array(fill, np.float32))
 
 
 class Pixels(_Stored):
@@ -34,6 +52,7 @@ class Pixels(_Stored):
     flat: bool = False
     resize: bool = False
     deep: bool = False  # image files of more than 8 bits
+    whole: bool = True  # whether training had whole numbers alone
 
     @property
     def scale(self) -> float:
@@ -45,6 +64,7 @@ class Pixels(_Stored):
 class Schema(_Stored):
     """Turns raw input into rows of `shape`, (C, H, W) or (F,), and class indices into names."""
 
+    version: int = 1
     kind: Kind = "table"
     shape: tuple[int, ...]
     classes: list[Label]
@@ -64,14 +84,20 @@ class Schema(_Stored):
         has_pixels = isinstance(stored, dict) and stored.get("pixels")
         return {"kind": "image", **stored} if has_pixels else stored
 
+    @cached_property
     def encoding(self) -> Encoding | None:
-        if self.kind != "table":
-            return None
-        fill = [
-            c.categories.index(c.fill) if isinstance(c.fill, str) else c.fill for c in self.columns
-        ]
-        categories = np.array([len(column.categories) for column in self.columns])
-        return Encoding(categories, np.zeros(len(fill), bool), np.array(fill, np.float32))
+        return _encoding(self.columns) if self.kind == "table" else None
+
+    def with_fills(self, train: np.ndarray) -> "Schema":
+        """A table's schema with the fill values of these decoded rows."""
+        fills = zip(self.columns, _encoding(self.columns).fit(train).fill.tolist(), strict=True)
+        columns = [c if c.categories else c.model_copy(update={"fill": fill}) for c, fill in fills]
+        return self.model_copy(update={"columns": tuple(columns)})
+
+    def orders(self) -> list[tuple[str, ...]]:
+        """What input without names may hold: the features, all but the class, or all columns."""
+        unlabelled = tuple(name for name in self.header if name != self.label)
+        return [tuple(column.name for column in self.columns), unlabelled, self.header]
 
 
 class DataInfo(_Stored):
@@ -83,6 +109,7 @@ class DataInfo(_Stored):
     rows: dict[str, int]
     majority_accuracy: float
     notes: list[str]
+    suggested: dict[str, Any] = {}  # data options against leaks, which `init` writes
     schema_: Schema
 
     def summary(self) -> str:
@@ -93,7 +120,7 @@ class DataInfo(_Stored):
             what = f"{shape[1]}x{shape[2]} {kind} images"
         rows = ", ".join(f"{count:,} {split}" for split, count in self.rows.items())
         classes = self.schema_.classes
-        names = ", ".join(map(str, classes[:4])) + ", ..." * (len(classes) > 4)
+        names = ", ".join(map(str, classes[:4])) + (", ..." if len(classes) > 4 else "")
         return f"{self.source}: {rows}; {what}; {len(classes):,} classes ({names})"
 
 

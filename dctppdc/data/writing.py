@@ -11,6 +11,7 @@ from typing import IO, Any
 
 import numpy as np
 
+from dctppdc.data.images.pixels import LARGEST_FRACTION
 from dctppdc.data.schema import Schema
 from dctppdc.errors import InputError
 from dctppdc.files import as_text, replacing
@@ -34,13 +35,15 @@ def _raw(schema: Schema, x: np.ndarray) -> np.ndarray:
     if pixels is None:
         return x
     x = np.clip(x * pixels.scale, pixels.low, pixels.high)
+    if pixels.whole and pixels.low == 0:  # else a black image would be read again as fractions
+        x[x.max((1, 2, 3)) <= LARGEST_FRACTION] /= pixels.scale
     return np.ascontiguousarray(x.transpose(0, 2, 3, 1) if pixels.channels_last else x)
 
 
 def _table(schema: Schema, x: np.ndarray) -> Any:
     import pyarrow as pa
 
-    from dctppdc.data.columns import decode_columns
+    from dctppdc.data.tables.columns import decode_columns
 
     width = int(np.prod(schema.shape))
     if schema.columns:

@@ -91,7 +91,9 @@ def _retrain(record: Record, trial: Trial) -> bytes:
 
     lacking = f"{record.weights(trial.trial)} is absent or damaged, and training it again"
     try:
-        loaded = data.load(record.spec.data, Path(record.launches[-1].base), record.spec.seed)
+        loaded = data.load(
+            record.spec.data, Path(record.launches[-1].base), record.spec.seed, like=record.data
+        )
     except InputError as error:
         raise InputError(f"{lacking} needs the sweep's data: {error}") from None
     if loaded.info.fingerprint != record.data.fingerprint:

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field, ValidationError
 from dctppdc import data
 from dctppdc.errors import InputError
 
-FORMAT = 1
+FORMAT = 2  # a schema of format 1 is read unchanged; see `data.schema.VERSION`
 MANIFEST, WEIGHTS, CODE = "model.json", "weights.safetensors", "code"
 
 

@@ -49,7 +49,7 @@ def recognises(path: Path, copy: Sequence[str] = ()) -> bool:
 
 
 def _copied(batch: data.Batch, name: str, source: Path) -> pa.ChunkedArray:
-    names = [] if batch.cells is None else batch.cells.column_names
+    names = batch.header
     if not names:
         raise InputError(f"--copy {name}: {source} has no columns; leave out --copy.")
     alike = [each for each in names if each.casefold() == name.casefold()]
@@ -58,7 +58,7 @@ def _copied(batch: data.Batch, name: str, source: Path) -> pa.ChunkedArray:
         raise InputError(
             f"--copy {name}: {source} has no such column; the nearest are {', '.join(nearest)}."
         )
-    return batch.cells[name if name in alike else alike[0]]
+    return batch.column(name if name in alike else alike[0])
 
 
 def _table(

@@ -7,7 +7,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from dctppdc.data import Arrays, Schema, arrays, encode, load, write_decoded
+from dctppdc.data import Arrays, Schema, encode, load, write_decoded
+from dctppdc.data.readers import arrays
 from dctppdc.errors import InputError
 
 X = np.random.default_rng(0).integers(0, 256, (30, 3, 5, 6), np.uint8)
@@ -148,7 +149,7 @@ def test_a_data_frame_with_gaps():
     )
     info = from_arrays(frame, pd.Series(["p", "q"] * 14 + [None, None], dtype="string")).info
     assert (info.schema_.shape, info.schema_.classes, sum(info.rows.values())) == (
-        (3,),
+        (4,),
         ["p", "q"],
         28,
     )

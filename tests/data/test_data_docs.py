@@ -3,7 +3,7 @@ from pathlib import Path
 
 from dctppdc.cli.starter import starter_spec
 from dctppdc.data import DataSpec
-from dctppdc.data.builtin import BUNDLED, DOWNLOADS
+from dctppdc.data.readers.builtin import BUNDLED, DOWNLOADS
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
 
@@ -20,5 +20,5 @@ def test_the_guide_shows_what_init_finds(streamed):
     scans = starter_spec("scans", Path("scans.yaml"), None)[1]
     assert streamed(scans.schema_, "new_scans").shape == (5, 1, 8, 8)
     wines = starter_spec("wines.csv", Path("wines.yaml"), "grower")[1]
-    assert streamed(wines.schema_, "new_wines.csv").shape == (5, 15)
+    assert streamed(wines.schema_, "new_wines.csv").shape == (5, 16)
     assert "\n        ".join([wines.summary(), *wines.notes]) in guide

@@ -8,7 +8,8 @@ import pyarrow.parquet as pq
 import pytest
 from PIL import Image
 
-from dctppdc.data import chunk, images, stream
+from dctppdc.data import chunk, stream
+from dctppdc.data.images import files as images
 from dctppdc.errors import InputError
 
 
@@ -131,9 +132,9 @@ def test_one_class_or_none_is_refused(loaded):
 def test_processes_keep_the_order_and_pass_errors_on(monkeypatch):
     monkeypatch.setattr(images, "_PROCESS_COST", 1)
     monkeypatch.setattr(images, "CHUNK_VALUES", 1)
-    monkeypatch.setattr("joblib.externals.loky.cpu_count", lambda: 2)
+    monkeypatch.setattr("joblib.cpu_count", lambda: 2)
     files = [(str(i), str(Path(save(f"{i}.png", noise(i))).resolve())) for i in range(8)]
-    target = images.Target("RGB", 6, 8)
+    target = images.Target((3, 6, 8), deep=False)
     x = np.concatenate([x for x, _ in images.decode(files, target)])
     np.testing.assert_array_equal(x.transpose(0, 2, 3, 1), [noise(i) for i in range(8)])
     with pytest.raises(InputError, match="bad is not an image"):

@@ -14,8 +14,9 @@ import pytest
 from PIL import Image
 
 from dctppdc.cli.starter import starter_spec
-from dctppdc.data import builtin, cache, download, loading
-from dctppdc.data.download import Download
+from dctppdc.data import cache, loading
+from dctppdc.data.readers import builtin, download
+from dctppdc.data.readers.download import Download
 from dctppdc.errors import InputError
 
 TABLE = ("a,label\n" + "".join(f"{i * 7 % 11}.5,{i % 2}\n" for i in range(30))).encode()
@@ -80,7 +81,7 @@ def test_a_broken_download_is_never_used(fault, offer, loaded):
 
 
 def test_a_silent_server_leads_to_the_fallback(offer, loaded, monkeypatch):
-    monkeypatch.setattr(download, "ANSWER_SECONDS", 0.1)
+    monkeypatch.setattr(download, "READ_SECONDS", 0.1)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         offer("good", port=silent.getsockname()[1])
         info = loaded("remote", fallback="digits", label="kind").info
@@ -204,7 +205,7 @@ def test_importing_is_light():
     modules = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     )
-    heavy = {"torch", "ray", "sklearn", "pandas", "pyarrow", "PIL", "duckdb", "pooch"}
+    heavy = {"torch", "ray", "sklearn", "pandas", "pyarrow", "PIL", "clevercsv", "pooch"}
     assert not heavy & set(modules.stdout.split())
 
 

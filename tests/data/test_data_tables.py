@@ -9,7 +9,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from dctppdc.data import DataInfo, encode, text, write_decoded
+from dctppdc.data import DataInfo, encode, write_decoded
+from dctppdc.data.readers import layout
 from dctppdc.errors import InputError
 
 HEADER = ["weight", "income", "city", "kind"]
@@ -130,7 +131,7 @@ def test_other_formats_read_like_the_clean_file(loaded):
 
 
 def test_a_file_of_many_blocks_keeps_its_rows_and_their_numbers(loaded, streamed, monkeypatch):
-    monkeypatch.setattr(text, "_CHUNK_CELLS", 30)
+    monkeypatch.setattr(layout, "_CHUNK_CELLS", 30)
     schema = loaded(write(FORMS["german"])).info.schema_
     np.testing.assert_array_equal(streamed(schema, "t.csv"), EXPECTED)
     with pytest.raises(InputError, match="row 37: 'oops'"):
@@ -148,7 +149,7 @@ def test_a_file_of_many_blocks_keeps_its_rows_and_their_numbers(loaded, streamed
             "row 6: '#DIV/0!' in column 'income'",
         ),
         (table([HEADER, *ROWS[:20], ["1", "2"], *ROWS[20:]]), {}, "row 22: '1,2' has 2 cells"),
-        (table([HEADER[1:], *ROWS]), {}, "row 1: .* has 3 cells"),
+        (table([HEADER[1:], *ROWS]), {}, "row 2: .* has 4 cells, but the table has 3"),
         (table().replace(",b\n", ',"b\n', 1), {}, "row 3: .* check its quotes"),
         (table([["n", "kind"], *([f"{int(r[1]):,}", r[3]] for r in ROWS)]), {}, "set `decimal`"),
         (rewritten(3, lambda cell: "a"), {}, "column 'kind', has only one class"),
@@ -156,10 +157,9 @@ def test_a_file_of_many_blocks_keeps_its_rows_and_their_numbers(loaded, streamed
         (table(), {"label": "knd"}, "did you mean 'kind'"),
         (table(), {"ignore": HEADER[:3]}, "no usable feature"),
         (table(), {"size": 8}, "`size` does not apply"),
-        (table([["a", "A", "b", "c"], *ROWS]), {}, "several columns named 'A', 'a'"),
-        (table(delimiter=" "), {}, "only one column.*`delimiter`"),
+        (table([["a", "a", "b", "c"], *ROWS]), {}, "several columns named 'a'"),
+        (table(delimiter=":"), {}, "only one column.*`delimiter`"),
         (table([HEADER]), {}, "has no rows"),
-        ("1,5;2,5;3,5\n" * 20, {}, "set `delimiter`"),
         ("", {}, "is empty"),
         (bytes(range(256)), {}, "t.csv"),
     ],
@@ -199,7 +199,9 @@ def test_ids_and_constants_are_left_out_unless_kept(name, values, loaded):
 
 def test_columns_that_may_leak_the_label_are_pointed_out(loaded):
     notes = " ".join(loaded(write(with_column("code", [3, 8] * 20))).info.notes)
-    assert "own whole number in 'income';" in notes
+    assert "serial" not in notes
+    serial = with_column("Cell", [207_800_000 + i * 7919 % 9973 for i in range(40)])
+    assert "any ids: 'Cell'." in " ".join(loaded(write(serial)).info.notes)
     assert "read straight from 'code';" in notes
 
 
@@ -208,8 +210,8 @@ def test_fills_and_categories_come_from_the_training_rows_alone(loaded):
     result = loaded(write(table()), test="test.csv")
     train, test = result.samples.dataset().train.x, result.samples.dataset().test.x
     medians = np.median(train, axis=0)
-    np.testing.assert_array_equal(test[:2], [[9, medians[1], 0, 0], [medians[0], 9, 0, 1]])
-    assert any("Filled 150 empty cells" in note for note in result.info.notes)
+    np.testing.assert_array_equal(test[:2], [[9, medians[1], 0, 0], [medians[0], 9, 0, 0]])
+    assert any("city=Rome" in note for note in result.info.notes)
 
 
 def test_labels_are_typed_and_gaps_left_out(loaded):
@@ -234,7 +236,7 @@ def test_a_table_per_class_without_header(loaded, streamed):
     write("notes", "d/README.txt")
     info = loaded("d").info
     assert (info.schema_.classes, sum(info.rows.values())) == (["a", "b"], 40)
-    assert streamed(info.schema_, write("1,2\n")).tolist() == [[1, 2]]
+    assert streamed(info.schema_, write("1,2\n")).tolist() == [[1, 0, 2]]
 
 
 def test_without_a_header_columns_match_by_position(loaded, streamed):
@@ -280,7 +282,7 @@ def test_new_input_is_matched_by_name(loaded):
     with pytest.warns(UserWarning, match="city=Rome"):
         assert encode(schema, columns | {"City": ["Rome"]}).tolist() == [[1.5, 3, 0, 0]]
     assert encode(schema, pa.table(columns)[:0]).shape == (0, 4)
-    with pytest.raises(InputError, match="column 'city' holds list"):
+    with pytest.raises(InputError, match="column 'City' is neither a number nor text"):
         encode(schema, columns | {"City": [[1]]})
     with pytest.raises(InputError, match="lacks 'income'"):
         encode(schema, {"weight": [1], "city": ["Oslo"]})

@@ -112,7 +112,7 @@ def test_a_damaged_or_newer_model_is_refused(sweep, tmp_path):
     (tmp_path / "m/weights.safetensors").write_bytes(b"cut")
     with pytest.raises(InputError, match="damaged"):
         dctppdc.load(tmp_path / "m")
-    (tmp_path / "m/model.json").write_text(json.dumps(manifest | {"format": 2}))
+    (tmp_path / "m/model.json").write_text(json.dumps(manifest | {"format": 99}))
     with pytest.raises(InputError, match="upgrade dctppdc"):
         dctppdc.load(tmp_path / "m")
 

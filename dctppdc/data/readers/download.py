@@ -1,9 +1,6 @@
 """Checksummed downloads, by pooch."""
 
 import hashlib
-import queue
-import threading
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +8,7 @@ from pathlib import Path
 from dctppdc.data.chunk import Reading
 from dctppdc.errors import InputError
 
-ANSWER_SECONDS = 5
+CONNECT_SECONDS, READ_SECONDS = 3, 15
 
 
 class UnavailableError(InputError):
@@ -45,32 +42,6 @@ class _Bar:
         self.reading.report(self.what, self.total, self.total)
 
 
-def _answering(mirrors: tuple[str, ...], file: str) -> Iterator[str]:
-    """Mirrors in the order in which they answer.
-
-    A request's timeout covers neither name lookup nor a host's several addresses, so behind a
-    firewall that drops packets only a deadline on a thread gives up within seconds.
-    """
-    import requests
-
-    answers: queue.Queue[str | None] = queue.Queue()
-
-    def ask(mirror: str) -> None:
-        try:
-            requests.head(mirror + file, timeout=ANSWER_SECONDS)
-        except OSError:
-            answers.put(None)
-        else:
-            answers.put(mirror)
-
-    for mirror in mirrors:
-        threading.Thread(target=ask, args=(mirror,), daemon=True).start()
-    with suppress(queue.Empty):
-        for _ in mirrors:
-            if answer := answers.get(timeout=ANSWER_SECONDS):
-                yield answer
-
-
 def _intact(path: Path, sha256: str) -> bool:
     with suppress(OSError), path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest() == sha256
@@ -82,21 +53,26 @@ def download(name: str, files: Download, folder: Path, reading: Reading) -> None
     wanted = [file for file, sha256 in files.sha256.items() if not _intact(folder / file, sha256)]
     if not wanted:
         return
-    import pooch
+    import pooch  # these are slow to import, and seldom needed
+    import requests
 
     cause = "no server answered"
     logger = pooch.get_logger()
     silenced, logger.disabled = logger.disabled, True
     try:
-        for mirror in _answering(files.mirrors, wanted[0]):
+        for mirror in files.mirrors:
             try:
                 for file in wanted:
                     bar = _Bar(f"Downloading {file}", reading)
-                    getter = pooch.HTTPDownloader(progressbar=bar, chunk_size=1 << 16, timeout=30)
+                    getter = pooch.HTTPDownloader(
+                        bar, 1 << 16, timeout=(CONNECT_SECONDS, READ_SECONDS)
+                    )
                     pooch.retrieve(mirror + file, files.sha256[file], file, folder, None, getter)
                 return
             except ValueError:
                 cause = f"{mirror}{file} has the wrong checksum"
+            except (requests.ConnectionError, requests.Timeout):
+                continue
             except OSError as error:
                 cause = f"{file}: {error}"
     finally:

@@ -1,24 +1,31 @@
-"""From a source's name to its files, and from its files to chunks."""
+"""From a source's name to its files, and from its files to chunks.
+
+The table readers load pyarrow, so they are imported only for tables.
+"""
 
 import difflib
+import hashlib
 import os
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from dctppdc.data.arrays import is_idx, label_file, read_array_file
-from dctppdc.data.builtin import BUNDLED, DOWNLOADS, bundled_file, read_bundled
+import xxhash
+
 from dctppdc.data.cache import cache_folder
-from dctppdc.data.chunk import Chunk, Reading, blaming, counted, listed
+from dctppdc.data.chunk import Chunk, Reading, check_size, counted, listed, read_errors
 from dctppdc.data.dataset import TEST, TRAIN, VALIDATION
-from dctppdc.data.download import UnavailableError, download
+from dctppdc.data.readers.arrays import array_chunks, is_idx, per_row, read_array, read_npz
+from dctppdc.data.readers.builtin import BUNDLED, DOWNLOADS, bundled_file, read_bundled
+from dctppdc.data.readers.download import UnavailableError, download
 from dctppdc.errors import InputError
 
-_TEXT = (".csv", ".tsv", ".tab", ".txt", ".data")
+_TEXT = (".csv", ".tsv", ".tab", ".txt", ".data", ".dat", ".arff", ".trn", ".tst")
 _TABLES = (*_TEXT, *(f"{suffix}.gz" for suffix in _TEXT), ".xlsx", ".xlsm", ".xls", ".ods")
-_PARQUET = (".parquet", ".pq")
+_UNSURE = (".txt", ".dat")
 # Pillow also opens EPS, by running Ghostscript, and has stubs for formats that it cannot decode.
 _IMAGES = tuple(
     f".{suffix}"
@@ -29,7 +36,10 @@ _IMAGES = tuple(
     )
 )
 _SPLIT_WORDS = {"train": TRAIN, "training": TRAIN, "test": TEST, "testing": TEST, "t10k": TEST}
+_SPLIT_WORDS |= {"trn": TRAIN, "tst": TEST}
 _SPLIT_WORDS |= dict.fromkeys(("val", "valid", "validation", "dev"), VALIDATION)
+_LABEL_ARRAY = r"(labels|(?<![a-zA-Z])[yY](?![a-zA-Z]))(?!.*\.npz$)"
+_SHARD = r"\d-of-\d|(?<![a-z])(part|shard|chunk)[-_.]?\d"
 
 
 @dataclass(frozen=True)
@@ -41,13 +51,16 @@ class Source:
     path: Path | None = None
 
 
-def find_source(name: str, base: Path) -> Source:
-    """Looks beside `base`, then in $DCTPPDC_DATA, then among the built-in names."""
+def find_source(name: str, base: Path, labels: Path | None = None) -> Source:
+    """Looks beside `base`, then in $DCTPPDC_DATA, then among the built-in names.
+
+    `labels` is a file that is no part of the source, even if it lies within.
+    """
     folders = [base, *map(Path, filter(None, [os.environ.get("DCTPPDC_DATA")]))]
-    with blaming(repr(name), "check the path"):
+    with read_errors(repr(name), "check the path"):
         for path in (folder.expanduser() / Path(name).expanduser() for folder in folders):
             if path.exists():
-                return _on_disk(path)
+                return _on_disk(path, labels)
     if name in BUNDLED:
         return Source(lambda: _digest(bundled_file(name)), lambda _: iter([read_bundled(name)]))
     if name in DOWNLOADS:
@@ -71,13 +84,13 @@ def _kind(name: str) -> str | None:
     name = name.lower()
     if name.endswith(_IMAGES):
         return "image"
-    if name.endswith(_TABLES + _PARQUET):
+    if name.endswith((*_TABLES, ".parquet", ".pq")):
         return "table"
     return "array" if name.endswith((".npz", ".npy")) or is_idx(name) else None
 
 
 def _walk(root: Path) -> list[str]:
-    """Every visible file, as a sorted relative path with forward slashes."""
+    """Every visible file, as a sorted relative path. A folder without folders ends in a slash."""
 
     def fail(error: OSError) -> None:
         raise error
@@ -91,60 +104,73 @@ def _walk(root: Path) -> list[str]:
         folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
         prefix = "".join(f"{part}/" for part in here.relative_to(root).parts)
         found += [prefix + name for name in files if not name.startswith((".", "~$"))]
+        if prefix and not folders:
+            found.append(prefix)
     return sorted(found)
 
 
 def _digest(path: Path) -> str:
-    import hashlib
-
-    import xxhash
-
-    with blaming(path), path.open("rb") as file:
+    with read_errors(path), path.open("rb") as file:
         return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
 
 
-def _on_disk(path: Path) -> Source:
+def _label_file(path: Path) -> Path | None:
+    """The file of labels that goes with a file of rows: x_train.csv has y_train.csv."""
+    name = path.name.replace("images", "labels").replace("idx3", "idx1")
+    for letter in "yY":
+        other = path.with_name(re.sub(r"(?<![a-zA-Z])[xX](?![a-zA-Z])", letter, name))
+        if other != path and other.is_file():
+            return other
+    return None
+
+
+def _on_disk(path: Path, labels: Path | None) -> Source:
+    root, wanted, strays, empty = path.parent, [path.name] if path.is_file() else [], [], []
     if path.is_dir():
-        root, by_kind = path, defaultdict(list)
+        root, by_kind, whole = path, defaultdict(list), path.resolve()
         for name in _walk(path):
-            by_kind[_kind(name)].append(name)
-        strays = by_kind.pop(None, [])
+            if not (labels and labels == whole / name):
+                by_kind["folder" if name.endswith("/") else _kind(name)].append(name)
+        strays, folders = by_kind.pop(None, []), by_kind.pop("folder", [])
         # Beside data, a .txt file is most often a licence or an annotation.
-        weight = {k: sum(not n.endswith(".txt") for n in names) for k, names in by_kind.items()}
+        weight = {k: sum(not n.endswith(_UNSURE) for n in names) for k, names in by_kind.items()}
         names = by_kind.pop(max(weight, key=weight.__getitem__)) if weight else []
-        wanted = [name for name in names if not name.endswith(".txt")] or names
+        wanted = [name for name in names if not name.endswith(_UNSURE)] or names
         strays = sorted({*strays, *names}.union(*by_kind.values()) - set(wanted))
-    else:
-        root, strays = path.parent, []
-        wanted = [path.name] if _kind(path.name) and path.is_file() else []
+        empty = sorted(set(folders) - {name[: name.rfind("/") + 1] for name in wanted})
     if not wanted:
         raise InputError(
-            f"{path} holds no data in a known format; give images, CSV, TSV, parquet, xlsx, IDX, "
-            ".npz or .npy files. Archives must be unpacked, and pickles are never read."
+            f"{path} holds no data in a known format; give images, CSV, TSV, parquet, xlsx, ARFF, "
+            "IDX, .npz or .npy files. Archives must be unpacked, and pickles are never read."
         )
 
     def identity() -> str:
         if _kind(wanted[0]) == "image":
             # Reading every photo would take as long as decoding; any write moves the change time.
-            with blaming(path):
+            with read_errors(path):
                 stats = (os.stat(f"{root}/{name}") for name in wanted)  # noqa: PTH116
                 marks: list = [(s.st_size, s.st_mtime_ns, s.st_ctime_ns, s.st_ino) for s in stats]
         else:
-            # Labels that are kept beside an array are part of its content.
             files = {root / name for name in wanted}
-            marks = [_digest(file) for file in sorted(files | {label_file(f) or f for f in files})]
-        return repr((wanted, marks, strays))
+            check_size(sum(file.stat().st_size for file in files), path)
+            marks = [_digest(f) for f in sorted(files | {_label_file(f) or f for f in files})]
+        return repr((wanted, marks, strays, empty))
 
     def read(reading: Reading) -> Iterator[Chunk]:
         if strays:
             reading.note(f"Passed over {counted(len(strays), 'other file')}: {listed(strays, 3)}.")
+        if empty:
+            reading.note(f"These folders hold no data, so they are no classes: {listed(empty)}.")
         return _read_files(root, wanted, reading)
 
     return Source(identity, read, path.resolve())
 
 
 def _split_named(name: str) -> int | None:
-    splits = {_SPLIT_WORDS.get(word) for word in re.split(r"[^a-z0-9]+", name.lower())} - {None}
+    words = re.split(r"[^a-z0-9]+", name.lower())
+    if _kind(name) == "table":  # as in datatraining.txt and test2.csv
+        words += re.findall(r"(train|test)(?:ing)?\d*\.", name.lower())
+    splits = {_SPLIT_WORDS.get(word) for word in words} - {None}
     return splits.pop() if len(splits) == 1 else None
 
 
@@ -167,7 +193,7 @@ def _arrange(names: list[str], reading: Reading) -> Iterator[tuple[int, list[str
         return
     for split in (TRAIN, VALIDATION, TEST, None):
         if files := [name for name, top in zip(names, tops, strict=True) if split_of[top] == split]:
-            if split is None and reading.schema is None:
+            if split is None and not reading.streaming:
                 others = sorted(top for top in split_of if split_of[top] is None)
                 reading.note(f"Passed over what belongs to no split: {listed(others)}.")
             else:
@@ -175,25 +201,37 @@ def _arrange(names: list[str], reading: Reading) -> Iterator[tuple[int, list[str
 
 
 def _read_files(root: Path, names: list[str], reading: Reading) -> Iterator[Chunk]:
-    kind = _kind(names[0])
+    kind, pairs = _kind(names[0]), {}
+    if kind != "image":
+        pairs = {name: other for name in names if (other := _labels_beside(root / name, reading))}
+        # torchvision keeps each file both packed and unpacked.
+        spare = {
+            *pairs.values(),
+            *(root / n[:-3] for n in names if is_idx(n) and n.endswith(".gz")),
+        }
+        if kind == "array":
+            spare |= {root / n for n in names if re.search(_LABEL_ARRAY, n.rpartition("/")[2])}
+        names = [name for name in names if root / name not in spare] or names
     for split, files, inner in _arrange(names, reading):
         if kind == "image":
             if any(name.count("/") > 1 for name in inner):
                 reading.note("The top folders are the classes; folders within them are pooled.")
+            folder = root.absolute()  # joblib's processes may have started elsewhere
             yield Chunk(
                 str(root),
                 split,
-                images=[f"{root}/{name}" for name in files],
+                images=[f"{folder}/{name}" for name in files],
                 names=files,
                 labels=_folder_classes(files, inner),
             )
             continue
         for name, within in zip(files, inner, strict=True):
-            with blaming(root / name):
-                for chunk in _read_file(root / name, len(names) == 1, reading):
+            stem = within.removesuffix(".gz").rpartition(".")[0].partition("/")[0]
+            is_shard = reading.version > 1 and re.search(_SHARD, stem.lower())
+            with read_errors(root / name):
+                for chunk in _read_file(root / name, pairs.get(name), reading):
                     chunk.split = chunk.split or split
-                    stem = within.removesuffix(".gz").rpartition(".")[0]
-                    chunk.file_class = stem.partition("/")[0]
+                    chunk.file_class = None if is_shard else stem
                     yield chunk
 
 
@@ -205,13 +243,37 @@ def _folder_classes(files: list[str], inner: list[str]) -> list[str | None]:
     return [folder if folder and _split_named(folder) is None else None] * len(files)
 
 
-def _read_file(path: Path, alone: bool, reading: Reading) -> Iterator[Chunk]:
+def _labels_beside(path: Path, reading: Reading) -> Path | None:
+    """A y.csv may be a table in its own right; labels have one column, or an id and one."""
+    other, options = _label_file(path), reading.options
+    if other is None or _kind(path.name) == "array":
+        return other
+    from dctppdc.data.readers.labels import read_label_table
+
+    has_column = options.label or (reading.schema and reading.schema.label)
+    if has_column or options.labels or (reading.like and reading.version == 1):
+        return None
+    with suppress(InputError):
+        table = read_label_table(other)
+        return other if len(table.names) <= (2 if table.named else 1) else None
+    return None
+
+
+def _read_file(path: Path, labels: Path | None, reading: Reading) -> Iterable[Chunk]:
+    chunks: Iterable[Chunk]
+    if path.suffix.lower() == ".npz":
+        return read_npz(path, reading)
     if _kind(path.name) == "array":
-        return read_array_file(path, alone, reading)
-    if path.suffix.lower() in _PARQUET:
-        from dctppdc.data.parquet import read_parquet
+        chunks = array_chunks(str(path), read_array(path), reading)
+        if labels and not reading.streaming:
+            (chunk,) = chunks = list(chunks)
+            chunk.labels = per_row(read_array(labels), chunk, "labels")
+        return chunks
+    from dctppdc.data.readers.labels import attach_labels
+    from dctppdc.data.readers.tabular import read_table
 
-        return read_parquet(path, reading)
-    from dctppdc.data.text import read_text_table
-
-    return read_text_table(path, reading)
+    chunks = read_table(path, reading)
+    if labels and not reading.streaming and (chunks := list(chunks)):
+        attach_labels(labels, chunks, None)
+        reading.note("The labels come from the files named y beside those named x.")
+    return chunks

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from dctppdc.data.chunk import Chunk
-from dctppdc.data.download import Download
+from dctppdc.data.readers.download import Download
 
 _IDX_FILES = (
     "train-images-idx3-ubyte.gz",
@@ -87,9 +87,10 @@ def read_bundled(name: str) -> Chunk:
         rows = np.loadtxt(bundled_file(name), np.uint8, delimiter=",")
         side = round((rows.shape[1] - 1) ** 0.5)
         return Chunk(name, array=rows[:, :-1].reshape(-1, side, side), labels=rows[:, -1].tolist())
-    import pyarrow as pa
-    from sklearn import datasets
+    from sklearn import datasets  # which takes a second
+
+    from dctppdc.data.tables.table import as_table
 
     data = datasets.load_wine() if name == "wine" else datasets.load_breast_cancer()
-    table = pa.table(dict(zip(map(str, data.feature_names), data.data.T, strict=True)))
+    table = as_table(dict(zip(data.feature_names, data.data.T, strict=True)), name)
     return Chunk(name, table=table, labels=data.target_names[data.target].tolist())

@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from dctppdc.data.cells import as_table
 from dctppdc.data.chunk import CHUNK_VALUES, Chunk, Reading
+from dctppdc.data.tables.table import as_table, column_names
 from dctppdc.errors import InputError
 
 
@@ -45,18 +45,23 @@ def read_parquet(path: Path, reading: Reading) -> Iterator[Chunk]:
             batch.validate(full=True)
             chunk = Chunk(str(path), numbers=np.arange(start, start + len(batch)))
             start += len(batch)
-            columns = dict(zip(batch.schema.names, batch.columns, strict=True))
-            if len(columns) < batch.num_columns:
-                as_table(batch, str(path))  # names the repeated column
+            columns = dict(
+                zip(column_names(tuple(schema.names), str(path)), batch.columns, strict=True)
+            )
             for name in class_names.keys() & columns.keys():
                 indices = columns[name]  # -1 stands for no label
                 known = pc.if_else(pc.less(indices, 0), None, indices)
                 columns[name] = pa.array(class_names[name]).take(known)
+            classes = [name for name in class_names if name in columns]
+            if len(classes) == 1 and classes[0] not in reading.options.ignore:
+                chunk.label_column = classes[0]
             if image:
                 _take_images(columns.pop(image), chunk)
             elif tensor:
                 chunk.array = columns.pop(tensor.name).to_numpy_ndarray()
-            chunk.table = as_table(columns, str(path))
+            if columns:
+                chunk.table = as_table(columns, str(path))
+                chunk.typed = columns if reading.streaming else None
             yield chunk
 
 

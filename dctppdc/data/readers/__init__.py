@@ -1,0 +1,1 @@
+"""From files and built-in names to chunks of raw rows."""

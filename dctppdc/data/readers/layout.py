@@ -1,0 +1,211 @@
+"""Where the table lies among a file's rows: below its titles and header, and above its totals."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import chain, islice
+from typing import Any
+
+import numpy as np
+
+from dctppdc.data.chunk import LABEL_NAMES, Chunk, Reading, counted
+from dctppdc.data.tables import cells
+from dctppdc.data.tables.table import Table, column_names, from_cells, join, numbered
+from dctppdc.errors import InputError
+
+HEAD_ROWS = 200
+_HEAD_COLUMNS = 100  # the layout is judged by this many columns at each end
+_CHUNK_CELLS = 1 << 20
+_BYTES_PER_CELL = 13  # of a Table
+_ROW_NAMES = "rownames"
+_LONG_RUN = 8  # this many measurements are in order by chance once in 20,000 rows
+
+Row = list[Any]
+
+
+def _text(cell: Any) -> str:
+    return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell).strip()
+
+
+def _filled(rows: Iterable[Row], origin: str, skip: int | None) -> Iterator[tuple[int, Row]]:
+    """The rows that are not blank, numbered as a spreadsheet shows them."""
+    number = 0
+    try:
+        for number, row in enumerate(rows, 1):
+            if number > (skip or 0) and any(map(_text, row)):
+                yield number, row
+    except csv.Error as error:
+        raise InputError(f"{origin}, row {number + 1}: {error}; check its quotes.") from None
+
+
+def _ends(row: Row) -> Row:
+    wide = len(row) > 2 * _HEAD_COLUMNS
+    return row[:_HEAD_COLUMNS] + row[-_HEAD_COLUMNS:] if wide else row
+
+
+def _names_positions(first: np.ndarray, body: np.ndarray) -> bool:
+    """Whether numbers such as 1, 2, 3 or wavelengths head the columns and are no measurements."""
+    steps, body_steps = np.diff(first), np.diff(body)
+    if len(first) < 2 or not len(body) or not ((steps > 0).all() or (steps < 0).all()):
+        return False
+    low, high = np.fmin.reduce(body), np.fmax.reduce(body)
+    far = (np.maximum(low - first, first - high) > high - low).all() and len(body) >= _LONG_RUN
+    ordered = ((body_steps > 0).all(1) | (body_steps < 0).all(1)).any()
+    even = len(first) >= 3 and np.allclose(steps, steps[0]) and (body != first).all(0).mean() > 0.5
+    even &= not np.isclose(body_steps, body_steps[:, :1]).all(1).mean() > 0.5
+    return bool(far or even or (len(first) >= _LONG_RUN and not ordered))
+
+
+def _is_header(rows: list[Row], reading: Reading) -> bool:
+    """Judges the first row of training data by the rows below it."""
+    rows = [_ends(row) for row in rows if len(row) == len(rows[0])]
+    table = from_cells([cell for row in rows for cell in row], len(rows[0]))
+    (codes, texts), is_text = table.texts(), table.flags & cells.TEXT > 0
+    is_number = ~np.isnan(table.values)
+    unique = is_text[0] & (codes[1:] != codes[0]).all(0)
+    known = {*LABEL_NAMES[:-1], (reading.options.label or "label").lower()}
+    if any(texts[code].lower() in known for code in codes[0, unique]):
+        return True
+    if (is_text[0] & (is_number[1:].sum(0) > is_text[1:].sum(0))).any():
+        return True
+    if not is_number[0].any():
+        return bool(2 * unique.sum() > len(unique))
+    numbers = table.values[:, is_number[0]]
+    return bool((unique == is_text[0]).all() and _names_positions(numbers[0], numbers[1:]))
+
+
+def _find_header(rows: list[list[str]], first: int, reading: Reading) -> int | None:
+    """The index of the header. `first` is the first row that fills the table's width."""
+    header, known, row = reading.options.header, reading.header, rows[first]
+    if header is not None:
+        return first if header else None
+    if known:
+        keys = set(map(cells.key, known))
+        hits = [len(keys & set(map(cells.key, _ends(row)))) for row in rows[: first + _LONG_RUN]]
+        if max(hits):
+            return hits.index(max(hits))
+    if not reading.schema:
+        counting = [str(i) for i in range(len(row))]  # the names that pandas gives
+        if len(row) > 3 and row in (counting, ["", *counting[:-1]]):
+            return first
+        return first if _is_header(rows[first:], reading) else None
+    # The model takes columns by position. Only names where it expects numbers are a header.
+    columns = reading.schema.columns
+    expects_numbers = not columns or not all(column.categories for column in columns)
+    is_names = expects_numbers and all(cells.parse(cell)[1] & cells.TEXT for cell in row if cell)
+    by_pandas = len(row) > 3 and row == [str(i) for i in range(len(row))]
+    return first if is_names or by_pandas or tuple(row) == numbered(len(row)) else None
+
+
+def _layout(
+    rows: list[list[str]], origin: str, reading: Reading
+) -> tuple[int, tuple[str, ...] | None]:
+    """The first row of data, and the names that a header gives."""
+    width = Counter(map(len, reversed(rows))).most_common(1)[0][0]
+    filled = [sum(map(bool, row)) for row in rows]
+    # A title fills at most half of a row. Above data with no header, it is a single word or phrase.
+    whole = (
+        i for i, r in enumerate(rows) if 0 <= width - len(r) <= 1 and 2 * filled[i] > max(filled)
+    )
+    first = next(whole, 0) if reading.options.skip_rows is None else 0
+    below = [row for row in rows[first + 1 :] if len(row) == width]
+    if len(rows[first]) == width - 1 and below and not any(map(cells.is_number, rows[first])):
+        starts = [row[0] for row in below]
+        names = len(set(starts)) == len(starts) and not any(
+            re.search(r"\d[.,]\d", s) for s in starts
+        )
+        if not any(row[-1] for row in below):  # the rows end in a delimiter
+            rows[first].append("")
+        elif all(
+            cells.parse(cell)[1] & cells.TEXT for cell in below[0] if cell
+        ) and first + 2 < len(rows):
+            first += 1  # a title above the header
+        elif names and (not reading.schema or _ROW_NAMES in reading.schema.header):
+            rows[first].insert(0, _ROW_NAMES)  # R writes no name above its row names
+    header = _find_header(rows, first, reading)
+    if header is None:
+        titles = [filled[i] == 1 and not any(map(cells.is_number, rows[i])) for i in range(first)]
+        start = [*titles, False].index(False)
+        reading.note("There is no header, so the columns are column1, column2 and so on.")
+    else:
+        start = header
+        if sum(map(cells.is_number, rows[header][:3])) > 1:
+            reading.note("The first row's numbers name the columns; `header: false` makes it data.")
+    if start:
+        reading.note(f"Skipped {counted(start, 'title row')}; `skip_rows` changes that.")
+    return (
+        (start, None) if header is None else (start + 1, column_names(tuple(rows[start]), origin))
+    )
+
+
+def _ends_in_totals(table: Table) -> bool:
+    """Whether the last row alone says so, or holds the sums of most columns of numbers."""
+    last, above = table.values[-1], table.values[:-1]
+    sums = np.isclose(last, np.nansum(above, 0), 1e-3) & ((np.abs(above) > 0).sum(0) >= _LONG_RUN)
+    sums &= np.abs(last) > np.fmax.reduce(np.abs(above), initial=0)
+    if 2 * sums.sum() > (~np.isnan(last)).sum():
+        return True
+    worded = table.select(np.flatnonzero(table.flags[-1] & cells.TEXT)[:_HEAD_COLUMNS].tolist())
+    words = r"(?i)(grand )?(totals?|sum|mean|average):?"
+    if not any(re.fullmatch(words, text) for text in worded.take(slice(-1, None)).texts()[1]):
+        return False
+    codes, texts = worded.texts()
+    return any(
+        re.fullmatch(words, texts[code]) for code in codes[-1, (codes[:-1] != codes[-1]).all(0)]
+    )
+
+
+def _blocks(
+    rows: Iterator[tuple[int, Row]], width: int, origin: str
+) -> Iterator[tuple[Table, np.ndarray]]:
+    while True:
+        numbers, items = [], []
+        for number, row in islice(rows, 1 + _CHUNK_CELLS // width):
+            if len(row) != width:
+                raise InputError(
+                    f"{origin}, row {number}: {','.join(map(_text, row))[:60]!r} has "
+                    f"{counted(len(row), 'cell')}, but the table has {counted(width, 'column')}; "
+                    "mend or remove the row."
+                )
+            numbers.append(number)
+            items += row
+        if not numbers:
+            return
+        yield from_cells(items, width), np.array(numbers)
+
+
+def to_chunks(
+    raw: Iterable[Row], origin: str, delimiter: str | None, reading: Reading, named: bool = False
+) -> Iterator[Chunk]:
+    """A chunk per block if streaming, else one. `named` says that the first row is the header."""
+    rows = _filled(raw, origin, reading.options.skip_rows)
+    head = list(islice(rows, 1))
+    if not head:
+        return
+    head += islice(rows, min(HEAD_ROWS, 2 * _LONG_RUN + _CHUNK_CELLS // 4 // len(head[0][1])))
+    texts = [[*map(_text, row)] for _, row in head]
+    first, header = (
+        (1, column_names(tuple(texts[0]), origin)) if named else _layout(texts, origin, reading)
+    )
+    names = header or numbered(Counter(map(len, texts[first:])).most_common(1)[0][0])
+    if header and not reading.schema:
+        reading.header = reading.header or header
+    tables, numbers, size = [], [], 0
+    for table, block in _blocks(chain(head[first:], rows), len(names), origin):
+        table = replace(table, names=names, named=bool(header), delimiter=delimiter)
+        if reading.streaming:
+            yield Chunk(origin, table=table, numbers=block)
+            continue
+        size += _BYTES_PER_CELL * table.values.size + table.vocabulary.nbytes
+        reading.reserve(size, origin)
+        tables.append(table)
+        numbers.append(block)
+    if tables:
+        table = join(tables)
+        tables.clear()
+        if reading.version > 1 and len(table) > _LONG_RUN and _ends_in_totals(table):
+            reading.note(f"Left out the last row of {origin}, which holds totals.")
+            table = table.take(slice(-1))
+        yield Chunk(origin, table=table, numbers=np.concatenate(numbers))

@@ -1,0 +1,107 @@
+"""A table's file as chunks. Any extension that is not known stands for delimited text.
+
+Arrow's CSV reader is slow on wide files, and needs a Python callback to pass over blank rows, with
+which its threads can abort the interpreter at exit. So the `csv` module reads the rows.
+
+Each library is imported for its own format, which keeps `sweep --check` quick.
+"""
+
+import csv
+import gzip
+import zipfile
+from collections.abc import Iterator
+from functools import partial
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+from dctppdc.data.chunk import Chunk, Reading, check_size, listed
+from dctppdc.data.readers.layout import HEAD_ROWS, to_chunks
+from dctppdc.data.readers.parquet import read_parquet
+from dctppdc.errors import InputError
+
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_HEAD_BYTES = 1 << 20
+_SAMPLE_CHARACTERS = 1 << 14
+
+
+def read_table(path: Path, reading: Reading, delimiters: str = ",;\t| ") -> Iterator[Chunk]:
+    if path.suffix.lower() in (".parquet", ".pq"):
+        yield from read_parquet(path, reading)
+        return
+    if path.suffix.lower() in WORKBOOKS:
+        yield from to_chunks(_sheet_rows(path, reading), str(path), None, reading)
+        return
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    with opener(path, "rb") as binary:
+        encoding = _encoding(binary.read(_HEAD_BYTES), path)
+    with opener(path, "rt", encoding=encoding, newline="") as file:
+        if ".arff" in path.name.lower():
+            import arff
+
+            content = arff.load(file, return_type=arff.DENSE_GEN)
+            names = [name for name, _ in content["attributes"]]
+            yield from to_chunks(chain([names], content["data"]), str(path), None, reading, True)
+            return
+        head = list(islice(file, HEAD_ROWS))
+        sample = [line.strip("\r\n ") for line in head[reading.options.skip_rows :] if line.strip()]
+        if not sample:
+            raise InputError(f"{path} is empty; give a table with one row per sample.")
+        delimiter = reading.options.delimiter or _delimiter(sample, delimiters, reading)
+        lines = map(str.strip, chain(head, file)) if delimiter == " " else chain(head, file)
+        rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+        yield from to_chunks(rows, str(path), delimiter, reading)
+
+
+def _encoding(head: bytes, path: Path) -> str:
+    import charset_normalizer
+
+    if len(head) == _HEAD_BYTES and b"\0" not in head:  # end at a whole character
+        head = head[: head.rfind(b"\n") + 1] or head
+    best = charset_normalizer.from_bytes(head, threshold=10, cp_isolation=_ENCODINGS).best()
+    if best is None or "\0" in str(best):
+        raise InputError(
+            f"{path} is neither text nor data in a known format; save a table as CSV UTF-8. "
+            "Archives must be unpacked, and pickles are never read."
+        )
+    return "utf_8_sig" if best.encoding == "utf_8" else best.encoding
+
+
+def _delimiter(lines: list[str], candidates: str, reading: Reading) -> str:
+    """The training file's, where it gives the model's columns. A row or two cannot show one."""
+    schema = reading.schema
+    if schema and schema.delimiter:
+        first = [cell.strip() for cell in next(csv.reader(lines, delimiter=schema.delimiter))]
+        if schema.named:
+            fits = bool(schema.columns) and schema.columns[0].name in first
+        else:
+            fits = len(first) in map(len, schema.orders())
+        if fits or not reading.streaming:
+            return schema.delimiter
+    import clevercsv
+
+    sample = "\n".join(lines[: 3 + _SAMPLE_CHARACTERS // max(map(len, lines))])
+    dialect = clevercsv.Detector().detect(sample, delimiters=list(candidates))
+    return (dialect and dialect.delimiter) or ","
+
+
+def _sheet_rows(path: Path, reading: Reading) -> Iterator[list[Any]]:
+    from python_calamine import CalamineWorkbook, SheetVisibleEnum
+
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            check_size(2 * sum(member.file_size for member in archive.infolist()), path)
+    with CalamineWorkbook.from_path(str(path)) as book:
+        wanted = reading.options.sheet
+        sheet = partial(book.get_sheet_by_name, load_merged_cells=False)
+        if wanted and wanted not in book.sheet_names and not reading.streaming:
+            raise InputError(f"{path} has no sheet {wanted!r}; use {listed(book.sheet_names)}.")
+        shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
+        if wanted not in book.sheet_names:
+            sheets = {name: sheet(name) for name in shown}
+            wanted = max(shown, key=lambda name: sheets[name].height * sheets[name].width)
+            if len(shown) > 1:
+                reading.note(f"Read the largest sheet, {wanted!r}; `sheet` chooses another.")
+        for row in sheet(wanted).to_python(skip_empty_area=False):
+            yield [str(cell) if isinstance(cell, bool) else cell for cell in row]

@@ -1,0 +1,226 @@
+"""A table's cells as whole arrays, so that the work follows the cells and not the columns."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import date, time, timedelta
+from decimal import Decimal
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dctppdc.data.chunk import listed, tidy
+from dctppdc.data.tables import cells
+from dctppdc.errors import InputError
+
+# A number in its shortest form can be written again from its value, so its text is not kept.
+_SHORTEST = r"^-?(?:0|[1-9]\d{0,14})(?:\.\d*[1-9])?$"
+_PLAIN = r"^[-+]?\d+(?:[.,]\d+)?(?:[eE][-+]\d\d+)?$"
+_EXACT_INTEGERS = 2**53  # float64 holds every integer up to here
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Each array is (rows, columns). A cell is a number, a word, both (as $5 is), or empty."""
+
+    values: np.ndarray  # NaN where the cell is no number
+    flags: np.ndarray  # as `cells` defines them
+    words: np.ndarray  # an index into `vocabulary`, or -1
+    vocabulary: pa.Array = field(default_factory=lambda: pa.nulls(0, pa.large_string()))
+    names: tuple[str, ...] = ()
+    named: bool = True  # whether a header gave the names
+    delimiter: str | None = None
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def _indexed(self, index: Any) -> "Table":
+        return replace(
+            self, values=self.values[index], flags=self.flags[index], words=self.words[index]
+        )
+
+    def take(self, rows: np.ndarray | slice) -> "Table":
+        return self._indexed(rows)
+
+    def select(self, columns: Sequence[int]) -> "Table":
+        if list(columns) == list(range(len(self.names))):
+            return self
+        return replace(
+            self._indexed(np.s_[:, columns]), names=tuple(self.names[i] for i in columns)
+        )
+
+    def texts(self, spell: Callable[[str], str] = tidy) -> tuple[np.ndarray, list[str]]:
+        """Each cell as an index into a list of different texts. An empty cell is ""."""
+        worded = self.words >= 0
+        words, by_word = np.unique(self.words[worded], return_inverse=True)
+        numbers, by_number = np.unique(self.values[~worded], return_inverse=True)
+        texts = [*map(spell, self.vocabulary.take(words).to_pylist())]
+        texts += ["" if n != n else np.format_float_positional(n, trim="-") for n in numbers]
+        distinct: dict[str, int] = {}
+        index = np.array([distinct.setdefault(text, len(distinct)) for text in texts], np.int32)
+        codes = np.empty(worded.shape, np.int32)
+        codes[worded], codes[~worded] = index[by_word], index[len(words) + by_number]
+        return codes, list(distinct)
+
+    def as_written(self) -> pa.Array:
+        """The first column as text."""
+        codes, texts = self.texts(str)
+        return pa.array(texts, pa.string()).take(codes[:, 0])
+
+    def labels(self, column: int) -> list[Any]:
+        """A column of classes or groups, with None where there is none."""
+        table = self.select([column])
+        codes, texts = table.texts()
+        gaps = {text for text in texts if text.lower() in cells.MISSING}
+        if len(gaps) == len(texts) or (table.flags & cells.TEXT).any():
+            gaps = {""}
+        boolean = (table.flags & cells.BOOLEAN).any()
+        typed = [None if t in gaps else t.lower() == "true" if boolean else t for t in texts]
+        return [typed[code] for code in codes[:, 0].tolist()]
+
+
+def join(tables: Sequence[Table], axis: int = 0) -> Table:
+    """One below another, or side by side. The names are the first one's."""
+    if len(tables) == 1:
+        return tables[0]
+    starts = np.cumsum([0, *(len(table.vocabulary) for table in tables)]).tolist()
+    words = [np.where(t.words < 0, -1, t.words + s) for t, s in zip(tables, starts, strict=False)]
+    return replace(
+        tables[0],
+        values=np.concatenate([table.values for table in tables], axis),
+        flags=np.concatenate([table.flags for table in tables], axis),
+        words=np.concatenate(words, axis),
+        vocabulary=pa.concat_arrays([table.vocabulary for table in tables]),
+    )
+
+
+def _parse_matching(texts: pa.Array, pattern: str) -> tuple[np.ndarray, np.ndarray]:
+    """`cells.parse` for the plain numbers that match, all at once. Other cells get NaN."""
+    texts = pc.if_else(pc.match_substring_regex(texts, pattern), texts, "nan")
+    flags, lengths = np.zeros(len(texts), np.uint8), pc.binary_length(texts).to_numpy()
+    three_decimals = np.zeros(len(texts), bool)
+    for mark, flag in ((".", cells.POINT), (",", cells.COMMA))[: 1 + ("[.,]" in pattern)]:
+        place = pc.find_substring(texts, mark).to_numpy()
+        flags[place >= 0] = flag
+        three_decimals |= (place >= 0) & (lengths - place == 4)
+    if (flags == cells.COMMA).any():
+        texts = pc.replace_substring(texts, ",", ".")
+    values = texts.cast(pa.float64()).to_numpy(zero_copy_only=False, writable=True)
+    flags[three_decimals & (np.abs(values) >= 1) & (np.abs(values) < 1000)] |= cells.UNSURE
+    return values, flags
+
+
+def _from_texts(texts: pa.Array, width: int) -> Table:
+    texts = pc.fill_null(texts, "")
+    values, flags = _parse_matching(texts, _SHORTEST)
+    rest, words = np.isnan(values), np.full(len(texts), -1, np.int32)
+    coded = pc.dictionary_encode(pc.utf8_trim_whitespace(texts.filter(rest)))
+    word_values, word_flags = _parse_matching(coded.dictionary, _PLAIN)
+    odd = np.flatnonzero(np.isnan(word_values))
+    for i, word in zip(odd, coded.dictionary.take(odd).to_pylist(), strict=True):
+        word_values[i], word_flags[i] = cells.parse(word)
+    words[rest] = index = coded.indices.to_numpy()
+    values[rest], flags[rest] = word_values[index], word_flags[index]
+    return Table(
+        values.reshape(-1, width),
+        flags.reshape(-1, width),
+        words.reshape(-1, width),
+        coded.dictionary.cast(pa.large_string()),
+    )
+
+
+def _from_numbers(values: np.ndarray, flags: int = 0) -> Table:
+    values = values.astype(np.result_type(values, np.float32), copy=False)
+    shape = values.shape
+    return Table(
+        values, np.broadcast_to(np.uint8(flags), shape), np.broadcast_to(np.int32(-1), shape)
+    )
+
+
+def from_cells(items: list[Any], width: int) -> Table:
+    """From Python values, row after row. Only text is parsed: a real number stays as it is."""
+    try:
+        return _from_texts(pa.array(items, pa.string(), from_pandas=True), width)
+    except (pa.ArrowInvalid, pa.ArrowTypeError):
+        numbers, flags = np.full(len(items), np.nan), np.zeros(len(items), np.uint8)
+    texts = [""] * len(items)
+    for i, item in enumerate(items):
+        if isinstance(item, float | np.floating | Decimal):
+            numbers[i] = item
+        elif isinstance(item, bool | np.bool):
+            texts[i], flags[i] = str(item), cells.BOOLEAN
+        elif isinstance(item, str | int | np.integer):
+            texts[i] = str(item)
+        elif isinstance(item, date | time | timedelta) and item == item:  # NaT is a date too
+            texts[i], flags[i] = str(item), cells.OTHER
+        elif isinstance(item, list | tuple | dict | bytes | complex | np.ndarray):
+            flags[i] = cells.OTHER
+    table, typed = _from_texts(pa.array(texts), width), ~np.isnan(numbers)
+    table.values.flat[typed], table.words.flat[typed] = numbers[typed], -1
+    return replace(table, flags=table.flags | flags.reshape(-1, width))
+
+
+def _from_column(given: Any) -> Table:
+    try:
+        column = given if isinstance(given, pa.Array) else pa.array(given, from_pandas=True)
+    except (pa.ArrowInvalid, pa.ArrowTypeError):  # numbers and text together
+        return from_cells(list(given), 1)
+    if isinstance(column, pa.ChunkedArray):
+        column = column.combine_chunks()
+    if pa.types.is_dictionary(column.type):
+        column = column.dictionary_decode()
+    kind = column.type
+    if pa.types.is_decimal(kind) or pa.types.is_null(kind):
+        column, kind = column.cast(pa.float64()), pa.float64()
+    if pa.types.is_floating(kind) or pa.types.is_integer(kind):
+        values = column.to_numpy(zero_copy_only=False)
+        if pa.types.is_floating(kind) or not (np.abs(values) >= _EXACT_INTEGERS).any():
+            return _from_numbers(values[:, None])
+    elif pa.types.is_nested(kind) or "binary" in str(kind) or "extension" in str(kind):
+        return _from_numbers(np.full((len(column), 1), np.nan), cells.OTHER)
+    table = _from_texts(column.cast(pa.large_string()), 1)
+    flag = cells.BOOLEAN if kind == pa.bool_() else 0
+    flag |= cells.OTHER | cells.TEXT if pa.types.is_temporal(kind) else 0
+    table.flags[column.is_valid().to_numpy(zero_copy_only=False)] |= flag
+    return table
+
+
+@lru_cache(4)  # a served model gets the same header with every request
+def column_names(header: tuple[object, ...], origin: str) -> tuple[str, ...]:
+    names = tuple(tidy(cell) or f"column{i}" for i, cell in enumerate(header, 1))
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(
+            f"{origin} has several columns named {listed(repeated)}; rename them, or set "
+            "`header: false` if the first row is data."
+        )
+    return names
+
+
+def numbered(count: int) -> tuple[str, ...]:
+    return column_names(("",) * count, "")
+
+
+def as_table(data: Any, origin: str) -> Table:
+    """From a 2-D array, a data frame, an Arrow table or a dict of columns."""
+    if isinstance(data, np.ndarray):
+        if data.ndim != 2 or data.dtype.kind not in "biufOSU":
+            raise InputError(
+                f"{origin} holds {data.dtype} values of shape {data.shape}; give one row of real "
+                "numbers per sample."
+            )
+        numeric, width = data.dtype.kind in "biuf", data.shape[1]
+        table = _from_numbers(data) if numeric else from_cells(data.ravel().tolist(), width)
+        return replace(table, names=numbered(width), named=False)
+    columns: Iterable[Any]
+    if isinstance(data, pa.Table | pa.RecordBatch):
+        header, columns = data.schema.names, data.columns
+    else:
+        header = list(data if isinstance(data, Mapping) else np.asarray(data.columns, object))
+        columns = (data[name] for name in header)
+    names = column_names(tuple(header), origin)
+    if hasattr(data, "iloc") and len(data) < len(names):  # pandas is slow to hand out a column
+        return replace(as_table(data.to_numpy(), origin), names=names, named=True)
+    return replace(join([_from_column(column) for column in columns], axis=1), names=names)

@@ -19,10 +19,12 @@ REQUIREMENTS = (
     "mlflow",
     "numpy",
     "pandas",
+    "platformdirs",
     "pyarrow",
     "pydantic",
     "safetensors",
     "torch",
+    "xxhash",
 )
 _DIGEST_TAG = "dctppdc.digest"
 

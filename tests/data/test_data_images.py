@@ -1,5 +1,7 @@
 import io
 import json
+import struct
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -160,3 +162,50 @@ def test_hugging_face_parquet(loaded):
     ]
     np.testing.assert_array_equal(result.samples.dataset().test.x[1], noise(2).transpose(2, 0, 1))
     assert list(stream(result.info.schema_, "d"))[-1].names == ["0.png", "1.png", "2.png"]
+
+
+def png(name, header, rows, after=b""):
+    """Pillow writes neither 16-bit colour nor an EXIF block after the pixels."""
+    body = zlib.compress(b"".join(b"\0" + row.tobytes() for row in rows))
+    parts = [b"IHDR" + struct.pack(">2I5B", *header, 0, 0, 0), b"IDAT" + body, after, b"IEND"]
+    framed = (
+        struct.pack(">I", len(p) - 4) + p + struct.pack(">I", zlib.crc32(p)) for p in parts if p
+    )
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
+    Path(name).write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(framed))
+    return name
+
+
+def test_sixteen_bit_colour_keeps_its_depth(loaded, streamed):
+    values = np.arange(144).reshape(6, 8, 3) * 7
+    for i in range(10):
+        png(f"d/{i % 2}/{i}.png", (8, 6, 16, 2), np.roll(values, i, 0).astype(">u2"))
+    rows = streamed(loaded("d").info.schema_, "d/0/0.png")
+    np.testing.assert_allclose(rows[0], values.transpose(2, 0, 1) / values.max(), rtol=1e-6)
+
+
+def test_exif_after_the_pixels_turns_the_image(loaded, streamed):
+    exif, grey = Image.Exif(), noise(0, (6, 8))
+    exif[0x0112] = 6
+    for i in range(10):
+        png(f"d/{i % 2}/{i}.png", (6, 8, 8, 0), np.rot90(grey + i), b"eXIf" + exif.tobytes()[6:])
+    np.testing.assert_array_equal(streamed(loaded("d").info.schema_, "d/0/0.png")[0, 0], grey)
+
+
+def test_a_grey_palette_is_grey_and_an_empty_folder_is_noted(loaded):
+    folder(make=lambda i: Image.fromarray(noise(i, (6, 8))).convert("P"))
+    Path("d/fox").mkdir()
+    info = loaded("d").info
+    assert info.schema_.shape == (1, 6, 8)
+    assert "no classes: 'fox/'." in info.notes[0]
+
+
+def test_a_stack_of_frames_is_refused(loaded):
+    save(
+        f"{folder()}/cat/stack.tif",
+        noise(0),
+        save_all=True,
+        append_images=[Image.fromarray(noise(1))],
+    )
+    with pytest.raises(InputError, match=r"stack\.tif has several frames"):
+        loaded("d")

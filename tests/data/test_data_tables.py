@@ -1,13 +1,11 @@
-import csv
 import gzip
-import io
-import zipfile
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from table_files import as_csv, workbook, write
 
 from dctppdc.data import DataInfo, encode, write_decoded
 from dctppdc.data.readers import layout
@@ -29,15 +27,7 @@ EXPECTED = np.array([[r[0], r[1], r[2] == "Oslo", r[2] != "Oslo"] for r in ROWS]
 
 
 def table(rows=(HEADER, *ROWS), **dialect):
-    file = io.StringIO()
-    csv.writer(file, **{"lineterminator": "\n", **dialect}).writerows(rows)
-    return file.getvalue()
-
-
-def write(content, name="t.csv"):
-    Path(name).parent.mkdir(parents=True, exist_ok=True)
-    Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
-    return name
+    return as_csv(rows, **dialect)
 
 
 def rewritten(column, change, **dialect):
@@ -72,6 +62,11 @@ FORMS = {
     "trailing delimiter": table(lineterminator=",\n"),
     "decomposed accents": table().replace("ü", "u\u0308"),
     "spaces": table().replace(",", ", "),
+    "space-separated": table(delimiter=" "),
+    "aligned": "".join(f"{a:>9} {b:>9} {c:>9}  {d:<6}\n" for a, b, c, d in (HEADER, *ROWS)),
+    "row names": table([HEADER, *([i + 1, *row] for i, row in enumerate(ROWS))]),
+    "delimiter after the rows alone": table([HEADER, *([*row, ""] for row in ROWS)]),
+    "other case": table().replace("Oslo", "OSLO", 2),
 }
 
 
@@ -83,37 +78,18 @@ def test_every_form_reads_like_the_clean_file(form, loaded, streamed):
     np.testing.assert_array_equal(streamed(info.schema_, "t.csv"), EXPECTED)
 
 
-def workbook(path, sheets):
-    """The least that a reader accepts as an xlsx file."""
-    office = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
-
-    def cell(value):
-        number = value.lstrip("-").replace(".", "").isdigit()
-        return (
-            f"<c><v>{value}</v></c>" if number else f'<c t="inlineStr"><is><t>{value}</t></is></c>'
-        )
-
-    with zipfile.ZipFile(path, "w") as book:
-        link = f'<Relationship Id="w" Type="{office}/officeDocument" Target="xl/workbook.xml"/>'
-        book.writestr("_rels/.rels", f"<Relationships>{link}</Relationships>")
-        tabs = "".join(f'<sheet name="{name}" r:id="{name}"/>' for name in sheets)
-        book.writestr(
-            "xl/workbook.xml", f'<workbook xmlns:r="{office}"><sheets>{tabs}</sheets></workbook>'
-        )
-        links = "".join(
-            f'<Relationship Id="{n}" Type="{office}/worksheet" Target="worksheets/{n}.xml"/>'
-            for n in sheets
-        )
-        book.writestr("xl/_rels/workbook.xml.rels", f"<Relationships>{links}</Relationships>")
-        for name, rows in sheets.items():
-            body = "".join(f"<row>{''.join(map(cell, row))}</row>" for row in rows)
-            book.writestr(
-                f"xl/worksheets/{name}.xml", f"<worksheet><sheetData>{body}</sheetData></worksheet>"
-            )
+@pytest.mark.parametrize(
+    "last", [["1", "2", "", "Total"], [*EXPECTED[:, :2].sum(0), "all", "both"]]
+)
+def test_a_last_row_of_totals_is_left_out(last, loaded):
+    info = loaded(write(table([HEADER, *ROWS, last]))).info
+    assert info.fingerprint == loaded(write(table())).info.fingerprint
+    assert "holds totals" in info.notes[0]
 
 
 def test_other_formats_read_like_the_clean_file(loaded):
-    workbook("t.xlsx", {"Notes": [["Read me"]], "Rows": [["Survey"], HEADER, *ROWS]})
+    typed = [[float(row[0]), int(row[1]), *row[2:]] for row in ROWS]
+    workbook("t.xlsx", {"Notes": [["Read me"]], "Rows": [["Survey"], HEADER, *typed]})
     weight, income, city, kind = zip(*ROWS, strict=True)
     columns = [
         list(map(float, weight)),
@@ -124,7 +100,10 @@ def test_other_formats_read_like_the_clean_file(loaded):
     pq.write_table(pa.table(columns, HEADER), "t.parquet")
     write(gzip.compress(table().encode()), "t.csv.gz")
     clean = loaded(write(table())).info.fingerprint
-    for name in ("t.xlsx", "t.parquet", "t.csv.gz"):
+    kinds = ["numeric", "integer", "string", "{a,b}"]
+    attributes = "".join(f"@attribute {n} {k}\n" for n, k in zip(HEADER, kinds, strict=True))
+    write(f"% A comment\n@relation t\n{attributes}@data\n{table(ROWS)}", "t.arff")
+    for name in ("t.xlsx", "t.parquet", "t.csv.gz", "t.arff", write(table(), "t.anything")):
         assert loaded(name).info.fingerprint == clean
     with pytest.raises(InputError, match="no sheet 'Data'; use 'Notes', 'Rows'"):
         loaded("t.xlsx", sheet="Data")

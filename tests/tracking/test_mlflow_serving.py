@@ -38,7 +38,7 @@ print(dctppdc.__file__, *seen, sep="\\n")
 
 def trained(folder, table, labels):
     loaded = data.load(data.Arrays(table, labels), Path(), 0)
-    settings = support.settings("pca", hidden_width=256, epochs=20)
+    settings = support.settings("pca", hidden_width=256, truncation=6, epochs=40)
     result = run_trial(settings, loaded.samples.dataset(), 0)
     record = sweep(folder, data=loaded.info)
     add(record, settings=settings, metrics=result.metrics)
@@ -51,11 +51,13 @@ def trained(folder, table, labels):
 def test_the_logged_model_is_served_and_brings_what_it_needs(work):
     random = np.random.default_rng(0)
     table = pd.DataFrame({"a": random.normal(size=200), "b": random.normal(size=200)})
-    table["site"] = random.choice(["north", "south"], 200)
-    record = trained(work / "results/demo", table, np.where(table["a"] > 0, "bénin", "malin"))
+    table["site"] = random.choice(["01", "1", "NA", "None", "north"], 200)
+    record = trained(
+        work / "results/demo", table, np.where(table["site"].isin(["01", "NA"]), "bénin", "malin")
+    )
     rows = table[["site", "b", "a"]].head(20)
     expected = dctppdc.load(record.folder / "model").predict(rows).tolist()
-    assert set(expected) == {"bénin", "malin"}
+    assert expected == np.where(rows["site"].isin(["01", "NA"]), "bénin", "malin").tolist()
     for name in ("pyproject.toml", "uv.lock"):
         (work / name).write_text("# the user's own")
     uri = Tracker(record.folder).finish().model
@@ -74,6 +76,12 @@ def test_the_logged_model_is_served_and_brings_what_it_needs(work):
             assert requests.post(f"{url}/invocations", **request).json() == {
                 "predictions": expected
             }
+        for row, alone in enumerate(expected):
+            request = {
+                "data": rows[row : row + 1].to_csv(),
+                "headers": {"Content-Type": "text/csv"},
+            }
+            assert requests.post(f"{url}/invocations", **request).json() == {"predictions": [alone]}
         refused = requests.post(
             f"{url}/invocations", json={"dataframe_records": [{"a": 1, "b": 2}]}
         )

@@ -18,8 +18,11 @@ def _default(value: object) -> str:
 
 
 def _applies_to(setting: str) -> str:
-    names = [name for name in PREPROCESSINGS if applies(setting, name)]
-    return "all" if len(names) == len(PREPROCESSINGS) else ", ".join(names)
+    kinds = SETTINGS[setting].kinds
+    names = [name for name in PREPROCESSINGS if applies(setting, {"preprocessing": name}, kinds[0])]
+    if len(names) < len(PREPROCESSINGS):
+        return ", ".join(names)
+    return "all" if len(kinds) > 1 else f"{kinds[0]}s"
 
 
 def _tables() -> dict[str, list[tuple[str, ...]]]:

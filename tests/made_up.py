@@ -4,6 +4,7 @@ import math
 import random
 import uuid
 
+from dctppdc.config.declarations import Profile
 from dctppdc.config.preprocessings import PREPROCESSINGS
 from dctppdc.config.spec import Spec
 from dctppdc.data import DataInfo, Schema
@@ -26,8 +27,19 @@ def sweep(
         notes=list(notes),
         schema_=Schema(kind="image", shape=(1, 28, 28), classes=list(range(10))),
     )
+    schema, rows = data.schema_, data.rows["train"]
+    profile = Profile(schema.kind, schema.shape, rows, len(schema.classes), 1, rows)
     spec = Spec(name=name, data="mnist", **spec)
-    record.append(Launch(started=START, spec=spec, base=".", data=data, versions={"torch": "2.13"}))
+    record.append(
+        Launch(
+            started=START,
+            spec=spec,
+            base=".",
+            data=data,
+            profile=profile,
+            versions={"torch": "2.13"},
+        )
+    )
     return grow(record, trials)
 
 
@@ -45,7 +57,7 @@ def add(record, status="complete", *, settings=None, metrics=None, error=None, s
     method = PREPROCESSINGS[name]
     learned = method.expected_width is not None
     width = round(2 ** draw.uniform(5, 10))
-    chosen = {"preprocessing": name, "model": "mlp", "hidden_width": width}
+    chosen = {"preprocessing": name, "model": "mlp", "hidden_layers": 1, "hidden_width": width}
     chosen |= {"dropout": round(draw.uniform(0, 0.5), 2), "epochs": 3}
     features = 784
     if "truncation" in method.settings:
@@ -75,7 +87,10 @@ def add(record, status="complete", *, settings=None, metrics=None, error=None, s
         seed=0,
         settings=chosen | (settings or {}),
         metrics={} if status == "failed" else measured | (metrics or {}),
-        epochs=[{"loss": 1 / epoch, "accuracy": accuracy * epoch / 3} for epoch in (1, 2, 3)],
+        epochs=[
+            {"epoch": epoch, "loss": 1 / epoch, "accuracy": accuracy * epoch / 3}
+            for epoch in (1, 2, 3)
+        ],
         rounds=rounds if learned else [],
         started=started,
         finished=started + seconds,

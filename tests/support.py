@@ -4,6 +4,7 @@ import functools
 import os
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ from dctppdc.config.declarations import Profile
 from dctppdc.config.settings import applies, with_defaults
 from dctppdc.config.space import Space
 from dctppdc.data import Dataset, Split
+from dctppdc.results.packing import pack
 from dctppdc.results.record import Header, Launch, Record, Trial
 
 ROOT = Path(__file__).parents[1]
@@ -22,13 +24,16 @@ LAUNCH = [sys.executable, str(ROOT / "launch.py")]
 CLI = [sys.executable, "-m", "dctppdc"]
 
 
-MNIST_5K = Profile("image", (1, 28, 28), 5000, 10)
+MNIST_5K = Profile("image", (1, 28, 28), 5000, 10, folds=1, balanced_rows=5000)
+TABLE = replace(MNIST_5K, kind="table", shape=(11,))
 
 
 def settings(preprocessing, **changes):
+    """Small, with every setting stated, and `scaling` too so that they fit either kind of data."""
     small = {"preprocessing": preprocessing, "truncation": 3, "epochs": 2, "hidden_width": 16}
-    given = {name: value for name, value in small.items() if applies(name, preprocessing)}
-    return with_defaults(given | changes, MNIST_5K)
+    small |= {"dropout": 0.2, "learning_rate": 0.003, "weight_decay": 0.0}
+    given = {k: v for k, v in small.items() if applies(k, small | changes, "table")}
+    return with_defaults(given | changes, TABLE)
 
 
 def blobs(shape, dtype=np.float32, rows=300, classes=3, seed=0):
@@ -45,8 +50,17 @@ def blobs(shape, dtype=np.float32, rows=300, classes=3, seed=0):
 
 
 @functools.cache
-def loaded(source, seed=0):
-    return data.load(data.DataSpec(source=source), Path(), seed)
+def loaded(source, seed=0, folds=1):
+    """With `folds=1`, the three splits whatever the data's size."""
+    share = 0.2 if source in ("wine", "breast-cancer") and folds == 1 else None
+    return data.load(data.DataSpec(source=source, test_share=share), Path(), seed, folds=folds)
+
+
+def launch_of(spec, loaded):
+    samples = loaded.samples
+    labels = pack(samples.y[samples.scored_rows()])
+    known = {"data": loaded.info, "profile": samples.profile, "labels": labels}
+    return Launch(started=0, spec=spec, base=".", versions={}, **known)
 
 
 def space_of(data=MNIST_5K, **written):
@@ -58,8 +72,7 @@ def space_of(data=MNIST_5K, **written):
 def new_record(folder, **written):
     record = Record(folder)
     record.append(Header(id="a", name="a"))
-    read, info = spec.read({"data": "digits"} | written).spec, loaded("digits").info
-    record.append(Launch(started=0, spec=read, base=".", data=info, versions={}))
+    record.append(launch_of(spec.read({"data": "digits"} | written).spec, loaded("digits")))
     return record
 
 

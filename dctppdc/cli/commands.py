@@ -39,7 +39,7 @@ def sweep(args: Namespace) -> None:
 
             if not engine.cluster_address(args.address):
                 engine.check_local_cores(request.spec.cpus_per_trial)
-            made = plan.plan(request, terminal.progress)
+            made = plan.plan(request, terminal.progress, args.fresh)
             past = None if args.fresh else record.Record(made.folder)
             if past:
                 resume.check(made, past)

@@ -72,6 +72,7 @@ def starter_spec(
     if info.schema_.columns:
         lines += [f"  # {key}: {hint}" for key, hint in _HINTS.items() if key not in written]
     lines += ["", "# A single value is fixed, a list is a choice, and low and high make a range."]
+    lines += ["# Epochs, rate and dropout follow from each trial's size unless they are set here."]
     lines.append("space:")
     space = suggested(loaded.samples.profile)
     lines += [f"  {name}: {_yaml(domain)}" for name, domain in space.items()]

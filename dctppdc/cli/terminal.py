@@ -13,8 +13,9 @@ from dctppdc.config.metrics import show
 from dctppdc.config.settings import label
 from dctppdc.config.spec import MAX_TRIALS
 from dctppdc.data import DataInfo
+from dctppdc.results import sentences
 from dctppdc.results.front import front
-from dctppdc.results.recommendation import recommend
+from dctppdc.results.recommendation import Recommendation, recommend
 from dctppdc.results.record import Record, Trial
 from dctppdc.sweep.plan import Plan
 from dctppdc.sweep.watcher import Watcher
@@ -22,6 +23,7 @@ from dctppdc.tracking.tracker import Tracked
 from dctppdc.tune.messages import Nodes
 
 _TABLE_ROWS = 12
+_WORST_CLASSES = 5
 _BAR_WIDTH = 20
 _LOG_WIDTH = 120  # where the output is not a terminal
 
@@ -146,7 +148,9 @@ class Terminal(Watcher):
         ]
         self.say(f"\nTrials  {', '.join(counts)}; {len(best)} on the front")
         if advice:
-            self.console.print(_table(best, advice.choice.trial, record))
+            self.console.print(_table(best, record.trials[advice.trial], record))
+            self.say(f"Others  {sentences.references(advice, record)}")
+            self._classes(advice)
         self.say(f"Report  {record.folder / 'report.html'}")
         if tracked.problem:
             self.say(f"MLflow  {tracked.problem}", "yellow")
@@ -156,10 +160,18 @@ class Terminal(Watcher):
         if advice:
             model = shlex.quote(str(record.folder / "model"))
             self.say(f"Next    dctppdc predict {model} DATA -o predictions.csv\n")
-            self.say(advice.sentence, "bold green" if advice.met else "bold yellow")
+            for sentence in advice.summary:
+                self.say(sentence, "bold green" if advice.sound else "bold yellow")
         self._fallback(record.data)
         if interrupted:
             self.say("Run the same command again to carry on.")
+
+    def _classes(self, advice: Recommendation) -> None:
+        recalls = [(each.recall, each.name) for each in advice.classes if each.recall is not None]
+        shown = [f"{name} {recall:.1%}" for recall, name in sorted(recalls)[:_WORST_CLASSES]]
+        if shown:
+            more = ", and higher for the rest" if len(recalls) > len(shown) else ""
+            self.say(f"Recall  {', '.join(shown)}{more}")
 
 
 def _table(best: list[Trial], choice: Trial, record: Record) -> Table:
@@ -168,6 +180,7 @@ def _table(best: list[Trial], choice: Trial, record: Record) -> Table:
     picks = {round(i * (len(best) - 1) / (_TABLE_ROWS - 1)) for i in range(_TABLE_ROWS)}
     trials = {trial.trial: trial for trial in [*(best[i] for i in picks if best), choice]}
     names = list(dict.fromkeys([spec.score, f"test_{spec.score}", *spec.costs, "features"]))
+    names = [name for name in names if any(name in each.metrics for each in trials.values())]
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     table.add_column("trial", justify="right")
     table.add_column("configuration")

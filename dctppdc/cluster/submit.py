@@ -24,8 +24,8 @@ POLL_SECONDS = 2
 
 
 @contextmanager
-def _remote(cluster: Path, request: Request, watcher: Watcher) -> Iterator[Remote]:
-    made = plan(request, watcher.progress)
+def _remote(cluster: Path, request: Request, fresh: bool, watcher: Watcher) -> Iterator[Remote]:
+    made = plan(request, watcher.progress, fresh)
     with reach(cluster) as head, tempfile.TemporaryDirectory() as scratch:
         logging.disable(logging.INFO)  # the job client logs each upload
         try:
@@ -36,7 +36,7 @@ def _remote(cluster: Path, request: Request, watcher: Watcher) -> Iterator[Remot
 
 def submit(cluster: Path, request: Request, fresh: bool, watcher: Watcher) -> None:
     """Start the sweep, or attach to it if it runs, and fetch its results as they come."""
-    with _remote(cluster, request, watcher) as remote, resume.locked(remote.plan.folder):
+    with _remote(cluster, request, fresh, watcher) as remote, resume.locked(remote.plan.folder):
         made, job = remote.plan, remote.last_job()
         running = bool(job and not job.status.is_terminal())
         if running and fresh:
@@ -47,6 +47,8 @@ def submit(cluster: Path, request: Request, fresh: bool, watcher: Watcher) -> No
         news = remote.fetch()
         if news is None and not fresh:
             raise _other_sweep(made)
+        if news and not fresh:  # the record that came home may hold a split and defaults to keep
+            made = remote.plan = plan(request, watcher.progress)
         job_id, moved = None, None
         # A job that finished unwatched is only fetched, since a new one would restart a time limit.
         if job and not fresh and (running or (news and job.status == "SUCCEEDED")):
@@ -70,7 +72,7 @@ def submit(cluster: Path, request: Request, fresh: bool, watcher: Watcher) -> No
 
 def stop(cluster: Path, request: Request, watcher: Watcher) -> None:
     """End the sweep on the cluster, if it runs, and fetch its results."""
-    with _remote(cluster, request, watcher) as remote, ExitStack() as stack:
+    with _remote(cluster, request, False, watcher) as remote, ExitStack() as stack:
         made, job = remote.plan, remote.last_job()
         if job and job.submission_id:
             remote.stop(job.submission_id)

@@ -36,13 +36,17 @@ class DataSpec(BaseModel):
         gt=0,
         le=0.5,
         description="Share of rows held out for testing where the source has no test split. "
-        "Default: 0.1 from 10,000 rows, else 0.2.",
+        "Default: 0.1 from 10,000 rows, 0.2 from 1,000, else none.",
     )
     validation_share: float | None = Field(
         default=None,
         gt=0,
         le=0.5,
-        description="Share of the other rows held out for validation. Default: as `test_share`.",
+        description="Share of the other rows held out for validation, in place of folds.",
+    )
+    duplicates: Literal["together", "apart"] | None = Field(
+        default=None,
+        description="Whether identical rows stay on one side of every split. Default: together.",
     )
     label: str | None = Field(
         default=None,

@@ -25,6 +25,8 @@ class Profile:
     shape: Shape  # of one row: (F,) for a table, (C, H, W) for an image
     rows: int  # that a model is trained on
     classes: int
+    folds: int  # 1 for a single validation split
+    balanced_rows: float  # `rows`, or fewer: what they are worth when every class counts alike
 
     @property
     def inputs(self) -> int:
@@ -39,11 +41,13 @@ class Setting:
     # what a spec would write. With no default it follows from the trial's other settings.
     default: Value | Callable[[Profile], Any] | None = None
     derive: Callable[[Settings, Profile], Value] | None = None
+    kinds: tuple[Kind, ...] = get_args(Kind)  # of data that it applies to
     suggested: Any = None  # what `init` writes, given like `default`
     choices: tuple[Value, ...] = ()
     low: float = -math.inf
     high: float = math.inf
     limit: Callable[[Profile], int] | None = None  # an upper bound that depends on the data
+    single_split_only: tuple[Value, ...] = ()  # values that look at the validation rows
     label: Callable[[Any], str] | None = None  # its part of a trial's short name
 
 
@@ -61,6 +65,8 @@ class Preprocessing:
     seconds: Callable[[Settings, Profile], float]  # to fit it and encode the training rows
     memory: Callable[[Settings, Profile], float]  # float32 values held meanwhile
     kinds: tuple[Kind, ...] = get_args(Kind)
+    # The most that a range of one of its settings is worth offering on this data.
+    useful_limits: Callable[[Profile], dict[str, int]] = lambda data: {}
     # For a code whose width is known only after fitting.
     expected_width: Callable[[Settings, Profile], float] | None = None
     # The stages that trials share: each one's name, and the settings or sizes that it depends on.

@@ -4,7 +4,7 @@ import difflib
 import math
 import random
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from dctppdc.config.declarations import Value
@@ -132,6 +132,11 @@ def snap(domain: Range, number: float) -> float:
         return float(number)
     step = domain.step or 1
     return round(domain.low + step * round((number - domain.low) / step), 12)
+
+
+def up_to(domain: Range, most: int) -> Range:
+    """The part of a range of whole numbers that is at most `most`."""
+    return replace(domain, high=most - (most - domain.low) % (domain.step or 1))
 
 
 def to_unit(domain: Domain, value: float) -> float:

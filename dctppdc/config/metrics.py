@@ -19,12 +19,16 @@ class Metric:
 
 
 METRICS = {
-    "accuracy": Metric("on the validation split, 0 to 1", True, "{:.2%}"),
-    "balanced_accuracy": Metric("mean recall per class, on the validation split", True, "{:.2%}"),
-    "test_accuracy": Metric("on the test split", True, "{:.2%}", choosable=False),
-    "test_balanced_accuracy": Metric(
-        "mean recall per class, on the test split", True, "{:.2%}", choosable=False
+    "accuracy": Metric("on the validation rows, or all out-of-fold rows; 0 to 1", True, "{:.2%}"),
+    "balanced_accuracy": Metric("mean recall per class, on those rows", True, "{:.2%}"),
+    "roc_auc": Metric(
+        "area under the ROC curve on those rows; the mean of each class against the rest",
+        True,
+        "{:.2%}",
     ),
+    "test_accuracy": Metric("on the test split, if there is one", True, "{:.2%}", choosable=False),
+    "test_balanced_accuracy": Metric("likewise", True, "{:.2%}", choosable=False),
+    "test_roc_auc": Metric("likewise", True, "{:.2%}", choosable=False),
     "train_seconds": Metric("training the classifier", text="{:.3g} s"),
     "preprocess_seconds": Metric(
         "fitting the compressor and applying it to the training split, PPDC's own classifier "
@@ -45,7 +49,7 @@ METRICS = {
         "PPDC only: MSE between its classifier's probabilities before and after, on validation"
     ),
 }
-ACCURACIES = ("accuracy", "balanced_accuracy")
+SCORES = ("accuracy", "balanced_accuracy", "roc_auc")
 TIMES = ("train_seconds", "preprocess_seconds", "total_seconds")
 
 
@@ -55,7 +59,7 @@ def show(name: str, value: float) -> str:
 
 def log_loss(name: str, value: float) -> float:
     """The scale on which effects add up, less being better: log error, log time, -log ratio."""
-    if name in ACCURACIES:
+    if name in SCORES:
         return math.log(max(1 - value, 0) + _LEAST_ERROR)
     return METRICS[name].loss(math.log(max(value, _LEAST_VALUE)))
 
@@ -64,5 +68,6 @@ def projected(
     metrics: dict[str, float], epochs: list[dict[str, float]], planned: int
 ) -> dict[str, float]:
     """The metrics with times as they would be after all `planned` epochs."""
-    left = (planned - len(epochs)) * epochs[-1]["seconds"]
+    done, before = epochs[-1]["epoch"], epochs[-2]["epoch"] if len(epochs) > 1 else 0
+    left = (planned - done) * epochs[-1]["seconds"] / (done - before)
     return metrics | {name: metrics[name] + left for name in ("train_seconds", "total_seconds")}

@@ -1,5 +1,6 @@
 """One entry per preprocessing. Its torch code is a file in `core/compress/`."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -89,13 +90,21 @@ def _pca_seconds(settings: Settings, data: Profile) -> float:
     return _pass_seconds(settings, data) + (products + decomposition) / FLOPS
 
 
+def _pca_limits(data: Profile) -> dict[str, int]:
+    """Centred rows have one direction fewer than their number, and a fold has fewer rows."""
+    rows = data.rows - math.ceil(data.rows / data.folds) if data.folds > 1 else data.rows
+    side = math.isqrt((rows - 1) // data.shape[0]) if data.kind == "image" else rows - 1
+    return {"truncation": max(1, side)}
+
+
 _PCA = Preprocessing(
     steps=("pca:fit",),
     settings=_TRUNCATION | _BITS,
     width=truncated_width,
     seconds=_pca_seconds,
     memory=lambda s, data: _code_values(s, data) + 5 * data.inputs * pca_directions(s, data),
-    stages=lambda settings, data: {"pca": pca_directions(settings, data)},
+    stages=lambda s, data: {"pca": (s.get("scaling"), pca_directions(s, data))},
+    useful_limits=_pca_limits,
     default_for=("image", "table"),
 )
 
@@ -128,6 +137,14 @@ _PPDC_SETTINGS = {
         derive=lambda settings, data: "mse" if settings["ppdc_recipe"] == "paper" else "kl",
         choices=("kl", "mse", "features", "none"),
     ),
+    "ppdc_classifier_epoch": Setting(
+        str,
+        "which epoch of PPDC's classifier is kept (`best` is chosen on the validation rows, as in "
+        "the paper; it flatters their score, and cannot go with folds)",
+        default="last",
+        choices=("last", "best"),
+        single_split_only=("best",),
+    ),
 }
 
 
@@ -156,7 +173,8 @@ def _ppdc_values(settings: Settings, data: Profile) -> float:
 
 
 def _ppdc_stages(settings: Settings, data: Profile) -> dict[str, Any]:
-    inputs = (settings["preprocessing"], settings.get("truncation"), settings["ppdc_recipe"])
+    shaping = ("preprocessing", "scaling", "truncation", "ppdc_recipe", "ppdc_classifier_epoch")
+    inputs = tuple(map(settings.get, shaping))
     training = tuple(settings[name] for name in _PPDC_SETTINGS)
     return {"projection": inputs, "classifier": inputs, "autoencoder": inputs + training}
 
@@ -196,3 +214,8 @@ PREPROCESSINGS = {
         suggested_for=("image",),
     ),
 }
+
+
+def expected_width(settings: Settings, data: Profile) -> float:
+    method = PREPROCESSINGS[settings["preprocessing"]]
+    return (method.expected_width or method.width)(settings, data)

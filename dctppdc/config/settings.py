@@ -1,8 +1,9 @@
 """The one table of settings, and what can be read from a trial's settings."""
 
-import math
 from typing import Any
 
+from dctppdc.config import training
+from dctppdc.config.data_options import Kind
 from dctppdc.config.declarations import Profile, Setting, Settings, Value
 from dctppdc.config.preprocessings import PREPROCESSINGS
 
@@ -18,10 +19,6 @@ def _suggested_preprocessings(data: Profile) -> list[str]:
     return _default_preprocessings(data) + more
 
 
-def _epochs(data: Profile) -> int:
-    return min(200, max(5, math.ceil(400 / math.ceil(data.rows / 128))))
-
-
 COMPRESSOR_SETTINGS = {
     "preprocessing": Setting(
         str,
@@ -30,38 +27,81 @@ COMPRESSOR_SETTINGS = {
         suggested=_suggested_preprocessings,
         choices=tuple(PREPROCESSINGS),
     ),
+    "scaling": Setting(
+        str,
+        "whether a table's columns are clipped far outside their bulk before they are standardised",
+        default="robust",
+        kinds=("table",),
+        choices=("robust", "standard"),
+    ),
     **{name: each for method in PREPROCESSINGS.values() for name, each in method.settings.items()},
 }
 CLASSIFIER_SETTINGS = {
     "model": Setting(str, "the classifier: `mlp`, `cnn` or `package.module:factory`", "mlp"),
+    "hidden_layers": Setting(
+        int,
+        "hidden layers; 0 is a linear model",
+        default=1,
+        suggested=training.suggested_layers,
+        low=0,
+        high=32,
+    ),
     "hidden_width": Setting(
         int,
-        "units in the hidden layer",
+        "units in each hidden layer",
         default=256,
-        suggested={"low": 16, "high": 512, "log": True},
+        suggested=training.suggested_widths,
         low=1,
         high=65_536,
     ),
-    "dropout": Setting(float, "share of hidden units dropped", 0.2, low=0, high=0.95),
-    "epochs": Setting(
-        int, "passes over the training split", _epochs, suggested=_epochs, low=1, high=100_000
+    "batch_size": Setting(int, "the most rows in a step", training.BATCH_SIZE, low=1, high=65_536),
+    "class_weight": Setting(
+        str,
+        "whether each class counts alike in the loss, as it does by default if the objective is "
+        "`balanced_accuracy`",
+        default="none",
+        choices=("none", "balanced"),
     ),
-    "batch_size": Setting(int, "the most rows in a step", 128, low=1, high=65_536),
+    "dropout": Setting(
+        float, "share of hidden units dropped", derive=training.dropout, low=0, high=0.95
+    ),
+    "epochs": Setting(
+        int, "passes over the training rows", derive=training.epochs, low=1, high=100_000
+    ),
     "learning_rate": Setting(
         float,
         "Adam's first rate, decayed linearly to zero",
-        default=0.003,
-        suggested={"low": 0.0005, "high": 0.01, "log": True},
+        derive=training.learning_rate,
         low=1e-8,
+        high=1e3,
+    ),
+    "weight_decay": Setting(
+        float,
+        "the loss gains this times half the sum of the squared weights, biases apart",
+        derive=training.weight_decay,
+        suggested=training.suggested_weight_decay,
+        low=0,
         high=1e3,
     ),
 }
 SETTINGS = COMPRESSOR_SETTINGS | CLASSIFIER_SETTINGS
+BRANCHING = ("preprocessing", "model", "hidden_layers")  # these decide which others apply
+_OF_HIDDEN_LAYERS = ("hidden_width", "dropout")
+_OF_EVERY_PREPROCESSING = ("preprocessing", "scaling", *CLASSIFIER_SETTINGS)
 
 
-def applies(name: str, preprocessing: str) -> bool:
-    own = PREPROCESSINGS[preprocessing].settings
-    return name in own or name == "preprocessing" or name in CLASSIFIER_SETTINGS
+def is_linear(settings: Settings) -> bool:
+    return settings.get("model", "mlp") == "mlp" and settings.get("hidden_layers") == 0
+
+
+def applies(name: str, settings: Settings, kind: Kind) -> bool:
+    """Whether a trial with these `BRANCHING` settings has that setting."""
+    if name not in SETTINGS:
+        return settings.get("model", "mlp") not in BUILT_IN_MODELS
+    if kind not in SETTINGS[name].kinds or (name in _OF_HIDDEN_LAYERS and is_linear(settings)):
+        return False
+    own = PREPROCESSINGS[settings["preprocessing"]].settings
+    return name in own or name in _OF_EVERY_PREPROCESSING
 
 
 def defaults(data: Profile) -> dict[str, Any]:
@@ -75,14 +115,15 @@ def suggested(data: Profile) -> dict[str, Any]:
 
 
 def _fitted(declared: dict[str, Any], data: Profile) -> dict[str, Any]:
-    return {k: v(data) if callable(v) else v for k, v in declared.items() if v is not None}
+    values = {name: each(data) if callable(each) else each for name, each in declared.items()}
+    return {name: value for name, value in values.items() if value is not None}
 
 
 def with_derived(settings: Settings, data: Profile) -> Settings:
     """The settings, and then those that follow from them, in the order of their declaration."""
     settings = dict(settings)
     for name, setting in SETTINGS.items():
-        if setting.derive and name not in settings and applies(name, settings["preprocessing"]):
+        if setting.derive and name not in settings and applies(name, settings, data.kind):
             settings[name] = setting.derive(settings, data)
     return settings
 
@@ -92,14 +133,14 @@ def with_defaults(given: Settings, data: Profile) -> Settings:
     settings = {
         name: default["low"] if isinstance(default, dict) else default
         for name, default in defaults(data).items()
-        if applies(name, given["preprocessing"])
+        if applies(name, given, data.kind)
     }
     return with_derived(settings | given, data)
 
 
-def expected_width(settings: Settings, data: Profile) -> float:
-    method = PREPROCESSINGS[settings["preprocessing"]]
-    return (method.expected_width or method.width)(settings, data)
+def fold_prefix(fold: int) -> str:
+    """What sets the keys of a fold's stages apart from those of the fit on all rows."""
+    return f"fold {fold}: "
 
 
 def shared_stages(settings: Settings, data: Profile) -> dict[str, str]:
@@ -121,5 +162,8 @@ def label(settings: Settings) -> str:
     """A short name for a configuration, such as `dct D=10 mlp-256`."""
     own = PREPROCESSINGS[settings["preprocessing"]].settings
     parts = [each.label(settings[n]) for n, each in own.items() if each.label and n in settings]
-    classifier = f"{settings['model']}-{settings['hidden_width']}"
+    classifier = "linear"
+    if not is_linear(settings):
+        depth = "" if settings["hidden_layers"] == 1 else f"x{settings['hidden_layers']}"
+        classifier = f"{settings['model']}-{settings['hidden_width']}{depth}"
     return " ".join(filter(None, [settings["preprocessing"], *parts, classifier]))

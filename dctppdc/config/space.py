@@ -8,26 +8,30 @@ from typing import Any
 
 from dctppdc.config import domains
 from dctppdc.config.declarations import Profile, Settings, Value
-from dctppdc.config.domains import Domain
+from dctppdc.config.domains import Domain, Range
 from dctppdc.config.preprocessings import PREPROCESSINGS
-from dctppdc.config.settings import BUILT_IN_MODELS, SETTINGS, applies, defaults, with_derived
+from dctppdc.config.settings import BRANCHING, SETTINGS, applies, defaults, with_derived
 from dctppdc.config.spec import MAX_TRIALS, Spec
 from dctppdc.errors import InputError
 
-_BRANCHING = ("preprocessing", "model")  # the settings that decide which others apply
 Branch = dict[str, Any]  # a setting's name -> its domain
 
 
 class Space:
-    """A union of branches, one per preprocessing and model. A branch is a product of domains.
+    """A union of branches, one per preprocessing, model and depth. Each is a product of domains.
 
     A derived setting that the spec leaves out has no domain: each configuration computes it.
+    `kept` holds the defaults with which a sweep began, and overrules today's.
     """
 
-    def __init__(self, spec: Spec, data: Profile) -> None:
-        self.data = data
-        written = defaults(data) | spec.space
+    def __init__(self, spec: Spec, data: Profile, kept: dict[str, Any] | None = None) -> None:
+        self.data, self.defaults = data, defaults(data)
+        if spec.score == "balanced_accuracy":
+            self.defaults["class_weight"] = "balanced"
+        self.defaults |= kept or {}
+        written = self.defaults | spec.space
         self.domains = {name: domains.parse(name, each) for name, each in written.items()}
+        self.domains["hidden_layers"] = tuple(self.listed("hidden_layers"))
         self._wanted = self.listed("preprocessing")
         self.branches = list(self._branches())
         self.preprocessings = list(dict.fromkeys(b["preprocessing"][0] for b in self.branches))
@@ -38,14 +42,16 @@ class Space:
         self.size = sum(math.prod(map(domains.count, b.values())) for b in self.branches)
 
     def _branches(self) -> Iterator[Branch]:
-        for name, model in itertools.product(*map(self.listed, _BRANCHING)):
-            if model != "cnn" or (self.data.kind == "image" and PREPROCESSINGS[name].picture):
-                yield {
-                    setting: domain
-                    for setting, domain in self.domains.items()
-                    if applies(setting, name)
-                    or (setting not in SETTINGS and model not in BUILT_IN_MODELS)
-                } | {"preprocessing": (name,), "model": (model,)}
+        for values in itertools.product(*map(self.listed, BRANCHING)):
+            chosen = dict(zip(BRANCHING, values, strict=True))
+            method = PREPROCESSINGS[chosen["preprocessing"]]
+            if chosen["model"] == "cnn" and not (self.data.kind == "image" and method.picture):
+                continue
+            branch = {n: d for n, d in self.domains.items() if applies(n, chosen, self.data.kind)}
+            for name, most in method.useful_limits(self.data).items():
+                if isinstance(domain := branch[name], Range) and domain.low <= most < domain.high:
+                    branch[name] = domains.up_to(domain, most)
+            yield branch | {name: (value,) for name, value in chosen.items()}
 
     def check(self, spec: Spec, where: str) -> None:
         """Refuse a space that does not fit the data, the objectives or the search."""
@@ -71,6 +77,10 @@ class Space:
                     f"space.{name} reaches {reach}, but {size.format(*shape)}; "
                     f"use {limit(self.data)} or less."
                 )
+        for name, setting in SETTINGS.items():
+            for value in setting.single_split_only if self.data.folds > 1 else ():
+                if name in self.domains and domains.contains(self.domains[name], value):
+                    yield f"space.{name}: {value} needs a validation split; set `folds: 1`."
         for metric in (*spec.objectives, *spec.require):
             having = [name for name, each in PREPROCESSINGS.items() if metric in each.metrics]
             if having and not set(self.preprocessings) <= set(having):
@@ -95,7 +105,7 @@ class Space:
 
         branches = self.branches
         chosen: Settings = {}
-        for name in _BRANCHING:
+        for name in BRANCHING:
             chosen[name] = choose(name, tuple(dict.fromkeys(b[name][0] for b in branches)))
             branches = [branch for branch in branches if branch[name][0] == chosen[name]]
         settings = {n: chosen[n] if n in chosen else choose(n, d) for n, d in branches[0].items()}

@@ -21,12 +21,12 @@ from ruamel.yaml.constructor import DuplicateKeyError, SafeConstructor
 
 from dctppdc.config import domains
 from dctppdc.config.data_options import Arrays, DataSpec
-from dctppdc.config.metrics import ACCURACIES, METRICS
+from dctppdc.config.metrics import METRICS, SCORES
 from dctppdc.config.settings import BUILT_IN_MODELS, SETTINGS
 from dctppdc.errors import InputError
 
 MAX_BYTES, MAX_DEPTH, MAX_ALIASES = 32_768, 8, 16
-MAX_TRIALS = 100_000
+MAX_TRIALS, MAX_FOLDS = 100_000, 20
 DEFAULT_TRIALS = 60
 RESERVED = {"trial", "status", "error", "host", "pareto", "repeats", *METRICS}
 
@@ -88,6 +88,14 @@ class Spec(BaseModel):
     seed: int = Field(
         0, ge=0, lt=2**31, strict=True, description="seeds the split, the search and every trial"
     )
+    folds: int | None = Field(
+        None,
+        ge=1,
+        le=MAX_FOLDS,
+        strict=True,
+        description="cross-validation folds; 1 is a single validation split. The default "
+        "[goes by the data](answer.md#folds)",
+    )
     cpus_per_trial: int = Field(1, ge=1, le=1024, strict=True, description="threads per trial")
     tolerance: float = Field(
         0.01,
@@ -136,7 +144,7 @@ class Spec(BaseModel):
     @field_validator("require")
     @classmethod
     def _shares(cls, bounds: dict[str, float]) -> dict[str, float]:
-        for name in ACCURACIES:
+        for name in SCORES:
             if bounds.get(name, 0) > 1:
                 raise ValueError(f"{name} is {bounds[name]:g}; give a share, such as 0.97.")
         return bounds
@@ -144,12 +152,12 @@ class Spec(BaseModel):
     @property
     def score(self) -> str:
         """The accuracy that search and recommendation go by."""
-        return next((name for name in self.objectives if name in ACCURACIES), "accuracy")
+        return next((name for name in self.objectives if name in SCORES), "accuracy")
 
     @property
     def costs(self) -> tuple[str, ...]:
         """What "cheapest" means, in order of precedence."""
-        return tuple(n for n in self.objectives if n not in ACCURACIES) or ("total_seconds",)
+        return tuple(n for n in self.objectives if n not in SCORES) or ("total_seconds",)
 
     @property
     def total_trials(self) -> int:

@@ -8,6 +8,8 @@ from typing import Any, TypeVar
 
 from cachetools import LRUCache
 
+from dctppdc.config.settings import fold_prefix
+
 T = TypeVar("T")
 Charges = dict[str, float]  # a stage's key -> the seconds that it took, without its inner stages
 
@@ -41,10 +43,17 @@ class Stages:
         self.cache, self.fetch = stage_cache(0) if cache is None else cache, fetch
         self.charges: Charges = {}
         self.made: dict[str, Stage] = {}  # the shared stages that this trial was first to need
-        self._uncharged = 0.0
+        self._uncharged, self._prefix = 0.0, ""
+
+    def for_fold(self, fold: int) -> "Stages":
+        """The same cache under a fold's own keys. What it costs is not charged to the trial."""
+        stages = Stages(self.cache, self.fetch)
+        stages.made, stages._prefix = self.made, fold_prefix(fold)
+        return stages
 
     def shared(self, key: str, compute: Callable[[], dict[str, Any]]) -> dict[str, Any]:
         """A stage of NumPy arrays, which is worth sending to other workers."""
+        key = self._prefix + key
         stage = self.cache.get(key) or self.fetch(key)
         if stage is None:
             stage = self._compute(key, compute, lambda v: sum(a.nbytes for a in v.values()))
@@ -53,6 +62,7 @@ class Stages:
 
     def local(self, key: str, compute: Callable[[], T], size: Callable[[T], int]) -> T:
         """A stage that is quicker to compute again than to send."""
+        key = self._prefix + key
         return self._use(key, self.cache.get(key) or self._compute(key, compute, size))
 
     def make_room(self, size: int) -> None:

@@ -1,23 +1,25 @@
-"""One trial: settings, data and a seed in, metrics and a fitted model out."""
+"""One trial: settings, data and a seed in; metrics and a fitted model out."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+import numpy as np
 import torch
-from torch import Tensor
 
 from dctppdc.config.declarations import Settings
 from dctppdc.config.metrics import projected
 from dctppdc.config.preprocessings import PREPROCESSINGS
 from dctppdc.config.settings import compressor_settings, identity
+from dctppdc.core import scores
 from dctppdc.core.compress.contract import Compressor
 from dctppdc.core.compress.fitting import Coded, compress, picture
 from dctppdc.core.rows import as_tensor
 from dctppdc.core.stages import Stages, now
-from dctppdc.core.steps import Scale, fit_scale
-from dctppdc.core.train.classifier import Classifier, seeded
+from dctppdc.core.steps import Scale, fit_column_scale, fit_common_scale
+from dctppdc.core.train.classifier import Classifier, fit_together, seeded
+from dctppdc.core.train.contract import Examples, checkpoints
 from dctppdc.data.dataset import Dataset
 
 Metrics = dict[str, float]
@@ -26,11 +28,25 @@ Metrics = dict[str, float]
 @dataclass(frozen=True)
 class Result:
     metrics: Metrics
-    epochs: list[Metrics]
+    epochs: list[Metrics]  # one per checkpoint
     rounds: list[Metrics]
-    stopped: bool
+    scored: scores.Scored | None  # of the validation or out-of-fold rows; None if stopped early
     compressor: Compressor
     classifier: Classifier
+
+
+@dataclass(frozen=True)
+class _Fit:
+    """One data set's codes, and a classifier for them."""
+
+    data: Dataset
+    coded: Coded
+    classifier: Classifier
+    setup_seconds: float
+
+    @property
+    def examples(self) -> Examples:
+        return Examples(self.coded.train, as_tensor(self.data.train.y), self.classifier.scale)
 
 
 @contextmanager
@@ -52,73 +68,126 @@ def run_trial(
     should_stop: Callable[[float, Metrics], bool] = lambda done, metrics: False,
     classifier_seed: int | None = None,
 ) -> Result:
-    """Accuracy depends on settings, data and seed alone. `stages` must serve this data only.
+    """Accuracy depends on settings, data and seed alone. `stages` must serve this data and seed.
 
-    Between epochs `should_stop` gets the share done and the metrics, times projected to the last
-    epoch, and may stop the trial. `classifier_seed` gives the same codes another classifier.
+    The model, its sizes, times and test scores are those of one fit on `data.train`. The other
+    metrics come from the validation rows or, if the data has folds, from a fit per fold.
+
+    On a single split, `should_stop` gets the share of training done and the metrics so far, with
+    times projected to the end. `classifier_seed` gives the same codes another classifier.
     """
     stages = stages or Stages()
-    coded, scale, scale_seconds = _prepare(settings, data, seed, stages)
-    y, epochs, stopped = as_tensor(data.train.y), list[Metrics](), False
-    seed = seed if classifier_seed is None else classifier_seed
-    with seeded(seed):
-        start = now()
-        classifier = Classifier(scale, picture(settings, data.profile), data.n_classes, settings)
-        metrics = coded.metrics | {
-            "parameters": sum(map(Tensor.numel, classifier.parameters())),
+    classifier_seed = seed if classifier_seed is None else classifier_seed
+    with seeded(classifier_seed):
+        final = _prepare(settings, data, seed, stages)
+        metrics = final.coded.metrics | {
+            "parameters": sum(weight.numel() for weight in final.classifier.parameters()),
             "preprocess_seconds": sum(stages.charges.values()),
-            "train_seconds": scale_seconds,
+            "train_seconds": final.setup_seconds,
         }
-        metrics["train_seconds"] += now() - start
-        start = now()
-        for loss in classifier.fit(coded.train, y, torch.Generator().manual_seed(seed)):
-            seconds = now() - start
-            metrics["train_seconds"] += seconds
+        epochs, stopped = [], False
+        for epoch in _train([final], classifier_seed):
+            metrics["train_seconds"] += epoch["seconds"]
             metrics["total_seconds"] = metrics["preprocess_seconds"] + metrics["train_seconds"]
-            if not math.isfinite(loss):
-                raise FloatingPointError(
-                    f"training diverged: the loss is {loss} in epoch {len(epochs) + 1}"
-                )
-            scores = _scores(classifier, coded.validation, as_tensor(data.validation.y))
-            metrics |= scores
-            epochs.append({"loss": loss, "seconds": seconds} | scores)
-            done = len(epochs) / settings["epochs"]
-            if stopped := done < 1 and should_stop(
-                done, projected(metrics, epochs, settings["epochs"])
-            ):
-                break
-            start = now()
+            epochs.append(epoch)
+            if not data.folds:
+                metrics |= (found := _accuracies([final]))
+                epoch |= found
+                done = epoch["epoch"] / settings["epochs"]
+                if stopped := done < 1 and should_stop(
+                    done, projected(metrics, epochs, settings["epochs"])
+                ):
+                    break
+        scored = None
         if not stopped:
-            scores = _scores(classifier, coded.test, as_tensor(data.test.y))
-            metrics |= {f"test_{name}": value for name, value in scores.items()}
-    return Result(metrics, epochs, coded.rounds, stopped, coded.compressor, classifier)
+            fits = [final]
+            if data.folds:
+                fits = _cross_validate(settings, data, seed, stages, classifier_seed, epochs)
+                metrics |= _out_of_fold_means(fits)
+            scored = scores.score(*_validated(fits))
+            metrics |= scored.metrics | _test_scores(final)
+    return Result(
+        metrics, epochs, final.coded.rounds, scored, final.coded.compressor, final.classifier
+    )
 
 
-def _prepare(
-    settings: Settings, data: Dataset, seed: int, stages: Stages
-) -> tuple[Coded, Scale, float]:
-    """The codes, the classifier's input scale, and the seconds that the scale took."""
+def _cross_validate(
+    settings: Settings,
+    data: Dataset,
+    seed: int,
+    stages: Stages,
+    classifier_seed: int,
+    epochs: list[Metrics],
+) -> list[_Fit]:
+    """Fit every fold, and add the out-of-fold accuracies to `epochs`. None of it is charged."""
+    fits = [_prepare(settings, fold, seed, stages.for_fold(i)) for i, fold in enumerate(data.folds)]
+    for epoch, _ in zip(epochs, _train(fits, classifier_seed), strict=True):
+        epoch |= _accuracies(fits)
+    return fits
+
+
+def _prepare(settings: Settings, data: Dataset, seed: int, stages: Stages) -> _Fit:
     method = PREPROCESSINGS[settings["preprocessing"]]
-    raw = not method.steps
     rows = sum(len(split.y) for split in (data.train, data.validation, data.test))
+    value_bytes = 4 if method.steps else 0  # with no step, the codes are views of the data
 
     def compute() -> tuple[Coded, Scale, float]:
-        stages.make_room(0 if raw else 4 * rows * method.width(settings, data.profile))
+        stages.make_room(value_bytes * rows * method.width(settings, data.profile))
         coded = compress(data, settings, seed, stages)
-        with stages.uncharged():
+        with stages.uncharged():  # the scale is part of the classifier, and so of its time
             start = now()
-            scale = fit_scale(coded.train, each=raw and data.kind == "table")
+            if data.kind == "table" and not method.table_scaling:
+                scale = fit_column_scale(coded.train, robust=settings["scaling"] == "robust")
+            else:
+                scale = fit_common_scale(coded.train)
             return coded, scale, now() - start
 
     def size(value: tuple[Coded, Scale, float]) -> int:
-        codes = 0 if raw else rows * value[0].train[0].nbytes
-        return codes + sum(buffer.nbytes for buffer in value[0].compressor.buffers())
+        tensors = sum(buffer.nbytes for buffer in value[0].compressor.buffers())
+        return tensors + value_bytes * rows * value[0].train.shape[1]
 
-    return stages.local(f"codes {identity(compressor_settings(settings))}", compute, size)
+    key = f"codes {identity(compressor_settings(settings))}"
+    coded, scale, scale_seconds = stages.local(key, compute, size)
+    start = now()
+    classifier = Classifier(
+        scale, picture(settings, data.kind, data.shape), data.n_classes, settings
+    )
+    return _Fit(data, coded, classifier, scale_seconds + now() - start)
 
 
-def _scores(classifier: Classifier, codes: Tensor, y: Tensor) -> Metrics:
-    right = y[classifier.predict(codes) == y]
-    counts = y.bincount()
-    recalls = right.bincount(minlength=len(counts))[counts > 0].double() / counts[counts > 0]
-    return {"accuracy": len(right) / len(y), "balanced_accuracy": recalls.mean().item()}
+def _train(fits: Sequence[_Fit], seed: int) -> Iterator[Metrics]:
+    """Yields each checkpoint's epoch, training loss, and seconds since the one before."""
+    classifiers, generator = [fit.classifier for fit in fits], torch.Generator().manual_seed(seed)
+    losses = fit_together(classifiers, [fit.examples for fit in fits], generator)
+    start = now()
+    for epoch, loss in zip(checkpoints(classifiers[0].settings["epochs"]), losses, strict=True):
+        if not math.isfinite(loss):
+            raise FloatingPointError(f"training diverged: the loss is {loss} in epoch {epoch}")
+        yield {"epoch": epoch, "loss": loss, "seconds": now() - start}
+        start = now()
+
+
+def _validated(fits: Sequence[_Fit]) -> tuple[np.ndarray, np.ndarray]:
+    """The log-probabilities and the labels of all their validation rows."""
+    found = [fit.classifier.log_probabilities(fit.coded.validation).numpy() for fit in fits]
+    return np.concatenate(found), np.concatenate([fit.data.validation.y for fit in fits])
+
+
+def _accuracies(fits: Sequence[_Fit]) -> Metrics:
+    log_probabilities, y = _validated(fits)
+    return scores.accuracies(log_probabilities.argmax(1), y)
+
+
+def _out_of_fold_means(fits: Sequence[_Fit]) -> Metrics:
+    rows = [len(fit.data.validation.y) for fit in fits]
+    return {
+        name: float(np.average([fit.coded.validation_metrics[name] for fit in fits], weights=rows))
+        for name in fits[0].coded.validation_metrics
+    }
+
+
+def _test_scores(fit: _Fit) -> Metrics:
+    if not len(fit.data.test.y):
+        return {}
+    found = scores.score(fit.classifier.log_probabilities(fit.coded.test).numpy(), fit.data.test.y)
+    return {f"test_{name}": value for name, value in found.metrics.items()}

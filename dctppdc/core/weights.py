@@ -7,7 +7,8 @@ import safetensors.torch
 import torch
 from torch import nn
 
-from dctppdc.config.declarations import Profile, Settings
+from dctppdc.config.data_options import Kind
+from dctppdc.config.declarations import Settings, Shape
 from dctppdc.core.compress.contract import Compressor
 from dctppdc.core.compress.fitting import fit_functions, picture
 from dctppdc.core.steps import Scale, Step
@@ -22,7 +23,9 @@ def dump(compressor: Compressor, classifier: Classifier) -> bytes:
     )
 
 
-def read(path: Path, data: Profile, settings: Settings) -> tuple[Compressor, Classifier]:
+def read(
+    path: Path, kind: Kind, shape: Shape, classes: int, settings: Settings
+) -> tuple[Compressor, Classifier]:
     with safetensors.safe_open(path, "pt") as file:
         names = json.loads(file.metadata()["steps"])
     # The file is read whole, not mapped: a later sweep may replace it while the model is in use.
@@ -31,11 +34,11 @@ def read(path: Path, data: Profile, settings: Settings) -> tuple[Compressor, Cla
     def under(prefix: str) -> dict[str, torch.Tensor]:
         return {k.removeprefix(prefix): v.clone() for k, v in state.items() if k.startswith(prefix)}
 
-    fit_functions(settings, data)  # imports the files that define this compressor's kinds of step
-    kinds = {kind.__name__.lower(): kind for kind in Step.__subclasses__()}
-    compressor = Compressor(*(kinds[n](**under(f"compressor.{i}.")) for i, n in enumerate(names)))
+    fit_functions(settings, kind)  # imports the files that define this compressor's kinds of step
+    steps = {step.__name__.lower(): step for step in Step.__subclasses__()}
+    compressor = Compressor(*(steps[n](**under(f"compressor.{i}.")) for i, n in enumerate(names)))
     scale = Scale(**under("classifier.scale."))
     with seeded(0):  # leaves the caller's random numbers alone
-        classifier = Classifier(scale, picture(settings, data), data.classes, settings)
+        classifier = Classifier(scale, picture(settings, kind, shape), classes, settings)
     classifier.load_state_dict(under("classifier."))
     return compressor, classifier.eval()

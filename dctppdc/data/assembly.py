@@ -13,13 +13,12 @@ from typing import Any
 import numpy as np
 import xxhash
 
-from dctppdc.data import leaks
+from dctppdc.data import leaks, splits
 from dctppdc.data.chunk import CHUNK_VALUES, Chunk, Reading, counted, listed
 from dctppdc.data.classes import index_classes
 from dctppdc.data.dataset import SPLITS, TEST, TRAIN, Samples
 from dctppdc.data.images.pixels import arrange, check_finite, infer_pixels, rescale
 from dctppdc.data.schema import VERSION, Column, DataInfo, Loaded, Pixels, Schema
-from dctppdc.data.splits import assign_splits
 from dctppdc.errors import InputError
 
 _COLUMN_OPTIONS = ("label", "group", "ignore", "keep", "header", "skip_rows", "delimiter", "sheet")
@@ -60,7 +59,7 @@ class _Rows:
         return [PurePosixPath(n).stem for n in self.each(lambda c: c.names or [c.origin] * len(c))]
 
 
-def assemble(chunks: list[Chunk], seed: int, reading: Reading) -> Loaded:
+def assemble(chunks: list[Chunk], seed: int, folds: int | None, reading: Reading) -> Loaded:
     chunks = sorted((chunk for chunk in chunks if len(chunk)), key=lambda chunk: chunk.split)
     _check_alike(chunks, reading)
     options, first = reading.options, chunks[0]
@@ -96,8 +95,11 @@ def assemble(chunks: list[Chunk], seed: int, reading: Reading) -> Loaded:
         decode = _table(table, rows, numbers, len(fields["classes"]))
 
     # Identical rows show only once decoded, so a first decoding serves the split and nothing else.
-    identity = _identity(decode(np.flatnonzero(given == TRAIN), replace(reading, notes=[]))[0])
-    split = assign_splits(y, given, groups, identity, seed, reading)
+    draft, found = decode(np.flatnonzero(given == TRAIN), replace(reading, notes=[]))
+    copies = splits.copies(draft, found["kind"])
+    del draft
+    cut = splits.cut(y, given, groups, copies, options, seed, folds, reading.like)
+    split, reading.notes = cut.split, [*reading.notes, *cut.notes]
     train = np.flatnonzero(split == TRAIN)
     x, found = decode(train, reading)
     if reading.schema:
@@ -120,13 +122,13 @@ def assemble(chunks: list[Chunk], seed: int, reading: Reading) -> Loaded:
         x[order],
         y[order],
         split[order],
-        None if groups is None else groups[order],
-        identity[order],
+        None if cut.fold is None else cut.fold[train],
+        cut.units[order],
         len(schema.classes),
         schema.kind,
         schema.encoding,
     )
-    return Loaded(samples, _describe(samples, schema, reading))
+    return Loaded(samples, _describe(samples, schema, cut.copies_together, reading))
 
 
 def _check_alike(chunks: list[Chunk], reading: Reading) -> None:
@@ -302,14 +304,7 @@ def _table(table: Any, rows: _Rows, keep_all: bool, n_classes: int) -> Decoder:
     return decode
 
 
-def _identity(x: np.ndarray) -> np.ndarray:
-    """Numbers the different rows in the order of their first appearance."""
-    numbers: dict[bytes, int] = {}
-    digests = (xxhash.xxh3_128_digest(row.data) for row in x)
-    return np.array([numbers.setdefault(digest, len(numbers)) for digest in digests])
-
-
-def _describe(samples: Samples, schema: Schema, reading: Reading) -> DataInfo:
+def _describe(samples: Samples, schema: Schema, together: bool, reading: Reading) -> DataInfo:
     train, validation, test = parts = [samples.y[samples.rows(split)] for split in range(3)]
     counts = np.bincount(train, minlength=samples.n_classes)
     if absent := [name for name, count in zip(schema.classes, counts, strict=True) if not count]:
@@ -326,6 +321,8 @@ def _describe(samples: Samples, schema: Schema, reading: Reading) -> DataInfo:
         majority_accuracy=float(
             np.mean((validation if len(validation) else train) == counts.argmax())
         ),
+        folds=samples.folds,
+        copies_together=together,
         notes=reading.notes,
         suggested=reading.suggested,
         schema_=schema,
@@ -344,4 +341,6 @@ def _fingerprint(samples: Samples, schema: Schema) -> str:
             digest.update(samples.encoded(slice(start, min(start + step, rows.stop))).x.data)
         digest.update(f"{y.dtype}{y.shape}".encode())
         digest.update(y.data)
+    if samples.fold is not None:
+        digest.update(samples.fold.data)
     return digest.hexdigest()

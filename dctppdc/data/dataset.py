@@ -8,8 +8,20 @@ from dctppdc.config.data_options import Kind
 from dctppdc.config.declarations import Profile
 from dctppdc.data.encoding import Encoding
 
-TRAIN, VALIDATION, TEST = range(3)
+TRAIN, VALIDATION, TEST, LEFT_OUT = range(4)
 SPLITS = ("train", "validation", "test")
+
+
+def balanced_count(counts: np.ndarray) -> float:
+    """How many rows in equal classes would measure a mean over the classes as well as these do."""
+    counts = counts[counts > 0]
+    return float(len(counts) ** 2 / (1 / counts).sum())
+
+
+def _profile(
+    kind: Kind, shape: tuple[int, ...], y: np.ndarray, classes: int, folds: int
+) -> Profile:
+    return Profile(kind, shape, len(y), classes, folds, balanced_count(np.bincount(y)))
 
 
 @dataclass(frozen=True)
@@ -26,13 +38,18 @@ class Split:
 
 @dataclass(frozen=True)
 class Dataset:
-    """Three disjoint, non-empty splits. Rows may be sorted by class."""
+    """Three disjoint splits. Rows may be sorted by class, and `test` may be empty.
+
+    If there are folds, `validation` is empty. Each fold then parts `train` into training and
+    validation rows, and has no test rows.
+    """
 
     train: Split
     validation: Split
     test: Split
     n_classes: int
     kind: Kind
+    folds: tuple["Dataset", ...] = ()
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -40,7 +57,7 @@ class Dataset:
 
     @property
     def profile(self) -> Profile:
-        return Profile(self.kind, self.shape, len(self.train.y), self.n_classes)
+        return _profile(self.kind, self.shape, self.train.y, self.n_classes, len(self.folds) or 1)
 
 
 @dataclass(frozen=True)
@@ -52,9 +69,9 @@ class Samples:
 
     x: np.ndarray
     y: np.ndarray
-    split: np.ndarray  # TRAIN, VALIDATION or TEST
-    groups: np.ndarray | None  # an int per row
-    identity: np.ndarray  # an int per row, equal for rows with the same features
+    split: np.ndarray  # TRAIN, VALIDATION, TEST or LEFT_OUT
+    fold: np.ndarray | None  # of the TRAIN rows, if there are folds
+    units: np.ndarray  # equal for the rows of one group, and for copies of one row
     n_classes: int
     kind: Kind
     encoding: Encoding | None = None  # for tables; it is fitted on the TRAIN rows
@@ -65,18 +82,35 @@ class Samples:
         return (int(self.encoding.widths.sum()),) if self.encoding else self.x.shape[1:]
 
     @property
+    def folds(self) -> int:
+        return 1 if self.fold is None else int(self.fold.max()) + 1
+
+    @property
     def profile(self) -> Profile:
-        return Profile(self.kind, self.shape, self.rows(TRAIN).stop, self.n_classes)
+        return _profile(self.kind, self.shape, self.y[self.rows(TRAIN)], self.n_classes, self.folds)
 
     def rows(self, split: int) -> slice:
         return slice(*np.searchsorted(self.split, [split, split + 1]).tolist())
 
+    def scored_rows(self) -> np.ndarray:
+        """The validation rows, or else those of each fold in turn."""
+        if self.fold is None:
+            return np.arange(len(self.y))[self.rows(VALIDATION)]
+        return np.argsort(self.fold, kind="stable")
+
     def encoded(self, rows: slice | np.ndarray, encoding: Encoding | None = None) -> Split:
-        """These rows as features. A fold passes `self.encoding.fit(self.x[its training rows])`."""
         encoding = encoding or self.encoding
         return Split(encoding.apply(self.x[rows]) if encoding else self.x[rows], self.y[rows])
 
     def dataset(self) -> Dataset:
-        """Its arrays are views where nothing needs encoding."""
+        """Its three splits are views where nothing needs encoding."""
         train, validation, test = (self.encoded(self.rows(s)) for s in (TRAIN, VALIDATION, TEST))
+        folds = () if self.fold is None else tuple(map(self._fold, range(self.folds)))
+        return Dataset(train, validation, test, self.n_classes, self.kind, folds)
+
+    def _fold(self, number: int) -> Dataset:
+        """The encoding is fitted again, on this fold's training rows."""
+        rows = np.flatnonzero(self.fold != number), np.flatnonzero(self.fold == number), slice(0)
+        encoding = self.encoding and self.encoding.fit(self.x[rows[0]])
+        train, validation, test = (self.encoded(each, encoding) for each in rows)
         return Dataset(train, validation, test, self.n_classes, self.kind)

@@ -22,30 +22,36 @@ def load(
     seed: int,
     progress: Progress | None = None,
     like: DataInfo | None = None,
+    folds: int | None = None,
 ) -> Loaded:
-    """Paths in `spec` are relative to `base`. `seed` decides the split.
+    """Paths in `spec` are relative to `base`. `seed` and `folds` decide the split.
 
-    `like` is what an earlier launch found. Its schema is then used, and none is inferred.
+    `like` is what an earlier launch found. Its schema and its way of splitting are then kept.
     """
     if isinstance(spec, Arrays):
         reading = Reading(spec.options, like=like)
-        return assemble(list(read_arrays(spec)), seed, reading)
+        return assemble(list(read_arrays(spec)), seed, folds, reading)
     try:
-        return _load(spec, base, seed, progress, like)
+        return _load(spec, base, seed, folds, progress, like)
     except UnavailableError as error:
         if spec.fallback is None:
             raise
         cause = str(error).partition("; ")[0]
     # The other options describe the source's own columns and files.
-    shares = spec.model_dump(include={"test_share", "validation_share"})
-    loaded = _load(DataSpec(source=spec.fallback, **shares), base, seed, progress, like)
+    shares = spec.model_dump(include={"test_share", "validation_share", "duplicates"})
+    loaded = _load(DataSpec(source=spec.fallback, **shares), base, seed, folds, progress, like)
     notes = [f"{cause}, so this is the fallback, {spec.fallback}.", *loaded.info.notes]
     info = loaded.info.model_copy(update={"fallback": spec.fallback, "notes": notes})
     return replace(loaded, info=info)
 
 
 def _load(
-    spec: DataSpec, base: Path, seed: int, progress: Progress | None, like: DataInfo | None
+    spec: DataSpec,
+    base: Path,
+    seed: int,
+    folds: int | None,
+    progress: Progress | None,
+    like: DataInfo | None,
 ) -> Loaded:
     def other(option: str) -> Source | None:
         try:
@@ -58,7 +64,7 @@ def _load(
     identities = [source.identity(), test and test.identity()]
     if identities[0] == identities[1]:
         raise InputError(f"data.test: {spec.test} is the source itself; give other rows.")
-    content = (_code(), identities, labels and labels.identity(), seed)
+    content = (_code(), identities, labels and labels.identity(), seed, folds)
 
     def key(options: DataSpec, stored: DataInfo | None = None) -> str:
         described = options.model_dump(exclude={"source", "fallback", "test", "labels"})
@@ -92,7 +98,7 @@ def _load(
                 )
             chunks = [chunk for chunk in chunks if chunk.split != TEST]
             chunks += [replace(chunk, split=TEST) for chunk in test.read(reading)]
-        loaded = cache.store(key(spec, like), assemble(chunks, seed, reading))
+        loaded = cache.store(key(spec, like), assemble(chunks, seed, folds, reading))
     return replace(loaded, info=loaded.info.model_copy(update={"source": spec.source}))
 
 

@@ -107,6 +107,8 @@ class DataInfo(_Stored):
     fallback: str | None = None
     fingerprint: str
     rows: dict[str, int]
+    folds: int = 1
+    copies_together: bool = False  # whether identical rows were kept on one side
     majority_accuracy: float
     notes: list[str]
     suggested: dict[str, Any] = {}  # data options against leaks, which `init` writes
@@ -118,7 +120,10 @@ class DataInfo(_Stored):
         if self.schema_.kind == "image":
             kind = {1: "grey", 3: "colour"}.get(shape[0], f"{shape[0]}-channel")
             what = f"{shape[1]}x{shape[2]} {kind} images"
-        rows = ", ".join(f"{count:,} {split}" for split, count in self.rows.items())
+        parts = [f"{count:,} {split}" for split, count in self.rows.items() if count]
+        if self.folds > 1:
+            parts[0] = f"{self.rows['train']:,} rows in {self.folds} folds"
+        rows = ", ".join(parts)
         classes = self.schema_.classes
         names = ", ".join(map(str, classes[:4])) + (", ..." if len(classes) > 4 else "")
         return f"{self.source}: {rows}; {what}; {len(classes):,} classes ({names})"

@@ -1,21 +1,166 @@
-"""The seeded, stratified split."""
+"""Which rows train, validate and test, and the folds. Every cut is seeded and stratified.
+
+Rows are moved in units: a group, a set of identical rows, or else a single row. scikit-learn's
+StratifiedGroupKFold loops over the groups in Python, and would give a stored sweep another split.
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
+import xxhash
 
-from dctppdc.data.chunk import Reading
-from dctppdc.data.dataset import SPLITS, TEST, TRAIN, VALIDATION
+from dctppdc.config.data_options import DataSpec, Kind
+from dctppdc.data.dataset import LEFT_OUT, SPLITS, TEST, TRAIN, VALIDATION, balanced_count
+from dctppdc.data.schema import DataInfo
 from dctppdc.errors import InputError
+
+FOLDS = 5
+_LARGE_ROWS = 10_000  # below this there are folds, and a held-out share is a fifth, not a tenth
+_LEAST_BALANCED_UNITS = 2_000  # larger data has folds too if its rare classes or groups are few
+_LEAST_ROWS_FOR_TEST = 1_000
+_LEAST_UNITS = 3  # of one class at least
+_CHANCE_SHARE = 0.25  # identical rows are no copies if chance explains this share of their pairs
+
+
+@dataclass(frozen=True)
+class Cut:
+    split: np.ndarray  # TRAIN, VALIDATION, TEST or LEFT_OUT, per row
+    fold: np.ndarray | None  # per row, where the split is TRAIN
+    units: np.ndarray
+    copies_together: bool
+    notes: list[str]
+
+
+def cut(
+    y: np.ndarray,
+    given: np.ndarray,
+    groups: np.ndarray | None,
+    copies: np.ndarray | None,
+    options: DataSpec,
+    seed: int,
+    folds: int | None,
+    like: DataInfo | None,
+) -> Cut:
+    """Splits that the source lacks are cut from its training rows.
+
+    `groups` and `copies` number the rows' groups and their sets of identical rows. With `like`,
+    whatever the spec leaves open is as it was for that data.
+    """
+    split, notes = given.copy(), []
+    units = np.arange(len(y)) if groups is None else groups
+    together = options.duplicates != "apart" and (like.copies_together if like else True)
+    if together and copies is not None:
+        units = _merged(units, copies)
+        notes += _leave_out_copies(split, copies)
+    rng, rows = np.random.default_rng(seed % 2**64), int((given == TRAIN).sum())
+    for target, share in ((TEST, options.test_share), (VALIDATION, options.validation_share)):
+        if share and target in given:
+            name = SPLITS[target]
+            notes.append(f"`{name}_share` is not used: the data has its own {name} split.")
+
+    def hold_out(target: int, share: float | None) -> None:
+        pool = np.flatnonzero(split == TRAIN)
+        share = share or (0.1 if rows >= _LARGE_ROWS else 0.2)
+        split[pool[_hold_out(y[pool], units[pool], share, rng)]] = target
+        if target not in split:
+            raise _too_small(options, f"set a {SPLITS[target]} split aside", groups)
+
+    wants_test = like.rows["test"] > 0 if like else len(y) >= _LEAST_ROWS_FOR_TEST
+    if TEST not in given and (options.test_share or wants_test):
+        hold_out(TEST, options.test_share)
+    pool = np.flatnonzero(split <= VALIDATION)
+    strata = _strata(y[pool], units[pool])[2]
+    if folds is None and like:
+        folds = like.folds
+    elif folds is None:
+        few = rows < _LARGE_ROWS or balanced_count(np.bincount(strata)) < _LEAST_BALANCED_UNITS
+        asked_for_one = options.validation_share or VALIDATION in given
+        folds = min(FOLDS, max(2, len(strata))) if few and not asked_for_one else 1
+    if folds == 1:
+        if VALIDATION not in given:
+            hold_out(VALIDATION, options.validation_share)
+        return Cut(split, None, units, together, notes)
+    if len(strata) < folds or np.bincount(strata).max() < _LEAST_UNITS:
+        raise _too_small(options, f"make {folds} folds", groups)
+    if options.validation_share or VALIDATION in given:
+        notes.append(
+            "With folds, the rows that would be a validation split join the training rows."
+        )
+    split[pool], fold = TRAIN, np.zeros(len(y), np.int8)
+    fold[pool] = _deal(y[pool], units[pool], folds, rng)
+    return Cut(split, fold, units, together, notes)
+
+
+def _too_small(options: DataSpec, task: str, groups: np.ndarray | None) -> InputError:
+    unit = "different rows" if groups is None else "groups"
+    return InputError(
+        f"{options.source} is too small to {task}; it needs more {unit}, and at least "
+        f"{_LEAST_UNITS} {unit.split()[-1]} of a class."
+    )
+
+
+def copies(x: np.ndarray, kind: Kind) -> np.ndarray | None:
+    """A number per row, equal for identical rows. None if no row is a copy of another."""
+    numbers: dict[bytes, int] = {}
+    digests = (xxhash.xxh3_128_digest(row.data) for row in x)
+    identity = np.array([numbers.setdefault(digest, len(numbers)) for digest in digests])
+    if len(numbers) == len(x) or (kind == "table" and _alike_by_chance(identity, x)):
+        return None
+    return identity
+
+
+def _alike_by_chance(identity: np.ndarray, columns: np.ndarray) -> bool:
+    """Whether a table has few more identical rows than independent columns would give.
+
+    A table of a few flags repeats its rows, and so will new data. Keeping those apart would test
+    each model on patterns that it has never seen.
+    """
+    sizes = np.bincount(identity)
+    found, expected = (sizes * (sizes - 1.0)).sum(), len(identity) * (len(identity) - 1.0)
+    for column in columns.T:
+        if expected < _CHANCE_SHARE * found:
+            break
+        expected *= np.square(np.unique(column, return_counts=True)[1] / len(column)).sum()
+    return bool(expected >= _CHANCE_SHARE * found)
+
+
+def _merged(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Units such that rows which share either number share a unit."""
+    units = first
+    while True:
+        before = units
+        for numbers in (second, first):
+            least = np.full(numbers.max() + 1, units.max())
+            np.minimum.at(least, numbers, units)
+            units = least[numbers]
+        if np.array_equal(units, before):
+            return units
+
+
+def _leave_out_copies(split: np.ndarray, copies: np.ndarray) -> list[str]:
+    """The source's own held-out rows stay as they are, so their copies must not be trained on."""
+    leaked = (split == TRAIN) & np.isin(copies, copies[split != TRAIN])
+    if not leaked.any() or leaked.sum() == (split == TRAIN).sum():
+        repeated = len(copies) - len(np.unique(copies))
+        return [f"Rows that repeat another ({repeated:,}) stay on its side of every split."]
+    split[leaked] = LEFT_OUT
+    return [f"Left out the training rows that repeat a held-out row ({leaked.sum():,})."]
+
+
+def _strata(y: np.ndarray, units: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each row's unit, numbered from 0; and each unit's size and commonest class."""
+    _, units, sizes = np.unique(units, return_inverse=True, return_counts=True)
+    classes = y.max() + 1
+    pairs, counts = np.unique(units * classes + y, return_counts=True)
+    ranked = pairs[np.lexsort((counts, pairs // classes))]  # by unit, its commonest class last
+    return units, sizes, ranked[np.diff(ranked // classes, append=len(sizes)) > 0] % classes
 
 
 def _hold_out(
     y: np.ndarray, units: np.ndarray, share: float, rng: np.random.Generator
 ) -> np.ndarray:
-    """Marks about `share` of each class, in whole units. A unit counts as its commonest class."""
-    _, units, sizes = np.unique(units, return_inverse=True, return_counts=True)
-    width = y.max() + 1
-    pairs, counts = np.unique(units * width + y, return_counts=True)
-    ranked = pairs[np.lexsort((counts, pairs // width))]
-    strata = ranked[np.diff(ranked // width, append=len(sizes)) > 0] % width
+    """Marks about `share` of each class, in whole units."""
+    units, sizes, strata = _strata(y, units)
     order = rng.permutation(len(sizes))
     order = order[np.argsort(strata[order], kind="stable")]
     held, owed = np.zeros(len(sizes), bool), 0.0
@@ -28,33 +173,10 @@ def _hold_out(
     return held[units]
 
 
-def assign_splits(
-    y: np.ndarray,
-    given: np.ndarray,
-    groups: np.ndarray | None,
-    identity: np.ndarray,
-    seed: int,
-    reading: Reading,
-) -> np.ndarray:
-    """Returns each row's split. Those that the source lacks are cut from its training rows.
-
-    `groups` and `identity` are as in `Samples`. No group lies in two of the `given` splits.
-    """
-    options, split = reading.options, given.copy()
-    units = np.arange(len(y)) if groups is None else groups
-    rng = np.random.default_rng(seed % 2**64)
-    default = 0.1 if (given == TRAIN).sum() >= 10_000 else 0.2
-    for target, share in ((TEST, options.test_share), (VALIDATION, options.validation_share)):
-        name = SPLITS[target]
-        if target in given:
-            if share:
-                reading.note(f"`{name}_share` is not used: the data has its own {name} split.")
-            continue
-        pool = np.flatnonzero(split == TRAIN)
-        split[pool[_hold_out(y[pool], units[pool], share or default, rng)]] = target
-        if target not in split:
-            raise InputError(
-                f"{options.source} is too small to set a {name} split aside; it needs at least "
-                f"3 {'rows' if groups is None else 'groups'} of a class."
-            )
-    return split
+def _deal(y: np.ndarray, units: np.ndarray, folds: int, rng: np.random.Generator) -> np.ndarray:
+    """Each row's fold. Units are dealt out in turn: class by class, the largest first."""
+    units, sizes, strata = _strata(y, units)
+    order = np.lexsort((rng.permutation(len(sizes)), -sizes, strata))
+    fold = np.empty(len(sizes), np.int8)
+    fold[order] = np.arange(len(sizes)) % folds
+    return fold[units]

@@ -30,6 +30,7 @@ class _Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     module_: Compressor
     shape_: tuple[int, ...]  # of one input row
     _n_features_out: int
+    _clips = False
 
     def transform(self, X: Any) -> np.ndarray:
         """(N, features): float64 for float64 input, float32 for float32 and uint8."""
@@ -40,8 +41,8 @@ class _Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         if x.shape[1:] != self.shape_:
             raise ValueError(f"X has rows of shape {x.shape[1:]}, but was fitted on {self.shape_}.")
         code = self._through(x, inverse=False)
-        # A NaN or an infinity in a row reaches its code, which is much less to look through.
-        if not np.isfinite(code).all():
+        # Unless it is clipped, a NaN or an infinity reaches the code, which is quicker to check.
+        if self._clips or not np.isfinite(code).all():
             check_array(x, allow_nd=True, estimator=self, input_name="X")
         return code
 
@@ -121,10 +122,12 @@ class DCTTruncate(_Transformer):
 class PPDC(_Transformer):
     """A pruned autoencoder that keeps what a classifier of `y` needs. Its width is learned.
 
-    The parameters are the spec's settings of the same names. A tenth of the rows is held out to
-    pick the classifier's epoch and to measure `rounds_`. 2-D X is a table whose columns get
-    scales of their own; pass images as (N, H, W) or (N, C, H, W).
+    The parameters are the spec's settings of the same names. `rounds_` is measured on a sample
+    of the rows. 2-D X is a table whose columns get scales of their own; pass images as (N, H, W)
+    or (N, C, H, W).
     """
+
+    _clips = True
 
     def __init__(
         self,
@@ -148,11 +151,8 @@ class PPDC(_Transformer):
         check_classification_targets(y)
         names, y = np.unique(y, return_inverse=True)
         random = check_random_state(self.random_state)
-        held, kept = np.split(random.permutation(len(x)), [math.ceil(len(x) / 10)])
-        train, validation = Split(x[kept], y[kept]), Split(x[held], y[held])
-        data = Dataset(
-            train, validation, validation, len(names), "table" if x.ndim == 2 else "image"
-        )
+        none = Split(x[:0], y[:0])
+        data = Dataset(Split(x, y), none, none, len(names), "table" if x.ndim == 2 else "image")
         settings = with_defaults(given, data.profile)
         coded = compress(data, settings, random.randint(2**31 - 1), Stages())
         self.module_, self.rounds_, self.shape_ = coded.compressor, coded.rounds, x.shape[1:]

@@ -68,7 +68,7 @@ def export(record: Record, number: int | None, out: Path) -> Trial:
 def _choose(record: Record, number: int | None) -> Trial:
     if number is None:
         if advice := recommend(record):
-            return advice.choice.trial
+            return record.trials[advice.trial]
         raise InputError(f"{record.folder} has no complete trial, so it has no model.")
     if not 0 <= number < len(record.trials):
         raise InputError(

@@ -9,7 +9,6 @@ import numpy as np
 import torch
 
 from dctppdc import data
-from dctppdc.config.declarations import Profile
 from dctppdc.core import weights
 from dctppdc.core.rows import CHUNK_VALUES, apply, as_tensor, to_float
 from dctppdc.errors import InputError
@@ -32,13 +31,16 @@ class Model:
         self.manifest = manifest = read_manifest(folder)
         self.schema, self.settings = manifest.schema_, manifest.settings
         self.classes = np.array(self.schema.classes)
-        profile = Profile(self.schema.kind, self.schema.shape, rows=0, classes=len(self.classes))
         code = (folder / CODE).resolve()
         modules: usercode.Modules = {}
         with usercode.importable(code, modules):
             try:
                 self.compressor, self.classifier = weights.read(
-                    folder / WEIGHTS, profile, self.settings
+                    folder / WEIGHTS,
+                    self.schema.kind,
+                    self.schema.shape,
+                    len(self.classes),
+                    self.settings,
                 )
             except ImportError as error:
                 raise InputError(f"{folder} needs {self.settings['model']}: {error}.") from None

@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from dctppdc import data
 from dctppdc.errors import InputError
+from dctppdc.results.migration import settings_from_1
 
 FORMAT = 2  # a schema of format 1 is read unchanged; see `data.schema.VERSION`
 MANIFEST, WEIGHTS, CODE = "model.json", "weights.safetensors", "code"
@@ -47,4 +48,6 @@ def read_manifest(folder: Path) -> Manifest:
         whole = False
     if not whole:
         raise InputError(f"the model in {folder} is damaged; export it again.")
+    if stored == 1:
+        manifest.settings = settings_from_1(manifest.settings, manifest.schema_.kind)
     return manifest

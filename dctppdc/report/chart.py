@@ -78,6 +78,8 @@ class Chart:
 
 
 def baseline(record: Record, score: str) -> float:
+    if score == "roc_auc":
+        return 0.5
     if score == "balanced_accuracy":
         return 1 / len(record.data.schema_.classes)
     return record.data.majority_accuracy
@@ -112,7 +114,7 @@ def _series(
         complete=[trial for trial in trials if trial.status == "complete"],
         stopped=[trial for trial in trials if trial.status == "stopped"],
         front=[trial for trial in trials if trial.trial in best],
-        recommended=[trial for trial in trials if advice and trial is advice.choice.trial],
+        recommended=[trial for trial in trials if advice and trial.trial == advice.trial],
     )
 
 

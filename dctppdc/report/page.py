@@ -18,9 +18,11 @@ from dctppdc.config.settings import SETTINGS, compressor_settings, identity, lab
 from dctppdc.report import plots
 from dctppdc.report.chart import COLOURS, MAIN_COSTS, Chart, baseline
 from dctppdc.report.importance import importance
+from dctppdc.report.tables import repeated
 from dctppdc.results.front import front
-from dctppdc.results.recommendation import Recommendation, estimate
+from dctppdc.results.recommendation import Recommendation
 from dctppdc.results.record import Record, Trial
+from dctppdc.results.sentences import plain, references
 
 _PREVIEWS, _ROUND_CURVES = 8, len(COLOURS) - 1
 _TITLE_END, _HEAD_BYTES = b": trade-off report</title>\n<style>", 1 << 16  # as in page.html
@@ -46,8 +48,9 @@ def of_sweep(path: Path, chart: Chart, record: Record, advice: Recommendation | 
         if trial.settings["preprocessing"] != RAW and record.preview(trial.trial).is_file()
     ]
     shown = _along_the_front(record, pictured, _PREVIEWS)
-    if advice and advice.choice.trial in pictured and advice.choice.trial not in shown:
-        shown = [advice.choice.trial, *_along_the_front(record, pictured, _PREVIEWS - 1)]
+    chosen = record.trials[advice.trial] if advice else None
+    if chosen and chosen in pictured and chosen not in shown:
+        shown = [chosen, *_along_the_front(record, pictured, _PREVIEWS - 1)]
         shown.sort(key=lambda trial: trial.metrics["compression_ratio"])
     _render(
         path,
@@ -106,6 +109,8 @@ def _render(
             for name, record in records.items()
         },
         show=show,
+        plain=plain,
+        references=references,
         label=label,
         **sections,
     )
@@ -163,12 +168,11 @@ def _front_table(chart: Chart, records: dict[str, Record]) -> list[tuple[bool, d
 
 
 def _repeated(record: Record, trial: Trial, score: str) -> Cell:
-    mean = estimate(record, trial)
-    if not mean.runs:
+    found = repeated(record, trial)
+    if (mean := found.get(f"{score}_mean")) is None:
         return Cell("")
-    known = mean.spread is not None and score == record.spec.score
-    spread = f" ±{100 * (mean.spread or 0):.2f}" if known else ""
-    return Cell(show(score, mean.metrics[score]) + spread, mean.metrics[score])
+    spread = found[f"{score}_std"]
+    return Cell(show(score, mean) + ("" if spread is None else f" ±{100 * spread:.2f}"), mean)
 
 
 def _facts(record: Record, score: str) -> dict[str, str]:

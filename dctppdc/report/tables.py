@@ -1,6 +1,7 @@
 """The trials as rows, in parquet and CSV. Arrow is imported late, so that a sweep starts sooner."""
 
 import csv
+import statistics
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -8,8 +9,8 @@ from typing import Any
 from dctppdc.config.metrics import METRICS
 from dctppdc.config.settings import SETTINGS
 from dctppdc.files import as_text
+from dctppdc.results.evidence import fresh_runs
 from dctppdc.results.front import front
-from dctppdc.results.recommendation import estimate
 from dctppdc.results.record import Record, Trial
 
 Row = dict[str, Any]
@@ -18,11 +19,12 @@ _ARROW_TYPES = {bool: "bool", int: "int64", float: "float64", str: "string"}
 
 def repeated(record: Record, trial: Trial) -> dict[str, float | None]:
     """How many fresh seeds completed, and the score's mean and spread over them."""
-    score, mean = record.spec.score, estimate(record, trial)
+    score = record.spec.score
+    values = [run.metrics[score] for run in fresh_runs(record, trial) if score in run.metrics]
     return {
-        "repeats": mean.runs,
-        f"{score}_mean": mean.metrics[score] if mean.runs else None,
-        f"{score}_std": mean.spread,
+        "repeats": len(values),
+        f"{score}_mean": statistics.fmean(values) if values else None,
+        f"{score}_std": statistics.stdev(values) if len(values) > 1 else None,
     }
 
 

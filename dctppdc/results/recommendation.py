@@ -1,152 +1,207 @@
-"""The trial to use. It goes by validation metrics only."""
+"""The sweep's one answer. It is written to `recommendation.json`, which every display reads."""
 
-import statistics
-from collections.abc import Sequence
-from dataclasses import dataclass
+import math
+from typing import Any
 
 import numpy as np
+from pydantic import BaseModel, ConfigDict, ValidationError
 
-from dctppdc.config.metrics import METRICS, TIMES, show
-from dctppdc.config.preprocessings import RAW
-from dctppdc.config.settings import label
-from dctppdc.config.spec import Spec
-from dctppdc.results.front import meets, shortfalls
+from dctppdc.data.schema import Label
+from dctppdc.files import replacing
+from dctppdc.results import sentences
+from dctppdc.results.choice import Chooser, best_of, estimates, same_time
+from dctppdc.results.evidence import Estimate, ScoredRows
+from dctppdc.results.packing import unpack
 from dctppdc.results.record import Record, Trial
 
+FILE, FORMAT = "recommendation.json", 1
+_BOOTSTRAPS = 500
+_LEAST_UNCLEAR = 0.005  # a difference that the rows cannot resolve matters from this size on
+_CONTRADICTION_Z = 2.58  # 0.5% on one side; with a rare class the true rate is nearer 2%
 
-@dataclass(frozen=True)
-class Estimate:
-    """A trial's accuracy and times, as means over its fresh seeds if it was repeated.
 
-    The first run is left out of the means: the trial was picked for how well that run went.
-    """
+class _Part(BaseModel):
+    model_config = ConfigDict(frozen=True, ser_json_inf_nan="strings")
 
-    trial: Trial
+
+class AgainstRaw(_Part):
+    trial: int  # the best raw one
+    difference: float  # in the score, on the same rows and corrected as `estimate` is
+    interval: tuple[float, float]
+    speed_up: float | None  # of the two delivered models; None if their times are alike
+
+
+class ClassResult(_Part):
+    name: Label
+    rows: int
+    recall: float | None
+    precision: float | None
+
+
+class Recommendation(_Part):
+    format: int = FORMAT
+    record: str  # the sweep's id and the number of lines that this was drawn from
+    trial: int
+    settings: dict[str, Any]
     metrics: dict[str, float]
-    runs: int  # fresh seeds
-    spread: float | None  # standard deviation of the score over them
+    score: str
+    estimate: float
+    interval: tuple[float, float]
+    references: dict[str, float]  # guessing, raw, and the reference models
+    inputs: list[str] | None = None
+    against_raw: AgainstRaw | None
+    classes: list[ClassResult]
+    meets_requirements: bool
+    beats_guessing: bool
+    summary: list[str]  # sentences, the most important first
 
-
-def estimate(record: Record, trial: Trial) -> Estimate:
-    runs = [run.metrics for run in record.repeats.get(trial.trial, []) if run.status == "complete"]
-    if not runs:
-        return Estimate(trial, trial.metrics, 0, None)
-    noisy = [name for name in trial.metrics if "accuracy" in name or name in TIMES]
-    means = {name: statistics.fmean(run[name] for run in runs) for name in noisy}
-    scores = [run[record.spec.score] for run in runs]
-    spread = statistics.stdev(scores) if len(runs) > 1 else None
-    return Estimate(trial, trial.metrics | means, len(runs), spread)
-
-
-def _floor(best: float, spec: Spec) -> float:
-    """The least accuracy worth recommending. A required accuracy replaces the tolerance."""
-    return spec.require.get(spec.score, best - spec.tolerance - 1e-12)
-
-
-def _cheapest(options: Sequence[Estimate], floor: float, spec: Spec) -> Estimate:
-    """Of those that reach `floor`. Times too close to tell apart leave it to the next cost."""
-    options = [each for each in options if each.metrics[spec.score] >= floor]
-    for name in spec.costs:
-        losses = [METRICS[name].loss(each.metrics.get(name, np.inf)) for each in options]
-        most = min(losses)
-        if name in TIMES and name != spec.costs[-1]:
-            most += max(0.1 * most, 0.01)
-        options = [each for each, loss in zip(options, losses, strict=True) if loss <= most]
-    return max(options, key=lambda each: each.metrics[spec.score])
-
-
-def candidates(record: Record) -> list[Trial]:
-    """Trials worth retraining: the most accurate, then the cheapest that come near it."""
-    spec = record.spec
-    allowed = [Estimate(t, t.metrics, 0, None) for t in record.complete if meets(t.metrics, spec)]
-    if not allowed:
-        return []
-    best = max(each.metrics[spec.score] for each in allowed)
-    count = min(4, max(2, len(record.trials) // 20))
-    # The cheapest above the floor may be there by luck, so higher floors name its understudies.
-    floors = [best, *np.linspace(_floor(best, spec), best, count, endpoint=False)]
-    chosen = (_cheapest(allowed, floor, spec).trial for floor in floors)
-    return list({trial.trial: trial for trial in chosen}.values())
-
-
-@dataclass(frozen=True)
-class Recommendation:
-    choice: Estimate
-    raw: Estimate | None  # the most accurate raw trial
-    met: bool  # False: no trial meets the requirements, and `choice` comes closest
-    sentence: str
+    @property
+    def sound(self) -> bool:
+        return self.meets_requirements and self.beats_guessing
 
 
 def recommend(record: Record) -> Recommendation | None:
-    """None if no trial is complete."""
-    spec = record.spec
-    every = [estimate(record, trial) for trial in record.complete]
-    if not every:
-        return None
-    raws = [each for each in every if each.trial.settings["preprocessing"] == RAW]
-    allowed = [each for each in every if meets(each.metrics, spec)]
-    # A mean must not compete with a lucky single run, so once all candidates have theirs,
-    # only repeated trials count.
-    if all(trial.trial in record.repeats for trial in candidates(record)):
-        disproved = spec.score in spec.require and any(each.runs for each in every)
-        allowed = [each for each in allowed if each.runs] or ([] if disproved else allowed)
-        every = [each for each in every if each.runs] if disproved else every
-    if allowed:
-        floor = _floor(max(each.metrics[spec.score] for each in allowed), spec)
-        choice = _cheapest(allowed, floor, spec)
-    else:
-        choice = min(every, key=lambda each: max(shortfalls(each.metrics, spec).values()))
-    raw = min(
-        raws,
-        key=lambda each: (-each.trial.metrics[spec.score], each.metrics["total_seconds"]),
-        default=None,
-    )
-    sentence = _sentence(choice, raw, bool(allowed), spec) + _doubt(choice, record)
-    return Recommendation(choice, raw, bool(allowed), sentence)
+    """The published answer, or else what it would be. None if no trial is complete."""
+    try:
+        stored = Recommendation.model_validate_json((record.folder / FILE).read_bytes())
+    except (OSError, ValidationError):
+        return _decide(record)
+    return stored if stored.record == record.state else _decide(record)
 
 
-def _doubt(choice: Estimate, record: Record) -> str:
-    """Fresh seeds share one split, so only the test rows can show that the split was lucky."""
-    score, rows = record.spec.score, record.data.rows
-    seen = choice.metrics[score]
-    unseen = choice.metrics.get(f"test_{score}", seen)
-    mean = (seen + unseen) / 2
-    noise = (mean * (1 - mean) * (1 / rows["validation"] + 1 / rows["test"])) ** 0.5
-    if seen - unseen <= max(2 * noise, record.spec.tolerance):
-        return ""
-    return (
-        f" Do not rely on it yet: it scores {show(score, unseen)} on the test rows, so the "
-        f"{rows['validation']:,} validation rows are too few or unlike them."
-    )
+def publish(record: Record) -> Recommendation | None:
+    if answer := _decide(record):
+        with replacing(record.folder / FILE) as path:
+            path.write_text(answer.model_dump_json(indent=2), encoding="utf-8")
+    return answer
 
 
-def _sentence(choice: Estimate, raw: Estimate | None, met: bool, spec: Spec) -> str:
-    ours = choice.metrics
-    name = f"trial {choice.trial.trial} ({label(choice.trial.settings)})"
-    if met:
-        text = f"Use {name}"
-    else:
-        wanted = " and ".join(
-            f"{metric} at {'least' if METRICS[metric].maximize else 'most'} {show(metric, bound)}"
-            for metric, bound in spec.require.items()
+class _Analysis:
+    """The choice, and the same choice made again on resampled rows.
+
+    Each bootstrap picks by the rows that it drew, and scores its pick on the others. The mean of
+    those scores is free of the winner's luck (Tsamardinos, Greasidou and Borboudakis, 2018).
+    """
+
+    def __init__(self, record: Record, options: list[Estimate]) -> None:
+        self.rows, self.chooser = ScoredRows(record), Chooser(options, record.spec)
+        self.scores = self.chooser.scores
+        self.influence = np.array(
+            [np.mean([self.rows.influence(run) for run in each.runs], 0) for each in options]
         )
-        text = f"No trial has {wanted}; the closest is {name}"
-    text += f": {show(spec.score, ours[spec.score])} validation {spec.score.replace('_', ' ')}"
-    if choice.spread is not None:
-        text += f" (±{100 * choice.spread:.2f} over {choice.runs} fresh seeds)"
-    text += (
-        f" in {show('total_seconds', ours['total_seconds'])} from {ours['features']:.0f} feature"
-        f"{'s' * (ours['features'] != 1)}"
-        f" ({show('compression_ratio', ours['compression_ratio'])} compression)"
+        blocks = self.influence.shape[1]
+        generator = np.random.default_rng(record.spec.seed)
+        drawn = generator.multinomial(blocks, np.full(blocks, 1 / blocks), _BOOTSTRAPS)
+        left_out = (drawn == 0) / (drawn == 0).mean(1, keepdims=True).clip(1 / blocks)
+        self._in_bag = self.scores + drawn @ self.influence.T
+        self._out_of_bag = self.scores + left_out @ self.influence.T
+        # What the draws happen to add to every trial alike is noise of the bootstrap itself.
+        self._out_of_bag -= self._out_of_bag.mean(0) - self.scores
+
+    def pick(self, among: np.ndarray | None = None) -> tuple[int, float]:
+        """The recommended trial, or else the best `among` some, and its corrected score."""
+
+        def rule(scores: np.ndarray) -> int:
+            return self.chooser.choose(scores) if among is None else best_of(scores, among)
+
+        picks, index = [rule(scores) for scores in self._in_bag], rule(self.scores)
+        corrected = self._out_of_bag[range(_BOOTSTRAPS), picks].mean()
+        return index, float(np.clip(corrected, 0, self.scores[index]))
+
+    def margin(self, first: int, second: int) -> float:
+        return self.rows.margin(self.influence[first] - self.influence[second])
+
+
+def _decide(record: Record) -> Recommendation | None:
+    if not (options := estimates(record)):
+        return None
+    spec, analysis = record.spec, _Analysis(record, options)
+    rows, scores, is_raw = analysis.rows, analysis.scores, analysis.chooser.is_raw
+    chosen, expected = analysis.pick()
+    best, best_expected = analysis.pick(np.ones(len(options), bool))
+    trial, error = options[chosen].trial, float(np.linalg.norm(analysis.influence[chosen]))
+    guess, guess_influence = rows.guessing()
+    references, against_raw = {"guessing": guess}, None
+    if is_raw.any():
+        raw, raw_expected = analysis.pick(is_raw)
+        references["raw"] = float(scores[raw])
+        if raw != chosen:
+            gain, margin = expected - raw_expected, analysis.margin(chosen, raw)
+            against_raw = AgainstRaw(
+                trial=options[raw].trial.trial,
+                difference=gain,
+                interval=(gain - margin, gain + margin),
+                speed_up=_speed_up(trial, options[raw].trial),
+            )
+    models = {n: each for n, each in record.references.items() if spec.score in each.metrics}
+    answer = Recommendation(
+        record=record.state,
+        trial=trial.trial,
+        settings=trial.settings,
+        metrics=trial.metrics,
+        score=spec.score,
+        estimate=expected,
+        interval=rows.interval(expected, scores[chosen], error),
+        references=references | {name: each.metrics[spec.score] for name, each in models.items()},
+        against_raw=against_raw,
+        classes=_classes(record, trial, rows),
+        meets_requirements=bool(analysis.chooser.allowed(scores).any()),
+        beats_guessing=best_expected - guess
+        > rows.margin(analysis.influence[best] - guess_influence),
+        summary=[],
     )
-    if raw is None:
-        return text + "; there is no raw trial to compare with."
-    if raw.trial.trial == choice.trial.trial:
-        return text + ", which is the best raw trial."
-    points = 100 * (ours[spec.score] - raw.metrics[spec.score])
-    speed = raw.metrics["total_seconds"] / ours["total_seconds"]
-    pace = f"{speed:.1f}x faster" if speed >= 1 else f"{1 / speed:.1f}x slower"
-    pace = "the same speed" if pace.startswith("1.0x") else pace
-    return (
-        f"{text}, {points:+.2f} points and {pace} against the best raw trial ({raw.trial.trial})."
-    )
+    first = _unclear(analysis, best) if answer.beats_guessing else sentences.only_guessing(answer)
+    stronger = [each for each in models.values() if each.metrics[spec.score] > scores[best]]
+    summary = [
+        first,
+        sentences.choice(answer, spec),
+        sentences.against_raw(answer),
+        sentences.stronger_reference(stronger, scores[best], record),
+        sentences.contradiction(answer) if _contradicted(record, answer, rows, error) else None,
+    ]
+    return answer.model_copy(update={"summary": [each for each in summary if each]})
+
+
+def _speed_up(trial: Trial, raw: Trial) -> float | None:
+    ours, theirs = trial.metrics["total_seconds"], raw.metrics["total_seconds"]
+    return None if same_time(*sorted((ours, theirs))) else theirs / ours
+
+
+def _unclear(analysis: _Analysis, best: int) -> str | None:
+    """Says so if the rows are too few to show a difference the size of the tolerance."""
+    margins = np.array([analysis.margin(best, other) for other in range(len(analysis.scores))])
+    tied = analysis.scores[best] - analysis.scores <= margins
+    tied[best] = False
+    least = max(analysis.chooser.spec.tolerance, _LEAST_UNCLEAR)
+    if not tied.any() or (margin := float(np.median(margins[tied]))) <= least:
+        return None
+    return sentences.unclear(len(analysis.rows.labels), int(tied.sum()) + 1, margin)
+
+
+def _contradicted(record: Record, answer: Recommendation, rows: ScoredRows, error: float) -> bool:
+    """Whether the test rows score lower than chance and the tolerance can explain."""
+    if (tested := answer.metrics.get(f"test_{answer.score}")) is None:
+        return False
+    stored = record.launches[-1].test_counts
+    counts = unpack(stored) if stored else rows.counts * record.data.rows["test"] / len(rows.labels)
+    worth, mean = rows.worth(rows.counts), (answer.estimate + tested) / 2
+    error = max(error, math.sqrt(mean * (1 - mean) / worth))
+    noise = error * math.sqrt(1 + worth / rows.worth(counts))
+    return answer.estimate - tested > max(_CONTRADICTION_Z * noise, record.spec.tolerance)
+
+
+def _classes(record: Record, trial: Trial, rows: ScoredRows) -> list[ClassResult]:
+    if not trial.errors:
+        return []
+    errors, names = unpack(trial.errors), record.data.schema_.classes
+    right = np.bincount(rows.labels, errors == 0, len(names))
+    named = np.bincount((rows.labels + errors) % len(names), minlength=len(names))
+    return [
+        ClassResult(
+            name=name,
+            rows=rows.counts[k],
+            recall=right[k] / rows.counts[k] if rows.counts[k] else None,
+            precision=right[k] / named[k] if named[k] else None,
+        )
+        for k, name in enumerate(names)
+    ]

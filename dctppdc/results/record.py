@@ -3,18 +3,20 @@
 Everything else in a results folder, the Optuna study and MLflow are rebuilt from it.
 """
 
+import json
 import os
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
 from dctppdc.config.declarations import Profile
 from dctppdc.config.spec import Spec
 from dctppdc.data import DataInfo
 from dctppdc.errors import InputError
+from dctppdc.results import migration
 
-FORMAT = 1
+FORMAT = 2
 FILE = "record.jsonl"
 
 
@@ -23,7 +25,7 @@ class _Entry(BaseModel):
 
 
 class Header(_Entry):
-    """The first line. Later formats keep `kind` and `format`."""
+    """The first line. It is written again where lines of a later format begin."""
 
     kind: Literal["header"] = "header"
     format: int = FORMAT
@@ -38,6 +40,12 @@ class Launch(_Entry):
     spec: Spec  # with every default of `space` filled in
     base: str  # the spec's folder
     data: DataInfo
+    profile: Profile
+    defaults: dict[str, Any] = {}  # what stands for a setting that the spec leaves out
+    # Packed arrays: the class and the group of each scored row, and the test rows per class.
+    labels: str | None = None
+    units: str | None = None
+    test_counts: str | None = None
     versions: dict[str, str]
     code: dict[str, str] = {}  # each model of the user's own -> the digest of its source
 
@@ -61,14 +69,31 @@ class Trial(_Entry):
     seed: int
     settings: dict[str, Any]
     metrics: dict[str, float] = {}  # a failed trial has none, a stopped one no test metrics
-    epochs: list[dict[str, float]] = []  # loss (training), seconds, accuracy, balanced_accuracy
+    epochs: list[dict[str, float]] = []  # epoch, loss, seconds, accuracy, balanced_accuracy
+    # Packed, per scored row, as in `core.scores.Scored`. The second is kept if it is the score.
+    errors: str | None = None
+    auc_influence: str | None = None
     rounds: list[dict[str, float]] = []  # PPDC: width, reconstruction_mse, perceptual_loss
     digest: str | None = None  # SHA-256 of its weights
     started: float
     finished: float
 
 
-Entry = Header | Launch | Host | Trial
+class Reference(_Entry):
+    """A model of scikit-learn's, scored on the rows that the trials are. It may have failed."""
+
+    kind: Literal["reference"] = "reference"
+    name: str
+    rows: int = 0  # if its fits were trained on a sample, the sample's size
+    metrics: dict[str, float] = {}
+    errors: str | None = None
+    auc_influence: str | None = None
+    error: str | None = None
+    started: float
+    finished: float
+
+
+Entry = Header | Launch | Host | Trial | Reference
 _LINE: TypeAdapter[Entry] = TypeAdapter(Annotated[Entry, Field(discriminator="kind")])
 
 
@@ -93,6 +118,7 @@ class Record:
         self.hosts: dict[str, float] = {}
         self.trials: list[Trial] = []  # trials[n].trial == n
         self.repeats: dict[int, list[Trial]] = {}
+        self.references: dict[str, Reference] = {}
         self._end = self._lines = 0
         self.refresh()
 
@@ -114,8 +140,12 @@ class Record:
 
     @property
     def profile(self) -> Profile:
-        schema = self.data.schema_
-        return Profile(schema.kind, schema.shape, self.data.rows["train"], len(schema.classes))
+        return self.launches[-1].profile
+
+    @property
+    def state(self) -> str:
+        """It changes whenever the record does."""
+        return f"{self.header.id}:{self._lines}"
 
     @property
     def complete(self) -> list[Trial]:
@@ -145,12 +175,40 @@ class Record:
                 if not line.endswith(b"\n"):
                     break
                 try:
-                    self._take(_LINE.validate_json(line), len(line))
-                except ValidationError:
-                    raise InputError(
-                        f"{path}, line {self._lines + 1}, is damaged; restore the file, or cut "
-                        "it off before that line to keep the earlier trials."
-                    ) from None
+                    entry = self._parse(line)
+                except (ValueError, LookupError, TypeError, AttributeError):
+                    raise self._damaged("is damaged") from None
+                if problem := self._out_of_place(entry):
+                    raise self._damaged(f"{problem}, so a line is lost or misplaced")
+                self._take(entry, len(line))
+
+    def _parse(self, line: bytes) -> Entry:
+        if not self._lines or self.header.format == FORMAT:
+            return _LINE.validate_json(line)
+        fields = json.loads(line)
+        if fields["kind"] == "launch":
+            fields = migration.launch_from_1(fields)
+        elif fields["kind"] in ("trial", "repeat") and self.launches:
+            fields = migration.trial_from_1(fields, self.profile.kind)
+        return _LINE.validate_python(fields)
+
+    def _out_of_place(self, entry: Entry) -> str | None:
+        if not self._lines and not isinstance(entry, Header):
+            return "is not the header"
+        if not self.launches and not isinstance(entry, Header | Launch):
+            return "comes before any launch"
+        match entry:
+            case Trial(kind="trial") if entry.trial != len(self.trials):
+                return f"has trial {entry.trial} where trial {len(self.trials)} is due"
+            case Trial(kind="repeat") if not 0 <= entry.trial < len(self.trials):
+                return f"repeats trial {entry.trial}, which is not above it"
+        return None
+
+    def _damaged(self, problem: str) -> InputError:
+        return InputError(
+            f"{self.folder / FILE}, line {self._lines + 1}, {problem}; restore the file, or cut it "
+            "off before that line to keep the earlier trials."
+        )
 
     def append(self, entry: Entry) -> None:
         """The entry is on disk when this returns."""
@@ -169,6 +227,8 @@ class Record:
                 self.header = entry
             case Launch():
                 self.launches.append(entry)
+            case Reference():
+                self.references[entry.name] = entry
             case Host():
                 self.hosts[entry.host] = entry.reference_seconds
             case Trial(kind="trial"):

@@ -7,8 +7,8 @@ and the memory reserved for a trial use them as they are.
 import math
 
 from dctppdc.config.declarations import FLOPS, Profile, Settings
-from dctppdc.config.preprocessings import PREPROCESSINGS
-from dctppdc.config.settings import expected_width
+from dctppdc.config.preprocessings import PREPROCESSINGS, expected_width
+from dctppdc.config.training import mlp_weights
 
 # Fitted to measured trials.
 _STEP_SECONDS = {"mlp": 6e-5, "autograd": 1e-3}
@@ -28,7 +28,7 @@ def metrics(settings: Settings, data: Profile, features: float | None = None) ->
         "features": features,
         "compression_ratio": data.inputs / features,
         "bytes_per_sample": features * bits / 8,
-        "parameters": (features + data.classes) * settings["hidden_width"],
+        "parameters": mlp_weights(settings, features, data.classes),
         "train_seconds": train,
         "preprocess_seconds": preprocess,
         "total_seconds": train + preprocess,
@@ -40,24 +40,29 @@ def seconds(settings: Settings, data: Profile) -> float:
 
 
 def _train_seconds(settings: Settings, data: Profile, features: float) -> float:
-    width, steps = settings["hidden_width"], math.ceil(data.rows / settings["batch_size"])
-    # Two products with the first layer, three slower ones with the second, and element-wise work.
-    row_flops = (4 * features + 10 * data.classes + 30) * width
+    width, weights = settings.get("hidden_width", 0), mlp_weights(settings, features, data.classes)
+    steps = math.ceil(data.rows / settings["batch_size"])
+    # Two products with each weight, a third behind the first layer, and element-wise work.
+    row_flops = 6 * weights - 2 * features * width + (4 * data.classes + 30) * width
     step_seconds = _STEP_SECONDS["mlp"]
     if settings["model"] != "mlp":
         row_flops += features * (_CONVOLUTION_FLOPS + min(width, _WIDEST_CNN) ** 2 / 2)
         step_seconds = _STEP_SECONDS["autograd"]
-    step_seconds += _ADAM_SECONDS * features * width
+    step_seconds += _ADAM_SECONDS * weights
     return settings["epochs"] * (data.rows * row_flops / FLOPS + steps * step_seconds)
 
 
 def memory(settings: Settings, data: Profile) -> float:
     """A worker's bytes at their peak."""
     method = PREPROCESSINGS[settings["preprocessing"]]
-    features, width = method.width(settings, data), settings["hidden_width"]
+    features, width = method.width(settings, data), settings.get("hidden_width", 0)
     batch = min(settings["batch_size"], data.rows)
-    weights = 8 * (features + data.classes) * width  # with gradients, Adam's averages and copies
-    activations = batch * (5 * width + 2 * features)
+    # The weights come with gradients, Adam's averages and copies.
+    weights = 8 * mlp_weights(settings, features, data.classes)
+    activations = batch * (5 * width * settings["hidden_layers"] + 2 * features)
     if settings["model"] != "mlp":
         activations += min(width, _WIDEST_CNN) * batch * features
-    return _WORKER_BYTES + 4 * (weights + activations + method.memory(settings, data))
+    values = weights + activations + method.memory(settings, data)
+    if data.folds > 1:  # each fold also holds its rows as scaled floats
+        values = (1 + data.folds) * (values + data.rows * features)
+    return _WORKER_BYTES + 4 * values

@@ -9,8 +9,8 @@ import numpy as np
 from dctppdc.config import domains
 from dctppdc.config.declarations import Settings
 from dctppdc.config.metrics import TIMES, log_loss
-from dctppdc.config.preprocessings import PREPROCESSINGS
-from dctppdc.config.settings import COMPRESSOR_SETTINGS, expected_width
+from dctppdc.config.preprocessings import PREPROCESSINGS, expected_width
+from dctppdc.config.settings import COMPRESSOR_SETTINGS
 from dctppdc.config.space import Space
 from dctppdc.search import cost
 

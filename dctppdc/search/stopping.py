@@ -47,12 +47,15 @@ class LearningCurves:
         self._ratios: list[list[float]] = [[] for _ in range(_PHASES)]  # each is sorted
 
     def add(self, epochs: Sequence[dict[str, float]]) -> None:
-        errors = [1 - epoch[self.spec.score] for epoch in epochs]
-        # A phase is judged by its first epoch, which has the most improvement ahead of it.
-        firsts = {_phase(i / len(errors)): errors[i - 1] for i in range(len(errors) - 1, 0, -1)}
+        if self.spec.score not in epochs[-1]:
+            return
+        errors = {each["epoch"] / epochs[-1]["epoch"]: 1 - each[self.spec.score] for each in epochs}
+        last = errors.pop(1)
+        # A phase is judged by its first checkpoint, which has the most improvement ahead of it.
+        firsts = {_phase(done): error for done, error in reversed(errors.items())}
         for phase, error in firsts.items():
             if phase > 0:  # the first tells too little
-                bisect.insort(self._ratios[phase], min(1, errors[-1] / error) if error else 1)
+                bisect.insort(self._ratios[phase], min(1, last / error) if error else 1)
 
     def rule(self, front: list[dict[str, float]]) -> StoppingRule:
         ratios = [

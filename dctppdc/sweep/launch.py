@@ -13,8 +13,8 @@ from dctppdc.errors import SweepError
 from dctppdc.files import set_aside
 from dctppdc.model.export import export, recognises
 from dctppdc.report import outputs, tables
+from dctppdc.results import recommendation
 from dctppdc.results.front import front
-from dctppdc.results.recommendation import recommend
 from dctppdc.results.record import Record
 from dctppdc.search.study import create_study
 from dctppdc.sweep import resume
@@ -62,11 +62,11 @@ def run_sweep(
     record = launch(specs.read(spec, overrides), fresh, address, Watcher())
     trials = pd.DataFrame(tables.rows(record))
     best = [trial.trial for trial in front(record.trials, record.spec.objectives)]
-    advice = recommend(record)
-    assert advice  # or `launch` would have raised
-    chosen = trials.loc[advice.choice.trial.trial]
+    answer = recommendation.recommend(record)
+    assert answer  # or `launch` would have raised
     study = create_study(record.spec, Space(record.spec, record.profile), record.trials)
-    return Sweep(record.folder.resolve(), trials, trials.loc[best], chosen, advice.sentence, study)
+    chosen, summary = trials.loc[answer.trial], " ".join(answer.summary)
+    return Sweep(record.folder.resolve(), trials, trials.loc[best], chosen, summary, study)
 
 
 def launch(request: specs.Request, fresh: bool, address: str | None, watcher: Watcher) -> Record:
@@ -74,7 +74,7 @@ def launch(request: specs.Request, fresh: bool, address: str | None, watcher: Wa
     if not (address := cluster_address(address)):
         check_local_cores(request.spec.cpus_per_trial)
     with closing(Engine(local=address is None)) as engine:
-        made = plan(request, watcher.progress)
+        made = plan(request, watcher.progress, fresh)
         with resume.locked(made.folder):
             record, moved = resume.begin(made, fresh)
             watcher.planned(made, record, moved)
@@ -108,6 +108,7 @@ def publishing(folder: Path, watcher: Watcher) -> Iterator[Callable[[], None]]:
 
 def publish(record: Record) -> None:
     """Write all that a results folder holds beside the record."""
+    recommendation.publish(record)
     outputs.write(record)
     if record.complete:
         model = record.folder / "model"
@@ -130,7 +131,7 @@ def run_trials(
         return
     code = [record.code(model).resolve() for model in plan.code]
     setup = Setup(address, plan.spec.cpus_per_trial, plan.memory, code)
-    engine.start(setup, plan.loaded.samples.dataset())
+    engine.start(setup, plan.loaded.samples)
     for task in first:
         engine.send(task)
     preload = threading.Thread(target=outputs.preload)

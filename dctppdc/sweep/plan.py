@@ -1,16 +1,22 @@
 """A spec checked against its data and its model code. Making a plan starts and writes nothing."""
 
 import tempfile
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from dctppdc import data
 from dctppdc.config import domains
 from dctppdc.config.settings import BUILT_IN_MODELS, SETTINGS, with_derived
 from dctppdc.config.space import Space
 from dctppdc.config.spec import Request, Spec
+from dctppdc.errors import InputError
 from dctppdc.model import usercode
+from dctppdc.results.record import Record
 from dctppdc.search import cost
+
+RESULTS = Path("results")
 
 
 @dataclass(frozen=True)
@@ -24,7 +30,7 @@ class Plan:
 
     @property
     def folder(self) -> Path:
-        return Path("results") / self.name
+        return RESULTS / self.name
 
     @property
     def memory(self) -> float:
@@ -36,10 +42,14 @@ class Plan:
         return max(largest)
 
 
-def plan(request: Request, progress: data.Progress | None = None) -> Plan:
+def plan(request: Request, progress: data.Progress | None = None, fresh: bool = False) -> Plan:
+    """Unless `fresh`, a sweep that has begun keeps its reading of the data and its defaults."""
     spec = request.spec
-    loaded = data.load(request.data, request.base, spec.seed, progress)
-    space, fallback = Space(spec, loaded.samples.profile), loaded.info.fallback
+    loaded, kept = (None if fresh else _as_begun(request, progress)) or (
+        data.load(request.data, request.base, spec.seed, progress, folds=spec.folds),
+        {},
+    )
+    space = Space(spec, loaded.samples.profile, kept)
     space.check(spec, request.where)
     code = {
         model: usercode.collect(model, request.base)
@@ -51,10 +61,31 @@ def plan(request: Request, progress: data.Progress | None = None) -> Plan:
             usercode.write(sources, Path(folder))
             usercode.check(model, Path(folder))
     return Plan(
-        f"{spec.name}-{Path(fallback).name}" if fallback else spec.name,
-        spec.model_copy(update={"space": space.written}),
+        _name(spec, loaded.info.fallback),
+        spec.model_copy(update={"space": space.written, "folds": loaded.info.folds}),
         request.base,
         loaded,
         space,
         code,
     )
+
+
+def _name(spec: Spec, fallback: str | None) -> str:
+    return f"{spec.name}-{Path(fallback).name}" if fallback else spec.name
+
+
+def _as_begun(
+    request: Request, progress: data.Progress | None
+) -> tuple[data.Loaded, dict[str, Any]] | None:
+    """The data and the defaults of this sweep's record, if it has one and the data is the same."""
+    spec = request.spec
+    for name in dict.fromkeys([spec.name, _name(spec, spec.data.fallback)]):
+        with suppress(InputError):  # a damaged record or other data is reported when resuming
+            record = Record(RESULTS / name)
+            if record.complete and record.spec.data == spec.data:
+                loaded = data.load(
+                    request.data, request.base, spec.seed, progress, record.data, spec.folds
+                )
+                if loaded.info.fingerprint == record.data.fingerprint:
+                    return loaded, record.launches[-1].defaults
+    return None

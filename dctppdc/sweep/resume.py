@@ -10,17 +10,29 @@ from importlib.metadata import version
 from pathlib import Path
 
 import filelock
+import numpy as np
 
 from dctppdc import __version__
+from dctppdc.data.dataset import TEST
 from dctppdc.errors import InputError
 from dctppdc.files import set_aside
 from dctppdc.model import usercode
-from dctppdc.results.record import FILE, Header, Launch, Record
+from dctppdc.results import recommendation
+from dctppdc.results.packing import pack
+from dctppdc.results.record import FILE, FORMAT, Header, Launch, Record
 from dctppdc.sweep.plan import Plan
 from dctppdc.tracking.tracker import LOG
 
 _LIBRARIES = ("torch", "numpy", "ray", "optuna", "mlflow")
-_WRITTEN = ("report.html", "tradeoff.png", "trials.parquet", "front.csv", "trials", "model", LOG)
+_WRITTEN: tuple[str, ...] = (
+    "report.html",
+    "tradeoff.png",
+    "trials.parquet",
+    "front.csv",
+    "trials",
+    "model",
+)
+_WRITTEN += (LOG, recommendation.FILE)
 
 
 def versions() -> dict[str, str]:
@@ -62,7 +74,8 @@ def check(plan: Plan, record: Record) -> None:
     old, used = record.spec, {trial.settings["model"] for trial in record.complete}
     changes = {
         f"seed {old.seed}": old.seed != plan.spec.seed,
-        "other data or another split": record.data.fingerprint != plan.loaded.info.fingerprint,
+        "other data, or another split or folds": record.data.fingerprint
+        != plan.loaded.info.fingerprint,
         f"cpus_per_trial {old.cpus_per_trial}": old.cpus_per_trial != plan.spec.cpus_per_trial,
     } | {
         f"other code for {model}": record.code(model).name != usercode.digest(sources)
@@ -85,7 +98,7 @@ def begin(plan: Plan, fresh: bool) -> tuple[Record, Path | None]:
         if not fresh:
             raise
         record = None
-    # Failures alone are not worth building on, and would keep their mended trials from running.
+    # A record of failures alone would keep those trials from running once their cause is mended.
     spent = record is None or (record.trials and not record.complete)
     if plan.folder.exists() and (fresh or spent):
         moved = set_aside(plan.folder)
@@ -96,14 +109,24 @@ def begin(plan: Plan, fresh: bool) -> tuple[Record, Path | None]:
     check(plan, record)
     if not hasattr(record, "header"):
         record.append(Header(id=uuid.uuid4().hex, name=plan.name, replaces=replaces))
+    elif record.header.format < FORMAT:
+        record.append(record.header.model_copy(update={"format": FORMAT}))
     for sources in plan.code.values():
         usercode.write(sources, record.folder / "code" / usercode.digest(sources))
+    samples = plan.loaded.samples
+    scored, tested = samples.scored_rows(), samples.y[samples.rows(TEST)]
+    units = np.unique(samples.units[scored], return_inverse=True)[1]
     record.append(
         Launch(
             started=time.time(),
             spec=plan.spec,
             base=str(plan.base),
             data=plan.loaded.info,
+            profile=plan.space.data,
+            defaults=plan.space.defaults,
+            labels=pack(samples.y[scored]),
+            units=pack(units) if units.max() + 1 < len(units) else None,
+            test_counts=pack(np.bincount(tested)) if len(tested) else None,
             versions=versions(),
             code={model: usercode.digest(sources) for model, sources in plan.code.items()},
         )

@@ -44,9 +44,10 @@ def provenance(launch: Launch) -> dict[str, str]:
 
 def _stepped(prefix: str, steps: Sequence[Mapping[str, float]], when: float) -> list[Metric]:
     return [
-        Metric(f"{prefix}/{name}", value, milliseconds(when), step)
+        Metric(f"{prefix}/{name}", value, milliseconds(when), int(values.get("epoch", step)))
         for step, values in enumerate(steps, 1)
         for name, value in values.items()
+        if name != "epoch"
     ]
 
 

@@ -10,7 +10,7 @@ from dctppdc.results.record import Record
 from dctppdc.tracking import model
 from dctppdc.tracking.runs import NOTE_TAG, SUMMARY_TAG, Runs, provenance, verbatim
 
-FILES = ("report.html", "tradeoff.png", "front.csv")
+FILES = ("report.html", "tradeoff.png", "front.csv", "recommendation.json")
 _DIGEST_CHARACTERS = 16
 # A cost -> its name and scale as a step, which MLflow takes only as a whole number.
 _CURVES = {"total_seconds": ("total_milliseconds", 1000), "features": ("features", 1)}
@@ -22,10 +22,14 @@ def sync(runs: Runs) -> str | None:
     logged = model.sync(runs)
     uri = logged and f"models:/{logged}"
     curves, advice = _curves(record), recommend(record)
-    note = advice.sentence if advice else "No trial is complete."
+    note = " ".join(advice.summary) if advice else "No trial is complete."
     tags = {NOTE_TAG: verbatim(note), **provenance(record.launches[-1])}
     if advice:
-        tags["recommended"] = str(advice.choice.trial.trial)
+        tags["recommended"] = str(advice.trial)
+        low, high = advice.interval
+        figures = {"estimate": advice.estimate, "interval_low": low, "interval_high": high}
+        figures |= {f"reference/{name}": score for name, score in advice.references.items()}
+        curves += [(name, 0, value) for name, value in figures.items()]
     if uri:
         tags["model"] = uri
         tags[NOTE_TAG] += f"\n\nServe it with `mlflow models serve -m {uri} --env-manager local`"

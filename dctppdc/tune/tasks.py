@@ -6,12 +6,17 @@ from dctppdc.config.declarations import Settings
 from dctppdc.core.stages import Charges
 from dctppdc.search.stopping import StoppingRule
 
+REFERENCES = ("logistic_regression", "boosted_trees")
+
 
 @dataclass(frozen=True)
 class Task:
+    """A trial or, if its settings are `{"reference": NAME}`, a reference model."""
+
     id: int
     settings: Settings
     seed: int
+    score: str
     shares: tuple[str, ...] = ()  # keys of its shared stages
     memory: float = 0
     seconds: float | None = None  # the time limit
@@ -35,5 +40,8 @@ class Outcome:
     charges: Charges = field(default_factory=dict)
     epochs: list[dict[str, float]] = field(default_factory=list)
     rounds: list[dict[str, float]] = field(default_factory=list)
+    errors: str | None = None  # this and the next are packed as in the record
+    auc_influence: str | None = None
+    rows: int = 0  # of the sample that a reference was trained on, if it was
     weights: bytes | None = None
     preview: bytes | None = None

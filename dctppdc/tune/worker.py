@@ -1,7 +1,6 @@
 """What lives in a Ray actor: it runs trial after trial, and keeps what they share."""
 
 import faulthandler
-import io
 import signal
 import socket
 import sys
@@ -15,28 +14,28 @@ from typing import Any
 import psutil
 import ray
 import torch
-from PIL import Image
 
-from dctppdc.config.settings import SETTINGS
 from dctppdc.core import weights
-from dctppdc.core.compress.contract import Compressor
-from dctppdc.core.rows import as_tensor, to_float
+from dctppdc.core.preview import preview
+from dctppdc.core.scores import Scored
 from dctppdc.core.stages import Stage, Stages, stage_cache
 from dctppdc.core.trial import run_trial
-from dctppdc.data.dataset import Dataset, Split
+from dctppdc.data.dataset import Samples
+from dctppdc.results.packing import pack
 from dctppdc.tune.tasks import Outcome, Task
+from dctppdc.tune.warm_up import WarmUp, host_seconds
 
 CACHE_BYTES = 160 << 20
-_GRACE_SECONDS = 10
+_GRACE_SECONDS = 10  # after a time limit, before the worker is ended
+_ERROR_CHARACTERS = 2000
 
 
 class Worker:
-    def __init__(self, data: Dataset, threads: int) -> None:
-        self.data = data
-        self.host, self.cache = socket.gethostname(), stage_cache(CACHE_BYTES)
+    def __init__(self, samples: Samples, threads: int) -> None:
         torch.set_num_threads(threads)
-        self.reference_seconds = warm_up(self.data)
-        self.warm_models = {"mlp"}
+        self.data = samples.dataset()
+        self.host, self.cache = socket.gethostname(), stage_cache(CACHE_BYTES)
+        self.reference_seconds, self.warm_up = host_seconds(), WarmUp(self.data)
 
     def run(self, task: Task, offered: dict[str, Stage]) -> tuple[Outcome, dict[str, Stage]]:
         """The outcome, and the shared stages that it made. `offered` holds object references."""
@@ -48,8 +47,12 @@ class Worker:
         stages, started = Stages(self.cache, fetch), time.time()
         try:
             with _time_limit(task.seconds):
-                found = self._run(task, stages)
-        except (Exception, SystemExit) as error:  # raising would cost the actor
+                found = (
+                    self._reference(task)
+                    if "reference" in task.settings
+                    else self._trial(task, stages)
+                )
+        except (Exception, SystemExit) as error:  # an exception would make Tune end the actor
             found = {"status": "failed", "error": _cause(error, task)}
         outcome = Outcome(
             task.id,
@@ -62,13 +65,19 @@ class Worker:
         )
         return outcome, stages.made
 
-    def _run(self, task: Task, stages: Stages) -> dict[str, Any]:
+    def _reference(self, task: Task) -> dict[str, Any]:
+        from dctppdc.core import references  # scikit-learn would delay the first trial
+
+        balanced = task.score == "balanced_accuracy"
+        rows, scored = references.run(task.settings["reference"], self.data, balanced, task.seed)
+        return {"status": "complete", "rows": rows, "metrics": scored.metrics} | _packed(
+            scored, task
+        )
+
+    def _trial(self, task: Task, stages: Stages) -> dict[str, Any]:
         if task.memory > (total := psutil.virtual_memory().total):
             raise MemoryError(f"needs about {task.memory / 1e9:.1f} GB of {total / 1e9:.1f} GB")
-        if (model := task.settings["model"]) not in self.warm_models:
-            # A model's first pass imports its module and loads its kernels.
-            run_trial(task.settings | _BRIEF, _first_rows(self.data), task.seed)
-            self.warm_models.add(model)
+        self.warm_up.before(task.settings)
         time_scale = task.time_scales.get(self.host, 1.0)
 
         def should_stop(done: float, metrics: dict[str, float]) -> bool:
@@ -78,48 +87,30 @@ class Worker:
             task.settings, self.data, task.seed, stages, should_stop, task.classifier_seed
         )
         found = {"metrics": result.metrics, "epochs": result.epochs, "rounds": result.rounds}
-        if result.stopped:
+        if result.scored is None:
             return found | {"status": "stopped"}
         return found | {
             "status": "complete",
             "weights": weights.dump(result.compressor, result.classifier),
-            "preview": _preview(result.compressor, self.data),
+            "preview": preview(result.compressor, self.data),
+            **_packed(result.scored, task),
         }
+
+
+def _packed(scored: Scored, task: Task) -> dict[str, Any]:
+    influence = pack(scored.auc_influence) if task.score == "roc_auc" else None
+    return {"errors": pack(scored.errors), "auc_influence": influence}
 
 
 def _cause(error: BaseException, task: Task) -> str:
     """The error, and the last line of the user's model that it passed through."""
-    module = task.settings["model"].partition(":")[0]
+    module = task.settings.get("model", "").partition(":")[0]
     places = [
         f" ({module}, line {line})"
         for frame, line in traceback.walk_tb(error.__traceback__)
         if frame.f_globals.get("__name__") == module
     ]
-    return f"{type(error).__name__}: {error}"[:2000] + "".join(places[-1:])
-
-
-_BRIEF = {"epochs": 1, "ppdc_epochs": 1, "ppdc_rounds": 2}
-
-
-def _first_rows(data: Dataset) -> Dataset:
-    few = Split(data.train.x[:32], data.train.y[:32])
-    return Dataset(few, few, few, data.n_classes, data.kind)
-
-
-def warm_up(data: Dataset) -> float:
-    """Pay the costs that only a first trial would, and time the reference trial on this host."""
-    for split in (data.train, data.validation, data.test):
-        split.x.reshape(-1)[::1024].sum()  # maps every page
-    generator = torch.Generator().manual_seed(0)
-    x = torch.randint(256, (1024, 1, 12, 12), dtype=torch.uint8, generator=generator)
-    rows = Split(x.numpy(), torch.randint(10, (1024,), generator=generator).numpy())
-    reference = Dataset(rows, rows, rows, 10, "image")
-    settings = {name: each.default for name, each in SETTINGS.items()} | _BRIEF | {"truncation": 10}
-    for method in ("dct_ppdc", "pca"):
-        brief = {"preprocessing": method, "truncation": 3, "ppdc_recipe": "paper"}
-        run_trial(settings | brief, _first_rows(reference), 0)
-    timed = settings | {"preprocessing": "dct", "epochs": 3}
-    return min(run_trial(timed, reference, 0).metrics["total_seconds"] for _ in range(10))
+    return f"{type(error).__name__}: {error}"[:_ERROR_CHARACTERS] + "".join(places[-1:])
 
 
 @contextmanager
@@ -140,20 +131,3 @@ def _time_limit(seconds: float | None) -> Iterator[None]:
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
         faulthandler.cancel_dump_traceback_later()
-
-
-def _preview(compressor: Compressor, data: Dataset) -> bytes | None:
-    """A PNG of eight validation images above their reconstructions."""
-    if data.kind != "image":
-        return None
-    x = as_tensor(data.validation.x)
-    originals = to_float(x[:: max(1, len(x) // 8)][:8])
-    pairs = torch.stack([originals, compressor.inverse(compressor(originals)).view_as(originals)])
-    if x.dtype != torch.uint8:
-        pairs = (pairs - originals.min()) / (originals.max() - originals.min()).clamp(min=1e-12)
-    pairs = pairs[:, :, : 3 if data.shape[0] >= 3 else 1]
-    sheet = pairs.permute(0, 3, 1, 4, 2).flatten(2, 3).flatten(0, 1).squeeze(2)  # (2H, 8W, C)
-    image = Image.fromarray((255 * sheet.clamp(0, 1)).round().byte().contiguous().numpy())
-    image.thumbnail((8 * 96, 2 * 96))
-    image.save(png := io.BytesIO(), "PNG", compress_level=1)
-    return png.getvalue()

@@ -111,7 +111,9 @@ def test_overrides(read):
 def test_shipped_specs_load(path):
     request = spec.read(path)
     shape = {"mnist": (1, 28, 28), "cifar10": (3, 32, 32)}.get(request.data.source, (23,))
-    space = Space(request.spec, Profile("image" if shape[1:] else "table", shape, 5000, 10))
+    space = Space(
+        request.spec, Profile("image" if shape[1:] else "table", shape, 5000, 10, 1, 5000)
+    )
     space.check(request.spec, request.where)
     assert space.size > 1
 

@@ -9,33 +9,52 @@ from support import settings
 from torch.nn import functional
 
 from dctppdc.core.compress import dct
-from dctppdc.core.steps import Scale, fit_scale
-from dctppdc.core.train import mlp
+from dctppdc.core.steps import Scale, fit_common_scale
+from dctppdc.core.train import autograd, fast, mlp
 from dctppdc.core.train.adam import Adam
 from dctppdc.core.train.classifier import Classifier, seeded
+from dctppdc.core.train.contract import Examples
+
+
+def examples(rows, features, classes=3):
+    scale = Scale(torch.zeros(features), torch.ones(features))
+    return Examples(torch.randn(rows, features), torch.randint(classes, (rows,)), scale)
 
 
 @given(
-    st.integers(1, 20), st.integers(1, 9), st.integers(2, 5), st.integers(1, 7), st.floats(0.1, 1)
+    st.lists(st.integers(1, 20), min_size=1, max_size=3),
+    st.integers(0, 3),
+    st.integers(1, 9),
+    st.integers(2, 5),
+    st.integers(1, 7),
+    st.floats(0.3, 1),
 )
-def test_gradients_agree_with_autograd(features, width, classes, rows, keep):
+def test_gradients_agree_with_autograd(inputs, layers, width, classes, rows, keep):
+    keep, count = keep if layers else 1.0, len(inputs)
     with seeded(0):
-        network = mlp.MLP(features, width, classes)
-        x, y = torch.randn(rows, features), torch.randint(classes, (rows,))
-        kept = torch.rand(width, rows) < keep
-    scores = network.output(network.hidden(x).relu() * kept.T / keep)
-    functional.cross_entropy(scores, y, reduction="sum").backward()
+        networks = [mlp.MLP(features, [width] * layers, classes) for features in inputs]
+        parts = [examples(rows, features, classes) for features in inputs]
+        kept, weights = torch.rand(layers, width, rows) < keep, torch.rand(count, 1, rows)
+    flat = mlp.Flat(networks)
+    padded, expected = torch.zeros(count, rows, flat.w[0].shape[-1]), []
+    padded[..., -1] = 1
+    for network, part, weight, into in zip(networks, parts, weights, padded, strict=True):
+        into[:, : part.x.shape[1]] = x = part.x
+        for layer, mask in zip(network.layers, kept, strict=False):
+            x = layer(x).relu() * mask.T / keep
+        expected.append((scores := network.output(x)).softmax(1).T)
+        (functional.cross_entropy(scores, part.y, reduction="none") @ weight[0]).backward()
 
-    flat, probabilities = mlp.Flat(network), torch.empty(classes, rows)
-    padded = functional.pad(x, (0, flat.w1.shape[1] - features))
-    padded[:, -1] = 1
-    target, mask = functional.one_hot(y, classes).T.float(), torch.where(kept, math.inf, 0.0)
-    mlp.Pass(flat, rows, keep).run(padded, padded.T, target, mask, probabilities)
+    target = torch.stack([functional.one_hot(part.y, classes).T.float() for part in parts])
+    found = torch.empty(count, classes, rows)
+    x, *others = (each.squeeze(0) for each in (padded, target, weights, found))
+    mlp.Pass(flat, rows, keep).run(x, x.mT, *others, torch.where(kept, math.inf, 0.0))
 
-    torch.testing.assert_close(probabilities.T, scores.softmax(1))
-    for layer, ours in ((network.hidden, flat.g1 / keep), (network.output, flat.g2 / keep)):
-        torch.testing.assert_close(ours[:, : layer.in_features], layer.weight.grad)
-        torch.testing.assert_close(ours[:, -1], layer.bias.grad)
+    torch.testing.assert_close(found, torch.stack(expected))
+    for same, gradients in zip(flat.layers, flat.g, strict=True):
+        for layer, ours in zip(same, gradients.view(count, -1, gradients.shape[-1]), strict=True):
+            torch.testing.assert_close(ours[:, : layer.in_features] / keep, layer.weight.grad)
+            torch.testing.assert_close(ours[:, -1] / keep, layer.bias.grad)
 
 
 def test_adam_agrees_with_torchs():
@@ -51,46 +70,70 @@ def test_adam_agrees_with_torchs():
     torch.testing.assert_close(ours, theirs)
 
 
-def test_without_dropout_training_is_that_of_a_plain_loop():
+@pytest.mark.parametrize("trainer", ["fast", "autograd"])
+@pytest.mark.parametrize(
+    ("layers", "decay", "weight"), [(1, 0.0, "none"), (0, 0.1, "balanced"), (2, 0.02, "balanced")]
+)
+def test_without_dropout_training_is_that_of_a_plain_loop(trainer, layers, decay, weight):
     with seeded(0):
-        network = mlp.MLP(6, 8, 3)
-        x, y = torch.randint(256, (96, 6), dtype=torch.uint8), torch.randint(3, (96,))
-    plain, scale = copy.deepcopy(network), fit_scale(x, each=False)
-    chosen = settings("raw", dropout=0.0, batch_size=96, epochs=20, learning_rate=0.01)
-    losses = list(mlp.train(network, x, y, scale, chosen, torch.Generator()))
+        network = mlp.MLP(6, [8] * layers, 3)
+        x = torch.randint(256, (96, 6), dtype=torch.uint8)
+    y = torch.tensor([0] * 70 + [1] * 20 + [2] * 6)
+    plain, scale = copy.deepcopy(network), fit_common_scale(x)
+    chosen = settings("raw", batch_size=96, epochs=20, learning_rate=0.01, class_weight=weight)
+    arguments = (chosen | {"dropout": 0.0, "weight_decay": decay}, torch.Generator())
+    if trainer == "fast":
+        losses = list(fast.train([network], [Examples(x, y, scale)], *arguments))
+    else:
+        losses = list(autograd.train(network, Examples(x, y, scale), *arguments))
 
-    optimizer, expected = torch.optim.Adam(plain.parameters(), 0.01), []
-    decay = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, 20)
+    groups = [
+        {"params": [layer.weight for layer in plain.layers], "weight_decay": decay},
+        {"params": [layer.bias for layer in plain.layers]},
+    ]
+    optimizer, expected = torch.optim.Adam(groups, 0.01), []
+    rate = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, 20)
+    per_class = 1 / y.bincount() if weight == "balanced" else None
     for _ in range(20):
         optimizer.zero_grad()
-        (loss := functional.cross_entropy(plain(scale(x / 255)), y)).backward()
+        (loss := functional.cross_entropy(plain(scale(x / 255)), y, per_class)).backward()
         optimizer.step()
-        decay.step()
+        rate.step()
         expected.append(loss.item())
     assert losses == pytest.approx(expected, rel=1e-4)
     torch.testing.assert_close(network.state_dict(), plain.state_dict(), atol=1e-4, rtol=0)
 
 
-@pytest.mark.parametrize(("rows", "batch"), [(1, 128), (130, 128), (700, 3)])
-def test_an_epoch_sees_each_row_once(rows, batch):
+def test_networks_trained_together_end_as_each_would_alone():
     with seeded(0):
-        network, x, y = mlp.MLP(4, 8, 3), torch.randn(rows, 4), torch.randint(3, (rows,))
-    expected = functional.cross_entropy(network(x), y).item()
+        parts = [examples(rows, features) for rows, features in ((40, 3), (37, 9), (40, 5))]
+        together = [mlp.MLP(part.x.shape[1], [8], 3) for part in parts]
+    alone = copy.deepcopy(together)
+    chosen = settings("raw", dropout=0.0, epochs=30, class_weight="balanced")
+    assert len(list(fast.train(together, parts, chosen, torch.Generator()))) == 10
+    for network, other, part in zip(alone, together, parts, strict=True):
+        list(fast.train([network], [part], chosen, torch.Generator()))
+        torch.testing.assert_close(network.state_dict(), other.state_dict(), atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "batch"), [([1], 128), ([130], 128), ([700], 3), ([700, 650], 3), ([5, 130], 128)]
+)
+def test_an_epoch_sees_each_row_once(sizes, batch):
+    with seeded(0):
+        networks, parts = [mlp.MLP(4, [8], 3) for _ in sizes], [examples(n, 4) for n in sizes]
+    scores = torch.cat([network(part.x) for network, part in zip(networks, parts, strict=True)])
+    expected = functional.cross_entropy(scores, torch.cat([part.y for part in parts])).item()
     still = settings("raw", dropout=0.0, batch_size=batch, epochs=1, learning_rate=0.0)
-    scale = Scale(torch.zeros(4), torch.ones(4))
-    assert list(mlp.train(network, x, y, scale, still, torch.Generator())) == [
-        pytest.approx(expected, rel=1e-5)
-    ]
+    losses = list(fast.train(networks, parts, still, torch.Generator()))
+    assert losses == [pytest.approx(expected, rel=1e-5)]
 
 
 def test_dropout_drops_its_share(monkeypatch):
     masks = []
-    monkeypatch.setattr(
-        mlp.Pass, "run", lambda self, x, x_t, target, mask, probabilities: masks.append(mask)
-    )
-    x, y = torch.zeros(6400, 2), torch.zeros(6400, dtype=torch.long)
+    monkeypatch.setattr(mlp.Pass, "run", lambda *arguments: masks.extend(arguments[-1]))
     chosen = settings("raw", dropout=0.3, epochs=1)
-    list(mlp.train(mlp.MLP(2, 64, 2), x, y, fit_scale(x, True), chosen, torch.Generator()))
+    list(fast.train([mlp.MLP(2, [64], 3)], [examples(6400, 2)], chosen, torch.Generator()))
     dropped = (torch.stack(masks) == 0).float()
     assert (dropped.mean((0, 2)) - 0.3).abs().max() < 0.04  # for every unit
     assert (dropped[0] != dropped[1]).float().mean() > 0.35

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import torch
-from sklearn.metrics import balanced_accuracy_score
+from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 from support import blobs, loaded, settings
 
 from dctppdc.config.metrics import METRICS, TIMES, projected
@@ -89,15 +89,16 @@ def test_the_cache_drops_the_least_recently_used():
 def test_scores_agree_with_scikit_learn_on_imbalanced_classes():
     data = loaded("breast-cancer").samples.dataset()
     result = run_trial(settings("raw", epochs=1), data, 0)
-    predicted = result.classifier.predict(as_tensor(data.test.x)).numpy()
-    assert result.metrics["test_accuracy"] == np.mean(predicted == data.test.y) < 1
-    expected = balanced_accuracy_score(data.test.y, predicted)
+    found = result.classifier.log_probabilities(as_tensor(data.test.x)).numpy()
+    assert result.metrics["test_accuracy"] == np.mean(found.argmax(1) == data.test.y) < 1
+    expected = balanced_accuracy_score(data.test.y, found.argmax(1))
     assert result.metrics["test_balanced_accuracy"] == pytest.approx(expected)
+    assert result.metrics["test_roc_auc"] == pytest.approx(roc_auc_score(data.test.y, found[:, 1]))
 
 
 def test_a_stopped_trial_has_no_test_metrics():
     result = run_trial(settings("dct", epochs=4), blobs((9,)), 0, should_stop=lambda d, m: d >= 0.5)
-    assert (result.stopped, len(result.epochs)) == (True, 2)
+    assert (result.scored, len(result.epochs)) == (None, 2)
     assert "test_accuracy" not in result.metrics
 
 
@@ -154,5 +155,5 @@ def test_a_repeat_keeps_the_codes_and_changes_the_classifier():
 
 def test_projected_times_count_the_set_up_once():
     so_far = {"train_seconds": 12.0, "total_seconds": 15.0}
-    found = projected(so_far, [{"seconds": 1.5}, {"seconds": 1.0}], 10)
+    found = projected(so_far, [{"epoch": 2, "seconds": 1.5}, {"epoch": 4, "seconds": 2.0}], 12)
     assert found == {"train_seconds": 20.0, "total_seconds": 23.0}

@@ -7,12 +7,13 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from dctppdc.data import Arrays, Schema, encode, load, write_decoded
+from dctppdc.data import Arrays, DataSpec, Schema, encode, load, write_decoded
 from dctppdc.data.readers import arrays
 from dctppdc.errors import InputError
 
 X = np.random.default_rng(0).integers(0, 256, (30, 3, 5, 6), np.uint8)
 Y = np.arange(30) % 3
+THREE_SPLITS = DataSpec(source="arrays", test_share=0.2, validation_share=0.2)
 quick = settings(max_examples=30, suppress_health_check=[HealthCheck.function_scoped_fixture])
 
 
@@ -64,7 +65,7 @@ def test_npz_key_names_and_layouts(members, loaded):
 
 def test_npz_splits_and_npy_pairs(loaded):
     np.savez("d.npz", x_train=X, y_train=Y, x_val=X[:3], y_val=Y[:3], x_test=X[:6], y_test=Y[:6])
-    assert loaded("d.npz").info.rows == {"train": 30, "validation": 3, "test": 6}
+    assert loaded("d.npz").info.rows == {"train": 24, "validation": 3, "test": 6}
     np.save("X.npy", X)
     np.save("y.npy", Y)
     assert loaded("X.npy").info.fingerprint == from_arrays().info.fingerprint
@@ -166,7 +167,10 @@ def test_splits_are_whole_disjoint_stratified_and_seeded(counts, seed, grouped):
     groups = np.arange(len(y))
     y, groups = (np.tile(y, 2), np.tile(groups, 2)) if grouped else (y, groups)
     x = np.column_stack([np.arange(len(y)), groups])
-    result, again = (from_arrays(x, y, seed, groups=groups if grouped else None) for _ in "ab")
+    result, again = (
+        from_arrays(x, y, seed, groups=groups if grouped else None, options=THREE_SPLITS)
+        for _ in "ab"
+    )
     data = result.samples.dataset()
     splits = (data.train, data.validation, data.test)
     assert result.info == again.info
@@ -198,5 +202,5 @@ def test_numbers_read_alike_in_every_locale(values, marks, delimiter, streamed):
 
 def test_hundreds_of_classes_and_a_rare_one():
     y = np.append(np.arange(1500) % 300, 300)
-    data = from_arrays(np.sin(np.arange(1501))[:, None], y).samples.dataset()
+    data = from_arrays(np.sin(np.arange(1501))[:, None], y, options=THREE_SPLITS).samples.dataset()
     assert (data.n_classes, len(set(data.train.y)), len(set(data.validation.y))) == (301, 301, 300)

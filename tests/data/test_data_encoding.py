@@ -24,13 +24,11 @@ def test_an_encoding_knows_only_the_rows_that_it_was_fitted_on():
 
 def test_rows_are_identical_whatever_their_id_and_label():
     i = np.arange(60)
-    x = {"id": i, "a": np.sin(i % 20), "b": np.array(["u", "v"])[i % 2]}
+    x = {"id": i, "a": np.sin(i % 20), "b": np.array(["u", "v"])[i % 2], "c": np.cos(i % 20)}
     samples = load(Arrays(x, i % 3), Path(), 0).samples
-    assert samples.x.shape == (60, 2)
+    assert samples.x.shape == (60, 3)
     assert (
-        len(set(samples.identity))
-        == len(set(zip(samples.identity, samples.x[:, 0], strict=True)))
-        == 20
+        len(set(samples.units)) == len(set(zip(samples.units, samples.x[:, 0], strict=True))) == 20
     )
 
 

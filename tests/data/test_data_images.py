@@ -49,7 +49,7 @@ def test_a_folder_per_class_keeps_pixels_and_labels_together(loaded):
 def test_split_folders_are_kept(loaded):
     for name, count in (("train", 5), ("val", 2), ("test", 1)):
         folder(f"d/pets/{name}", count=count)
-    assert loaded("d").info.rows == {"train": 10, "validation": 4, "test": 2}
+    assert loaded("d", duplicates="apart").info.rows == {"train": 10, "validation": 4, "test": 2}
     assert loaded("d/pets/train", test="d/pets/val").info.rows["test"] == 4
 
 
@@ -88,7 +88,11 @@ def test_every_mode_and_orientation_gives_the_same_picture(loaded, streamed):
 
 
 def test_sixteen_bit_images_keep_their_depth(loaded, streamed):
-    result = loaded(folder(make=lambda i: np.arange(48, dtype=np.uint16).reshape(6, 8) + 953))
+    result = loaded(
+        folder(make=lambda i: np.arange(48, dtype=np.uint16).reshape(6, 8) + 953),
+        duplicates="apart",
+        test_share=0.2,
+    )
     expected = (np.arange(48) + 953) / 1000
     np.testing.assert_allclose(result.samples.dataset().test.x[0].ravel(), expected, rtol=1e-6)
     np.testing.assert_array_equal(

@@ -131,7 +131,7 @@ def test_bundled_data(name, rows, shape, classes, loaded, streamed):
     ("name", "summary"),
     [
         ("mnist", "54,000 train, 6,000 validation, 10,000 test; 28x28 grey images; 10 classes"),
-        ("sars", "2,560 train, 640 validation, 800 test; 23 features; 4 classes"),
+        ("sars", "3,200 rows in 5 folds, 800 test; 23 features; 4 classes"),
     ],
 )
 def test_full_data(name, summary, full_data, loaded):

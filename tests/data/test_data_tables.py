@@ -239,7 +239,7 @@ def test_a_folder_of_splits_with_an_unlabelled_test_file(loaded):
     write(table([row[:3] for row in (HEADER, *ROWS)]), "d/test.csv")
     write("id,kind\n1,a\n", "d/sample_submission.csv")
     result = loaded("d")
-    assert result.info.rows == {"train": 32, "validation": 6, "test": 8}
+    assert result.info.rows == {"train": 34, "validation": 6, "test": 0}
     np.testing.assert_array_equal(result.samples.dataset().validation.x, EXPECTED[:6])
     with pytest.raises(InputError, match="has no labels"):
         loaded("d/train.csv", test="d/test.csv")

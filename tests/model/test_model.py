@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
-from support import loaded, new_record, settings, trial
+from support import launch_of, loaded, new_record, settings, trial
 
 import dctppdc
 from dctppdc.cli import commands as cli
@@ -18,7 +18,6 @@ from dctppdc.core.trial import run_trial
 from dctppdc.errors import InputError
 from dctppdc.model import usercode
 from dctppdc.model.export import export
-from dctppdc.results.record import Launch
 
 CHOSEN = [
     settings("raw"),
@@ -36,7 +35,7 @@ def sweep(tmp_path_factory):
     """A record of real trials on mnist-5k, and their fitted compressors."""
     record, data, fitted = new_record(tmp_path_factory.mktemp("sweep")), loaded("mnist-5k"), []
     spec = record.spec.model_validate({"data": "mnist-5k"})
-    record.append(Launch(started=0, spec=spec, base=".", data=data.info, versions={}))
+    record.append(launch_of(spec, data))
     record.weights(0).parent.mkdir()
     for number, chosen in enumerate(CHOSEN):
         result = run_trial(chosen, data.samples.dataset(), 0)

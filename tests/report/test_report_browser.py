@@ -63,10 +63,8 @@ def test_the_report_shows_the_whole_sweep(tmp_path, page, show):
     best, advice = front(record.trials, record.spec.objectives), recommend(record)
     counts = {"complete": 30, "stopped": 1, "front": len(best), "recommended": 1}
     assert drawn(page) == [counts, counts]
-    assert f"hidden_width: {advice.choice.trial.settings['hidden_width']}" in hover_on_the_star(
-        page
-    )
-    assert page.locator(".answer").inner_text() == advice.sentence
+    assert f"hidden_width: {advice.settings['hidden_width']}" in hover_on_the_star(page)
+    assert page.locator(".answer").inner_text() == " ".join(advice.summary)
     assert page.locator("#rounds .plot").count() == 3 and page.locator("#rounds .point").count()
     widths = page.locator("figure img").evaluate_all("(all) => all.map((i) => i.naturalWidth)")
     assert widths == [224] * 8

@@ -28,7 +28,7 @@ def test_a_record_cut_anywhere_keeps_its_whole_lines_and_carries_on(tmp_path_fac
 def test_a_newer_or_damaged_record_is_refused(tmp_path):
     path = new_record(tmp_path).folder / FILE
     text = path.read_text()
-    path.write_text(text.replace('"format":1', '"format":2'))
+    path.write_text(text.replace('"format":2', '"format":3'))
     with pytest.raises(InputError, match="upgrade dctppdc"):
         Record(tmp_path)
     path.write_text(text + "oops\n")
@@ -39,3 +39,23 @@ def test_a_newer_or_damaged_record_is_refused(tmp_path):
 def test_an_infinite_metric_is_read_back(tmp_path):
     new_record(tmp_path).append(trial(0, 0.5, float("inf")))
     assert Record(tmp_path).trials[0].metrics["total_seconds"] == float("inf")
+
+
+@pytest.mark.parametrize(
+    ("kept", "message"),
+    [
+        ([0, 1, 2, 4], "line 4, has trial 2 where trial 1 is due"),
+        ([0, 1, 2, 2], "line 4, has trial 0 where trial 1 is due"),
+        ([1, 2], "line 1, is not the header"),
+        ([0, 2], "line 2, comes before any launch"),
+        ([0, 1, 2, 5], "line 4, repeats trial 2, which is not above it"),
+    ],
+)
+def test_a_lost_or_doubled_line_is_refused_by_number(tmp_path, kept, message):
+    record = new_record(tmp_path)
+    for number, kind in [(0, "trial"), (1, "trial"), (2, "trial"), (2, "repeat")]:
+        record.append(trial(number, 0.5, 1.0, kind=kind))
+    lines = (tmp_path / FILE).read_text().splitlines(keepends=True)
+    (tmp_path / FILE).write_text("".join(lines[i] for i in kept))
+    with pytest.raises(InputError, match=message):
+        Record(tmp_path)

@@ -18,6 +18,7 @@ SMALL = {
     "truncation": {"low": 2, "high": 5},
     "model": ["mlp", "cnn"],
     "dropout": {"low": 0.1, "high": 0.3, "step": 0.1},
+    "learning_rate": 0.003,
 }
 LARGE = {
     "preprocessing": ["raw", "dct", "dct_end", "pca"],
@@ -34,7 +35,7 @@ def measured(number, settings):
     metrics["accuracy"] = 0.2 if settings["preprocessing"] == "dct_end" else 1 - error
     if settings["learning_rate"] > 0.02:
         return trial(number, 0, 0, settings=settings, metrics={}, status="failed")
-    epochs = [{"accuracy": metrics["accuracy"], "seconds": 0.1}] * settings["epochs"]
+    epochs = [{"epoch": settings["epochs"], "accuracy": metrics["accuracy"]}]
     return trial(number, 0, 0, settings=settings, metrics=metrics, epochs=epochs)
 
 
@@ -152,7 +153,9 @@ def test_only_a_trial_that_cannot_catch_up_is_stopped():
 
     for _ in range(6):
         assert not halfway(0, 9, 99)  # too few trials tell
-        curves.add([{"accuracy": 0.8}, {"accuracy": 0.9}])  # the second half halves the error
+        curves.add(
+            [{"epoch": 1, "accuracy": 0.8}, {"epoch": 2, "accuracy": 0.9}]
+        )  # the second half halves the error
     assert halfway(0.7, 2.0, 20)
     assert not halfway(0.85, 2.0, 20)  # may yet be more accurate
     assert not halfway(0.7, 0.6, 20)  # faster

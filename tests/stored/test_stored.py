@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
+from support import LAUNCH, run
 
 import dctppdc
 from dctppdc import data
@@ -66,3 +67,19 @@ def test_a_model_predicts_and_decompresses_its_codes(name):
     code_files.decompress(model, Path(f"outputs/{name}.parquet"), Path("stored.npy"))
     data.write_decoded(model.schema, [model.decompress(model.compress(source))], Path("new.npy"))
     np.testing.assert_allclose(np.load("stored.npy"), np.load("new.npy"), 1e-3, 1e-3)
+
+
+def test_a_finished_sweep_trains_nothing_and_a_longer_one_keeps_its_split_and_defaults():
+    for name in ("table", "grey", "colour"):
+        before = Record.open(f"results/{name}")
+        assert "Nodes" not in run(*LAUNCH, f"{name}.yaml", cwd=Path()).stdout  # Ray never started
+        after = Record.open(f"results/{name}")
+        assert (after.trials, after.repeats) == (before.trials, before.repeats)
+
+    sweep = dctppdc.run_sweep("colour.yaml", overrides=["trials=5"])
+    after = Record.open("results/colour")
+    assert after.trials[:3] == before.trials and len(sweep.study.trials) >= 4
+    assert after.data.fingerprint == before.data.fingerprint and after.spec.folds == 1
+    for name in ("epochs", "learning_rate", "dropout", "weight_decay", "class_weight"):
+        assert sweep.trials[name].nunique() == 1
+    assert (before.header.format, after.header.format) == (1, 2)

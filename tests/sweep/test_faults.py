@@ -83,9 +83,7 @@ def test_kills_at_random_moments_lose_and_double_nothing(tmp_path):
     draw, launcher, endless = random.Random(0), None, "--set=trials=100000"
 
     def workers():
-        return [
-            p for p in processes_in(tmp_path) if "Trainable.train" in " ".join(p.info["cmdline"])
-        ]
+        return [p for p in processes_in(tmp_path) if ".train" in " ".join(p.info["cmdline"])]
 
     for kill in range(KILLS):
         count, launcher = len(finished(tmp_path)), launcher or start(tmp_path, endless)

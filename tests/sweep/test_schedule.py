@@ -1,7 +1,7 @@
 import pytest
 from support import new_record, space_of, trial
 
-from dctppdc.sweep import schedule
+from dctppdc.sweep import recorder, schedule
 from dctppdc.tune.tasks import Outcome
 
 
@@ -14,7 +14,7 @@ def start(tmp_path):
     return run
 
 
-def done(task, host="a", reference=1.0, stage_seconds=3.0, accuracy=0.9):
+def done(task, host="a", reference=1.0, stage_seconds=3.0, accuracy=0.9, errors=None):
     return Outcome(
         task.id,
         "complete",
@@ -24,7 +24,8 @@ def done(task, host="a", reference=1.0, stage_seconds=3.0, accuracy=0.9):
         reference_seconds=reference,
         metrics=trial(0, accuracy, 2.0).metrics,
         charges=dict.fromkeys(task.shares, stage_seconds),
-        epochs=[{"accuracy": accuracy}],
+        epochs=[{"epoch": 1, "accuracy": accuracy}],
+        errors=errors,
         weights=b"w" * 10,
     )
 
@@ -56,19 +57,22 @@ def test_a_lost_trial_is_retried_and_then_fails(start):
 
 
 def test_the_total_is_exact_and_the_candidates_are_repeated(start):
-    plan = start(search="random", trials=7, repeats=2)
+    plan = start(search="random", trials=7, repeats=2, space={"preprocessing": "dct"})
     tasks = []
     while tasks := [*tasks, *plan.tasks(3)]:
         task = tasks.pop(0)
-        plan.finish(done(task, accuracy=0.9 if task.classifier_seed or task.id == 4 else 0.5))
+        plan.finish(
+            done(task, accuracy=0.9 if task.classifier_seed or task.id == 0 else 0.5, errors="")
+        )
     assert [each.trial for each in plan.record.trials] == list(range(7))
+    assert set(plan.record.references) == {"logistic_regression", "boosted_trees"}
     (runs,) = plan.record.repeats.values()
     assert [run.seed for run in runs] == [1, 2]
     assert plan.record.trials[runs[0].trial].metrics["accuracy"] == 0.9
 
 
 def test_past_the_budget_only_the_front_keeps_its_weights(start, monkeypatch):
-    monkeypatch.setattr(schedule, "KEEP_ALL_BYTES", 15)
+    monkeypatch.setattr(recorder, "KEEP_ALL_BYTES", 15)
     plan = start(space={"preprocessing": "dct", "truncation": [2, 3, 4, 5]})
     for task, accuracy in zip(list(plan.tasks(4)), (0.8, 0.7, 0.6, 0.9), strict=True):
         plan.finish(done(task, accuracy=accuracy))

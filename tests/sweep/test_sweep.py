@@ -1,10 +1,12 @@
 """Small real sweeps, on real Ray, Optuna and MLflow."""
 
 import ipaddress
+import json
 import re
 import shutil
 import sys
 
+import mlflow
 import numpy as np
 import optuna
 import pandas as pd
@@ -42,10 +44,19 @@ def first(tmp_path_factory):
     return folder, run(*trace, *LAUNCH, "a.yaml", cwd=folder, env={"TMPDIR": str(temp)})
 
 
+def summaries(folder):
+    client = mlflow.MlflowClient(f"sqlite:///{folder}/mlflow.db")
+    return client.search_runs(["1"], "run_name = 'summary'")
+
+
 def test_a_sweep_leaves_its_results_everywhere(first):
     folder, done = first
     assert done.stderr == ""
-    assert done.stdout.splitlines()[-1].startswith("Use trial")
+    summary = json.loads((folder / "results/a/recommendation.json").read_text())["summary"]
+    assert done.stdout.splitlines()[-len(summary) :] == summary
+    assert [run.data.tags["mlflow.note.content"].split()[:9] for run in summaries(folder)] == [
+        " ".join(summary).split()[:9]
+    ]
     assert not processes_in(folder)
     results = folder / "results/a"
     for name in ("front.csv", "tradeoff.png", "report.html", "model/model.json"):
@@ -58,11 +69,12 @@ def test_a_sweep_leaves_its_results_everywhere(first):
     assert set(pd.read_csv(results / "front.csv").trial) == set(trials.trial[trials.pareto])
     assert [r.data.metrics["accuracy"] for r in mlflow_runs(folder, "a")] == list(trials.accuracy)
     assert Record(results).repeats
+    assert [each.error for each in Record(results).references.values()] == [None, None]
 
 
 def test_workers_give_the_accuracy_that_the_core_gives_alone(first):
     for trial in Record(first[0] / "results/a").complete:
-        alone = run_trial(trial.settings, loaded("digits").samples.dataset(), 0).metrics
+        alone = run_trial(trial.settings, loaded("digits", folds=None).samples.dataset(), 0).metrics
         assert alone["accuracy"] == trial.metrics["accuracy"]
 
 

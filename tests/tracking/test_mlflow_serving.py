@@ -37,7 +37,12 @@ print(dctppdc.__file__, *seen, sep="\\n")
 
 
 def trained(folder, table, labels):
-    loaded = data.load(data.Arrays(table, labels), Path(), 0)
+    loaded = data.load(
+        data.Arrays(table, labels, options=data.DataSpec(source="arrays", test_share=0.2)),
+        Path(),
+        0,
+        folds=1,
+    )
     settings = support.settings("pca", hidden_width=256, truncation=6, epochs=40)
     result = run_trial(settings, loaded.samples.dataset(), 0)
     record = sweep(folder, data=loaded.info)

@@ -47,10 +47,12 @@ def build(shape, classes, settings):
     return nn.Sequential(nn.Flatten(), nn.Linear(math.prod(shape), classes))
 """
 TASKS = [
-    Task(0, settings("dct", truncation=2), seed=0),
-    Task(1, settings("pca", truncation=3, model="own:build"), seed=0),
-    Task(2, settings("dct", truncation=4, model="own:build"), seed=0),  # ends its worker
-    Task(3, settings("pca", truncation=5), seed=0),
+    Task(0, settings("dct", truncation=2), seed=0, score="accuracy"),
+    Task(1, settings("pca", truncation=3, model="own:build"), seed=0, score="accuracy"),
+    Task(
+        2, settings("dct", truncation=4, model="own:build"), seed=0, score="accuracy"
+    ),  # ends its worker
+    Task(3, settings("pca", truncation=5), seed=0, score="accuracy"),
 ]
 
 
@@ -72,7 +74,7 @@ def ran(tmp_path_factory):
         patch.setattr(subprocess, "Popen", watched)
         engine = Engine(local=True)
     with closing(engine):
-        engine.start(Setup(None, 1, 1e6, [folder]), loaded("digits").samples.dataset())
+        engine.start(Setup(None, 1, 1e6, [folder]), loaded("digits").samples)
         outcomes = []
         for task in TASKS:  # one by one, so that one worker runs at a time
             made = {key for each in outcomes for key in each.charges}

@@ -61,7 +61,7 @@ class Job:
 
     x: Tensor  # training rows as the steps before left them; uint8 if there were none
     y: Tensor
-    validation: Tensor  # untouched input rows, for choosing an epoch and for reporting
+    validation: Tensor  # untouched input rows, for the step's own metrics
     validation_y: Tensor
     before: Compressor  # the steps before this one
     data: Profile

@@ -9,14 +9,17 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from dctppdc.config.declarations import Profile, Settings
+from dctppdc.config.data_options import Kind
+from dctppdc.config.declarations import Profile, Settings, Shape
 from dctppdc.config.preprocessings import PREPROCESSINGS
 from dctppdc.config.settings import compressor_settings, shared_stages
 from dctppdc.core.compress import rounding
 from dctppdc.core.compress.contract import Compressor, Fitted, Job, Picture
 from dctppdc.core.rows import apply, as_tensor, chunks
 from dctppdc.core.stages import Stages
-from dctppdc.data.dataset import Dataset
+from dctppdc.data.dataset import Dataset, Split
+
+_STAND_IN_ROWS = 500
 
 
 @dataclass(frozen=True)
@@ -25,36 +28,48 @@ class Coded:
     train: Tensor  # (N, features), as are the next two; with no step, views of the data
     validation: Tensor
     test: Tensor
-    metrics: dict[str, float]
+    sizes: dict[str, float]
+    validation_metrics: dict[str, float]
     rounds: list[dict[str, float]]
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        return self.sizes | self.validation_metrics
 
 
 def _function(name: str) -> Any:
     return pkgutil.resolve_name(f"{__package__}.{name}")
 
 
-def fit_functions(settings: Settings, data: Profile) -> list[Callable[[Job], Fitted]]:
+def fit_functions(settings: Settings, kind: Kind) -> list[Callable[[Job], Fitted]]:
     method = PREPROCESSINGS[settings["preprocessing"]]
-    first = [method.table_scaling] if method.table_scaling and data.kind == "table" else []
+    first = [method.table_scaling] if method.table_scaling and kind == "table" else []
     return [_function(name) for name in (*first, *method.steps)]
 
 
-def picture(settings: Settings, data: Profile) -> Picture | None:
+def picture(settings: Settings, kind: Kind, shape: Shape) -> Picture | None:
     name = PREPROCESSINGS[settings["preprocessing"]].picture
-    return _function(name)(settings, data.shape) if name and data.kind == "image" else None
+    return _function(name)(settings, shape) if name and kind == "image" else None
 
 
 def compress(data: Dataset, settings: Settings, seed: int, stages: Stages) -> Coded:
-    """Fit on the training split. Validation and test rows are only passed through, uncharged."""
+    """Fit on the training split. Validation and test rows are only passed through, uncharged.
+
+    With no validation rows, a sample of the training rows stands in, so that rounds can be shown.
+    """
+    held_out = data.validation
+    if not len(held_out.y):
+        every = math.ceil(len(data.train.y) / _STAND_IN_ROWS)
+        held_out = Split(data.train.x[::every], data.train.y[::every])
     x, y, validation, validation_y, test = map(
-        as_tensor, (data.train.x, data.train.y, data.validation.x, data.validation.y, data.test.x)
+        as_tensor, (data.train.x, data.train.y, held_out.x, held_out.y, data.test.x)
     )
     settings, profile = compressor_settings(settings), data.profile
-    functions = fit_functions(settings, profile)
+    functions = fit_functions(settings, data.kind)
     if not functions:
         sizes = _sizes(profile, profile.inputs, 8 * x.element_size())
         x, validation, test = (rows.flatten(1) for rows in (x, validation, test))
-        return Coded(Compressor(), x, validation, test, sizes | {"reconstruction_mse": 0.0}, [])
+        return Coded(Compressor(), x, validation, test, sizes, {"reconstruction_mse": 0.0}, [])
     compressor, keys = Compressor(), shared_stages(settings, profile)
     for fit in functions:
         before = Compressor(*compressor)
@@ -70,9 +85,11 @@ def compress(data: Dataset, settings: Settings, seed: int, stages: Stages) -> Co
             part.copy_(compressor[-1](part))
     with stages.uncharged():
         codes = apply(compressor, validation)
-        metrics = _sizes(profile, x.shape[1], bits) | fitted.measure(codes)
-        metrics["reconstruction_mse"] = _error(compressor, codes, validation)
-        return Coded(compressor, x, codes, apply(compressor, test), metrics, fitted.rounds)
+        measured = fitted.measure(codes)
+        measured["reconstruction_mse"] = _error(compressor, codes, validation)
+        test = apply(compressor, test) if len(test) else x[:0]
+    sizes = _sizes(profile, x.shape[1], bits)
+    return Coded(compressor, x, codes, test, sizes, measured, fitted.rounds)
 
 
 def _sizes(data: Profile, features: int, bits: int) -> dict[str, float]:

@@ -7,31 +7,36 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from dctppdc.config.declarations import Settings
 from dctppdc.core.compress.contract import Job
 from dctppdc.core.rows import apply, as_tensor
 from dctppdc.core.steps import Scale
-from dctppdc.core.train import loop, mlp
+from dctppdc.core.train import autograd, fast
 from dctppdc.core.train.classifier import seeded
+from dctppdc.core.train.contract import Examples
+from dctppdc.core.train.mlp import MLP
 
-_PAPER = {"epochs": 10, "batch_size": 32, "learning_rate": 0.001}
-_FAST = {"batch_size": 128, "learning_rate": 0.01, "dropout": 0.1}
+_PLAIN: Settings = {"weight_decay": 0.0, "class_weight": "none"}
+_PAPER = _PLAIN | {"epochs": 10, "batch_size": 32, "learning_rate": 0.001}
+_FAST = _PLAIN | {"batch_size": 128, "learning_rate": 0.01, "dropout": 0.1}
 _FAST_WIDTH, _FAST_STEPS, _FAST_MOST_EPOCHS = 128, 800, 20
 
 
 def fit_classifier(job: Job, x: Tensor, held_out: Tensor, paper: bool) -> dict[str, np.ndarray]:
-    """A one-hidden-layer classifier's weights, at its best validation epoch."""
+    """The weights of a classifier with one hidden layer."""
     width, generator = x.shape[1], torch.Generator().manual_seed(job.seed)
     with seeded(job.seed):
-        network = mlp.MLP(width, max(1, width // 2) if paper else _FAST_WIDTH, job.data.classes)
-    as_is = Scale(torch.zeros(width), torch.ones(width))
+        network = MLP(width, [max(1, width // 2) if paper else _FAST_WIDTH], job.data.classes)
+    examples = Examples(x, job.y, Scale(torch.zeros(width), torch.ones(width)))
     if paper:
-        epochs = loop.train(network, x, job.y, as_is, _PAPER, generator, sgd=True)
+        epochs = autograd.train(network, examples, _PAPER, generator, sgd=True)
     else:
         count = min(_FAST_MOST_EPOCHS, math.ceil(_FAST_STEPS * _FAST["batch_size"] / len(x)))
-        epochs = mlp.train(network, x, job.y, as_is, _FAST | {"epochs": count}, generator)
-    best, weights = -1, {}
+        epochs = fast.train([network], [examples], _FAST | {"epochs": count}, generator)
+    best, right, weights = 0, 0, {}
     for _ in epochs:
-        right = int((apply(network, held_out).argmax(1) == job.validation_y).sum())
+        if job.settings["ppdc_classifier_epoch"] == "best":
+            right = int((apply(network, held_out).argmax(1) == job.validation_y).sum())
         if right >= best:
             best, weights = right, {k: v.numpy().copy() for k, v in network.state_dict().items()}
     return weights

@@ -13,8 +13,8 @@ from dctppdc.core.compress import columns, pca, pruning
 from dctppdc.core.compress.contract import Fitted, Job, Linear
 from dctppdc.core.compress.perceptual import PerceptualLoss, fit_classifier
 from dctppdc.core.rows import apply, as_tensor, to_float
-from dctppdc.core.steps import Scale, fit_scale
-from dctppdc.core.train.loop import Descent
+from dctppdc.core.steps import Scale, fit_common_scale
+from dctppdc.core.train.autograd import Descent
 
 ROUND_COLUMNS = ("width", "reconstruction_mse", "perceptual_loss")
 _MEASURED_ROWS = 500
@@ -111,12 +111,12 @@ def _projection(job: Job) -> dict[str, np.ndarray]:
     if recipe.most_inputs is None:
         return _arrays(Linear.onto(torch.eye(x.shape[1]), torch.zeros(x.shape[1])))
     sample = x[:: math.ceil(len(x) / recipe.epoch_rows)]
-    mean = fit_scale(sample, each=False).shift
+    mean = fit_common_scale(sample).shift
     if x.shape[1] > recipe.most_inputs:
         basis = pca.leading(sample, mean, recipe.most_inputs, passes=2, seed=job.seed)
     else:
         basis = torch.eye(x.shape[1])
-    gain = fit_scale(apply(Linear.onto(basis, mean), sample), each=False).gain
+    gain = fit_common_scale(apply(Linear.onto(basis, mean), sample)).gain
     return _arrays(Linear(mean, basis * gain, torch.zeros_like(gain), (basis / gain).T, mean))
 
 

@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor
 
+EPSILON = 1e-8
+
 
 class Adam:
     """`torch.optim.Adam(fused=True)` without its wrapper.
@@ -11,7 +13,7 @@ class Adam:
     the compiler stack, which takes over a second.
     """
 
-    def __init__(self, weights: list[Tensor], eps: float = 1e-8) -> None:
+    def __init__(self, weights: list[Tensor], eps: float = EPSILON) -> None:
         self.weights, self.eps = [weight.detach() for weight in weights], eps
         self.means = [torch.zeros_like(weight) for weight in self.weights]
         self.squares = [torch.zeros_like(weight) for weight in self.weights]

@@ -1,7 +1,8 @@
 """Flat codes to class scores: a scale, the code's geometry, and the chosen network."""
 
 import pkgutil
-from collections.abc import Iterator
+import statistics
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import torch
@@ -10,8 +11,10 @@ from torch import Tensor, nn
 from dctppdc.config.declarations import Settings, Shape
 from dctppdc.core.rows import apply
 from dctppdc.core.steps import Scale
-from dctppdc.core.train import loop, mlp
+from dctppdc.core.train import autograd, fast
 from dctppdc.core.train.cnn import cnn
+from dctppdc.core.train.contract import Examples
+from dctppdc.core.train.mlp import MLP
 
 
 @contextmanager
@@ -37,11 +40,12 @@ class Classifier(nn.Module):
         self.network: nn.Module
         features, model = len(scale.shift), settings["model"]
         if model == "mlp":
-            self.network = mlp.MLP(features, settings["hidden_width"], classes)
+            widths = [settings["hidden_width"] for _ in range(settings["hidden_layers"])]
+            self.network = MLP(features, widths, classes)
             return
         layout, shape = picture or (nn.Identity(), (features,))
         if model == "cnn":
-            body = cnn(shape, classes, settings["hidden_width"], settings["dropout"])
+            body = cnn(shape, classes, settings)
         else:
             body = pkgutil.resolve_name(model)(shape, classes, dict(settings))
         if not isinstance(body, nn.Module):
@@ -54,19 +58,23 @@ class Classifier(nn.Module):
     def forward(self, code: Tensor) -> Tensor:
         return self.network(self.scale(code))
 
-    def fit(self, x: Tensor, y: Tensor, generator: torch.Generator) -> Iterator[float]:
-        """Train, yielding each epoch's mean loss."""
-        if isinstance(self.network, mlp.MLP):
-            return mlp.train(self.network, x, y, self.scale, self.settings, generator)
-        return loop.train(self.network, x, y, self.scale, self.settings, generator)
-
-    def predict(self, codes: Tensor) -> Tensor:
-        """Class indices. Small batches keep a wide network's activations in cache."""
+    def log_probabilities(self, codes: Tensor) -> Tensor:
+        """(N, classes). Small batches keep a wide network's activations in cache."""
         self.eval()
-        return apply(lambda part: torch.cat([self._best(rows) for rows in part.split(256)]), codes)
-
-    def _best(self, codes: Tensor) -> Tensor:
-        top, index = self(codes).max(1)
-        if top.isnan().any():
+        scores = apply(lambda part: torch.cat([self(rows) for rows in part.split(256)]), codes)
+        if scores.isnan().any():
             raise FloatingPointError("the classifier's scores are not numbers")
-        return index
+        return scores.log_softmax(1)
+
+
+def fit_together(
+    classifiers: Sequence[Classifier], parts: Sequence[Examples], generator: torch.Generator
+) -> Iterator[float]:
+    """Train classifiers of the same settings, yielding their mean loss at each checkpoint."""
+    settings, networks = classifiers[0].settings, [each.network for each in classifiers]
+    if mlps := [network for network in networks if isinstance(network, MLP)]:
+        return fast.train(mlps, parts, settings, generator)
+    runs = [
+        autograd.train(*pair, settings, generator) for pair in zip(networks, parts, strict=True)
+    ]
+    return map(statistics.fmean, zip(*runs, strict=True))

@@ -3,17 +3,20 @@
 import torch
 from torch import nn
 
-from dctppdc.config.declarations import Shape
+from dctppdc.config.declarations import Settings, Shape
+
+_UNITS_PER_FILTER, _FILTERS = 8, (4, 64)  # for the first convolution
+_MOST_SIDE = 8  # larger pictures are averaged down, which bounds the first hidden layer
 
 
-def cnn(shape: Shape, classes: int, width: int, dropout: float) -> nn.Module:
-    """Two 3x3 convolutions, each pooled while the picture has room, then the hidden layer.
+def cnn(shape: Shape, classes: int, settings: Settings) -> nn.Module:
+    """Two 3x3 convolutions, each pooled while the picture has room, then the hidden layers.
 
-    The filters go with `width`, so that it sets the size of the whole network.
+    The filters go with `hidden_width`, so that it sets the size of the whole network.
     """
-    channels, height, breadth = shape
+    (channels, height, breadth), width = shape, settings["hidden_width"]
     layers: list[nn.Module] = []
-    first = min(max(4, width // 8), 64)
+    first = min(max(_FILTERS[0], width // _UNITS_PER_FILTER), _FILTERS[1])
     for filters in (first, 2 * first):
         layers.append(nn.Conv2d(channels, filters, 3, padding=1))
         if min(height, breadth) >= 4:
@@ -21,9 +24,13 @@ def cnn(shape: Shape, classes: int, width: int, dropout: float) -> nn.Module:
             height, breadth = height // 2, breadth // 2
         layers.append(nn.ReLU())
         channels = filters
-    if max(height, breadth) > 8:  # keeps the hidden layer's size bounded for large images
-        height, breadth = min(height, 8), min(breadth, 8)
+    if max(height, breadth) > _MOST_SIDE:
+        height, breadth = min(height, _MOST_SIDE), min(breadth, _MOST_SIDE)
         layers.append(nn.AdaptiveAvgPool2d((height, breadth)))
-    hidden = nn.Linear(channels * height * breadth, width)
-    layers += [nn.Flatten(), hidden, nn.ReLU(), nn.Dropout(dropout), nn.Linear(width, classes)]
+    layers.append(nn.Flatten())
+    features = channels * height * breadth
+    for _ in range(settings["hidden_layers"]):
+        layers += [nn.Linear(features, width), nn.ReLU(), nn.Dropout(settings["dropout"])]
+        features = width
+    layers.append(nn.Linear(features, classes))
     return nn.Sequential(*layers).to(memory_format=torch.channels_last)  # type: ignore[call-overload]

@@ -1,139 +1,135 @@
-"""The one-hidden-layer classifier, trained with its backward pass written out.
+"""The fully connected classifier, with its backward pass written out.
 
-A step is five matrix products, four element-wise calls and one Adam call, all into buffers made
-beforehand. Fixed costs would otherwise hide what fewer features save.
+With one hidden layer, a step is five matrix products, four element-wise calls and one Adam call,
+all into buffers made beforehand. Fixed costs would otherwise hide what fewer features save. Several
+networks, one per fold, go through the same calls with a leading axis.
 """
 
-import math
-from collections.abc import Iterator
+from collections.abc import Sequence
+from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
 
-from dctppdc.config.declarations import Settings
-from dctppdc.core.rows import CHUNK_VALUES
-from dctppdc.core.steps import Scale
-from dctppdc.core.train.adam import Adam
-
-MASKS = 1024  # dropout masks, as windows on one pool of draws
+_REGISTER = 8  # floats in a vector register
 _relu_backward = torch.ops.aten.threshold_backward.grad_input
 
 
 class MLP(nn.Module):
-    def __init__(self, features: int, width: int, classes: int) -> None:
+    def __init__(self, features: int, widths: Sequence[int], classes: int) -> None:
         super().__init__()
-        self.hidden = nn.Linear(features, width)
-        self.output = nn.Linear(width, classes)
+        sizes = [features, *widths, classes]
+        self.layers = [nn.Linear(*pair) for pair in pairwise(sizes)]
+        # Models store the layers under these names.
+        self.hidden = self.layers[0] if widths else None
+        self.deeper = nn.ModuleList(self.layers[1:-1])
+        self.output = self.layers[-1]
 
     def forward(self, x: Tensor) -> Tensor:
-        hidden = self.hidden(x).relu_()
+        for layer in self.layers[:-1]:
+            x = layer(x).relu_()
         # With the classes as rows, this product runs twice as fast.
-        return torch.addmm(self.output.bias[:, None], self.output.weight, hidden.T).T
+        return torch.addmm(self.output.bias[:, None], self.output.weight, x.T).T
 
 
 class Flat:
-    """An MLP's weights in one buffer, each bias as its matrix's last column.
+    """The weights of one or more MLPs in one buffer, each bias as its matrix's last column.
 
-    Zeros before the first bias fill the columns up to a multiple of 8, a whole vector register.
+    A layer is (units, columns) for one network and (networks, units, columns) for several. Zeros
+    before the first layer's bias even out the networks' inputs, and fill a vector register.
     """
 
-    def __init__(self, mlp: MLP) -> None:
-        self.layers = (mlp.hidden, mlp.output)
-        parts = [
-            torch.cat([nn.functional.pad(layer.weight, (0, gap)), layer.bias[:, None]], 1).detach()
-            for layer, gap in zip(self.layers, (-(mlp.hidden.in_features + 1) % 8, 0), strict=True)
-        ]
-        self.weights = torch.cat([part.flatten() for part in parts])
-        self.gradients = torch.empty_like(self.weights)
-        sizes = [part.numel() for part in parts]
-        self.w1, self.w2 = map(Tensor.view_as, self.weights.split(sizes), parts)
-        self.g1, self.g2 = map(Tensor.view_as, self.gradients.split(sizes), parts)
+    def __init__(self, networks: Sequence[MLP]) -> None:
+        self.layers = list(zip(*(network.layers for network in networks), strict=True))
+        self.leading = (len(networks),) if len(networks) > 1 else ()
+        shapes = []
+        for index, layers in enumerate(self.layers):
+            columns = max(layer.in_features for layer in layers) + 1
+            if index == 0:
+                columns += -columns % _REGISTER
+            shapes.append(torch.Size((*self.leading, layers[0].out_features, columns)))
+        sizes = [shape.numel() for shape in shapes]
+        self.weights, self.gradients = torch.zeros(sum(sizes)), torch.zeros(sum(sizes))
+        self.w = list(map(Tensor.view, self.weights.split(sizes), shapes))
+        self.g = list(map(Tensor.view, self.gradients.split(sizes), shapes))
+        for ours, theirs in self._pairs():
+            ours.copy_(theirs)
+
+    def _pairs(self) -> list[tuple[Tensor, Tensor]]:
+        """Each part of the buffer, with the network's tensor that it stands for."""
+        pairs = []
+        for layers, matrices in zip(self.layers, self.w, strict=True):
+            for layer, matrix in zip(layers, matrices.view(-1, *matrices.shape[-2:]), strict=True):
+                pairs.append((matrix[:, : layer.in_features], layer.weight.detach()))
+                pairs.append((matrix[:, -1], layer.bias.detach()))
+        return pairs
 
     def write_back(self) -> None:
-        for layer, matrix in zip(self.layers, (self.w1, self.w2), strict=True):
-            layer.weight.detach().copy_(matrix[:, : layer.in_features])
-            layer.bias.detach().copy_(matrix[:, -1])
+        for ours, theirs in self._pairs():
+            theirs.copy_(ours)
+
+    def without_biases(self, value: float) -> Tensor:
+        """A buffer that holds `value` for each weight and 0 for each bias."""
+        buffer = torch.full_like(self.weights, value)
+        for part, matrix in zip(buffer.split([w.numel() for w in self.w]), self.w, strict=True):
+            part.view_as(matrix)[..., -1] = 0
+        return buffer
+
+
+class _Hidden:
+    """One hidden layer's buffers. Samples are columns: (..., units, B)."""
+
+    def __init__(self, shape: Sequence[int], rows: int, keep: float) -> None:
+        *leading, units = shape
+        self.padded = torch.full((*leading, units + 1, rows), keep)  # the last row feeds the bias
+        self.active, self.padded_t = self.padded[..., :-1, :], self.padded.mT
+        self.back = torch.empty(*leading, units, rows)
+        # A batched product is slow unless its output is contiguous.
+        self.product = self.back if leading else self.active
+        self.zero = torch.zeros(units, rows)
 
 
 class Pass:
-    """Forward and backward over batches of one size. Samples are columns: (units, B)."""
+    """Forward and backward over batches of one size. `keep` is the share that dropout keeps."""
 
     def __init__(self, flat: Flat, rows: int, keep: float) -> None:
         self.flat, self.keep = flat, keep
-        width, classes = len(flat.w1), len(flat.w2)
-        self.padded = torch.full((width + 1, rows), keep)  # the last row feeds the bias
-        self.hidden, self.padded_t = self.padded[:-1], self.padded.T
-        self.back = torch.empty(width, rows)
-        self.error = torch.empty(classes, rows)
-        self.w2_t = flat.w2[:, :-1].T
-        self.zero = torch.zeros(width, rows)
+        self.hidden = [_Hidden(w.shape[:-1], rows, keep) for w in flat.w[:-1]]
+        self.error = torch.empty(*flat.w[-1].shape[:-1], rows)
+        self.w_t = [w[..., :-1].mT for w in flat.w]
+        self.mm = torch.bmm if flat.leading else torch.mm
+        self.addmm_ = Tensor.baddbmm_ if flat.leading else Tensor.addmm_
 
     def run(
-        self, x: Tensor, x_t: Tensor, target: Tensor, mask: Tensor, probabilities: Tensor
+        self,
+        x: Tensor,
+        x_t: Tensor,
+        target: Tensor,
+        row_weights: Tensor | None,
+        probabilities: Tensor,
+        masks: Sequence[Tensor],
     ) -> None:
         """Leave `keep` times the summed cross-entropy's gradient in `flat.gradients`.
 
-        `x` is (B, columns) and ends in ones, `target` is one-hot (classes, B), and `mask` is 0 for
-        a dropped unit and infinity for a kept one. `probabilities` receives the probabilities.
+        `x` is (..., B, columns) and ends in ones. `target` and `probabilities`, which is written,
+        are (..., classes, B). A layer's mask is 0 for a dropped unit and infinity for a kept one.
         """
-        flat, hidden, error, back = self.flat, self.hidden, self.error, self.back
-        torch.mm(flat.w1, x_t, out=hidden)
-        hidden.clamp_(self.zero, mask)  # ReLU and dropout at once
-        error.addmm_(flat.w2, self.padded, beta=0, alpha=1 / self.keep)
-        torch.softmax(error, 0, out=probabilities)
+        w, g, mm, addmm_, hidden = self.flat.w, self.flat.g, self.mm, self.addmm_, self.hidden
+        error, undo_dropout = self.error, 1 / self.keep
+        mm(w[0], x_t, out=hidden[0].product if hidden else error)
+        for i, layer in enumerate(hidden, 1):
+            torch.clamp(layer.product, layer.zero, masks[i - 1], out=layer.active)  # ReLU, dropout
+            scores = hidden[i].product if i < len(hidden) else error
+            addmm_(scores, w[i], layer.padded, beta=0, alpha=undo_dropout)
+        torch.softmax(error, -2, out=probabilities)
         torch.sub(probabilities, target, out=error)
-        torch.mm(error, self.padded_t, out=flat.g2)
-        torch.mm(self.w2_t, error, out=back)
-        _relu_backward(back, hidden, 0, grad_input=back)
-        torch.mm(back, x, out=flat.g1)
-
-
-class _Chunk:
-    """Buffers for `steps` batches of `rows` rows, with each batch's views made once."""
-
-    def __init__(self, flat: Flat, steps: int, rows: int, keep: float, x: Tensor) -> None:
-        self.run = Pass(flat, rows, keep).run
-        self.gathered = x.new_empty(steps * rows, x.shape[1])
-        self.x = torch.zeros(steps, rows, flat.w1.shape[1])
-        self.x[..., -1] = 1
-        self.features = self.x.flatten(0, 1)[:, : x.shape[1]]
-        self.target, self.probabilities = torch.empty(2, steps, len(flat.w2), rows)
-        self.batches = list(zip(self.x, self.x.mT, self.target, self.probabilities, strict=True))
-        self.mask_shape = (len(flat.w1), rows)
-
-
-def train(
-    mlp: MLP, x: Tensor, y: Tensor, scale: Scale, settings: Settings, generator: torch.Generator
-) -> Iterator[float]:
-    """Train on `scale(x)`, yielding each epoch's mean loss with `mlp` up to date."""
-    flat, x = Flat(mlp), x.flatten(1)
-    batch, keep = min(settings["batch_size"], len(x)), 1 - settings["dropout"]
-    # Adam ignores a gradient's scale but for eps, so scaling eps stands for dividing by it.
-    adam, gradients = Adam([flat.weights], eps=1e-8 * batch * keep), [flat.gradients]
-    pool = torch.rand(len(flat.w1) * batch + 16 * MASKS, generator=generator)
-    pool = torch.where(pool < keep, math.inf, 0.0)
-    per_chunk = max(1, min(64, CHUNK_VALUES // (batch * (x.shape[1] + len(flat.w2)))))
-    whole, rest = divmod(len(x), batch)
-    plan = [(min(per_chunk, whole - start), batch) for start in range(0, whole, per_chunk)]
-    plan += [(1, rest)] * bool(rest)
-    chunks = {size: _Chunk(flat, *size, keep, x) for size in set(plan)}
-    epoch_steps = whole + bool(rest)
-    left = total = settings["epochs"] * epoch_steps
-    rate = settings["learning_rate"] / total
-    for _ in range(settings["epochs"]):
-        order = torch.randperm(len(x), generator=generator)
-        offsets = iter((16 * torch.randint(MASKS, (epoch_steps,), generator=generator)).tolist())
-        loss = 0.0
-        for size, rows in zip(plan, order.split([a * b for a, b in plan]), strict=True):
-            chunk = chunks[size]
-            scale.into(torch.index_select(x, 0, rows, out=chunk.gathered), chunk.features)
-            labels = y.index_select(0, rows).view(size[0], 1, size[1])
-            chunk.target.zero_().scatter_(1, labels, 1.0)
-            for batch_x, batch_x_t, target, probabilities in chunk.batches:
-                mask = pool.as_strided(chunk.mask_shape, (size[1], 1), next(offsets))
-                chunk.run(batch_x, batch_x_t, target, mask, probabilities)
-                adam.step(gradients, rate * left)
-                left -= 1
-            loss -= chunk.probabilities.gather(1, labels).clamp_(min=1e-30).log_().sum().item()
-        flat.write_back()
-        yield loss / len(x)
+        if row_weights is not None:
+            error.mul_(row_weights)
+        for i in range(len(hidden), 0, -1):
+            layer = hidden[i - 1]
+            if i < len(hidden):
+                error.mul_(undo_dropout)  # the last hidden layer's factor is left in the result
+            mm(error, layer.padded_t, out=g[i])
+            error = mm(self.w_t[i], error, out=layer.back)
+            _relu_backward(error, layer.active, 0, grad_input=error)
+        mm(error, x, out=g[0])

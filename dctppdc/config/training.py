@@ -1,0 +1,92 @@
+"""The classifier's settings where a spec leaves them out, such that every size trains to its end.
+
+The constants were tuned on validation rows of MNIST and CIFAR-10, and on the tables that
+docs/answer.md names.
+"""
+
+import math
+
+from dctppdc.config.declarations import Profile, Settings
+from dctppdc.config.preprocessings import expected_width
+
+BATCH_SIZE = 128
+LARGE_ROWS = 10_000  # from here on, dropout is regularisation enough
+
+_STEPS_PER_ROOT_ROW, _LEAST_STEPS = 22, 300
+# A network with more weights than this needs fewer steps, and a smaller one more, within limits.
+_TYPICAL_WEIGHTS, _STEPS_EXPONENT, _STEPS_FACTORS = 10_000, -0.15, (0.5, 1.25)
+_EPOCHS = (5, 500)
+_RATE_PER_ROOT_WEIGHT, _MOST_RATE = 1.8, 0.03
+_DROPOUT_PER_DECADE, _MOST_DROPOUT = 0.1, 0.3  # of weights per row; none up to a tenth of one
+_DECAY_PER_ROW, _MOST_DECAY, _SUGGESTED_DECAY_FACTORS = 1.5, 0.01, (0.1, 10)
+# The layers of a CNN or of a user's model are not known from its settings.
+_OTHER_RATE, _OTHER_DROPOUT, _OTHER_STEPS_FACTOR = 0.003, 0.2, 0.5
+
+
+def _clip(value: float, low: float, high: float) -> float:
+    return min(max(value, low), high)
+
+
+def _rounded(value: float) -> float:
+    return float(f"{value:.2g}")
+
+
+def mlp_weights(settings: Settings, features: float, classes: int) -> float:
+    layers, width = settings["hidden_layers"], settings.get("hidden_width", 0)
+    if layers == 0:
+        return features * classes
+    return (features + classes + (layers - 1) * width) * width
+
+
+def _weights(settings: Settings, data: Profile) -> float:
+    return mlp_weights(settings, expected_width(settings, data), data.classes)
+
+
+def epochs(settings: Settings, data: Profile) -> int:
+    factor = _OTHER_STEPS_FACTOR
+    if settings["model"] == "mlp":
+        size = _weights(settings, data) / _TYPICAL_WEIGHTS
+        factor = _clip(size**_STEPS_EXPONENT, *_STEPS_FACTORS)
+    steps = max(_LEAST_STEPS, factor * _STEPS_PER_ROOT_ROW * math.sqrt(data.rows))
+    # Smaller batches than usual get the same passes over the data, and larger ones the same steps.
+    epoch_steps = math.ceil(data.rows / max(settings["batch_size"], BATCH_SIZE))
+    return int(_clip(math.ceil(steps / epoch_steps), *_EPOCHS))
+
+
+def learning_rate(settings: Settings, data: Profile) -> float:
+    if settings["model"] != "mlp":
+        return _OTHER_RATE
+    return _rounded(min(_MOST_RATE, _RATE_PER_ROOT_WEIGHT / math.sqrt(_weights(settings, data))))
+
+
+def dropout(settings: Settings, data: Profile) -> float:
+    if settings["model"] != "mlp":
+        return _OTHER_DROPOUT
+    decades = math.log10(10 * _weights(settings, data) / data.rows)
+    return round(_clip(_DROPOUT_PER_DECADE * decades, 0.0, _MOST_DROPOUT), 2)
+
+
+def weight_decay(settings: Settings, data: Profile) -> float:
+    """It is a fixed prior on the weights, so its share of the mean loss falls with the rows."""
+    rows = data.balanced_rows if settings["class_weight"] == "balanced" else data.rows
+    if settings["model"] != "mlp" or rows >= LARGE_ROWS:
+        return 0.0
+    return _rounded(min(_MOST_DECAY, _DECAY_PER_ROW / rows))
+
+
+def suggested_weight_decay(data: Profile) -> dict | None:
+    """Noisy tables want a hundred times the decay of clean ones, and only a search can tell."""
+    if data.kind != "table" or data.balanced_rows >= LARGE_ROWS:
+        return None
+    usual = min(_MOST_DECAY, _DECAY_PER_ROW / data.balanced_rows)
+    low, high = (_rounded(factor * usual) for factor in _SUGGESTED_DECAY_FACTORS)
+    return {"low": low, "high": high, "log": True}
+
+
+def suggested_layers(data: Profile) -> list[int] | None:
+    return [0, 1, 2] if data.kind == "table" else None
+
+
+def suggested_widths(data: Profile) -> dict:
+    small_table = data.kind == "table" and data.folds > 1
+    return {"low": 16, "high": 128 if small_table else 512, "log": True}

@@ -1,0 +1,64 @@
+"""What a few lines of scikit-learn score on the same rows, for comparison with the trials."""
+
+import math
+import warnings
+from typing import Any
+
+import numpy as np
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from dctppdc.core import scores
+from dctppdc.data.dataset import Dataset
+
+# The work is about rows x features x outputs, over all folds. These limits keep it to a small
+# share of a sweep.
+_WORK = {"logistic_regression": 6e7, "boosted_trees": 6e6}
+_LEAST_ROWS = 500
+
+
+def _model(name: str, weight: str | None, seed: int) -> Any:
+    if name == "logistic_regression":
+        return make_pipeline(StandardScaler(), LogisticRegression(class_weight=weight))
+    return HistGradientBoostingClassifier(
+        learning_rate=0.2,
+        max_iter=30,
+        max_leaf_nodes=16,
+        min_samples_leaf=10,
+        max_bins=64,
+        class_weight=weight,
+        early_stopping=False,
+        random_state=seed,
+    )
+
+
+def run(name: str, data: Dataset, balanced: bool, seed: int) -> tuple[int, scores.Scored]:
+    """The size of the sample that it was trained on, or 0 for all rows; and its scores."""
+    model = _model(name, "balanced" if balanced else None, seed)
+    folds, outputs = data.folds or (data,), data.n_classes if data.n_classes > 2 else 1
+    most_rows = max(_LEAST_ROWS, int(_WORK[name] / (len(folds) * math.prod(data.shape) * outputs)))
+    found = []
+    for fold in folds:
+        rows = _sample(fold.train.y, most_rows, seed)
+        x, y = fold.train.x[rows].reshape(len(rows), -1), fold.train.y[rows]
+        held_out = fold.validation.x.reshape(len(fold.validation.y), -1)
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            model.fit(x.astype(np.float32), y)
+        found.append(probabilities := np.zeros((len(held_out), data.n_classes)))
+        probabilities[:, model.classes_] = model.predict_proba(held_out.astype(np.float32))
+    labels = np.concatenate([fold.validation.y for fold in folds])
+    sampled = len(rows) if len(rows) < len(fold.train.y) else 0
+    return sampled, scores.score(np.concatenate(found), labels)
+
+
+def _sample(y: np.ndarray, count: int, seed: int) -> np.ndarray:
+    """About `count` rows, with each class in its share and none left out."""
+    if len(y) <= count:
+        return np.arange(len(y))
+    order = np.random.default_rng(seed).permutation(len(y))
+    order = order[np.argsort(y[order], kind="stable")]
+    firsts = np.unique(y[order], return_index=True)[1]
+    return order[np.union1d(firsts, np.linspace(0, len(y) - 1, count).astype(int))]

@@ -1,0 +1,36 @@
+"""What both trainers are given, and the plan of an epoch that they share."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from dctppdc.config.declarations import Settings
+from dctppdc.core.steps import Scale
+
+_EVERY_EPOCH_UP_TO, _CHECKPOINTS = 20, 10
+
+
+@dataclass(frozen=True)
+class Examples:
+    """A network trains on `scale(x)`. `x` is (N, features), uint8 or float."""
+
+    x: Tensor
+    y: Tensor
+    scale: Scale
+
+
+def checkpoints(epochs: int) -> list[int]:
+    """The epochs, counted from 1, after which a trainer pauses so that it can be scored."""
+    if epochs <= _EVERY_EPOCH_UP_TO:
+        return list(range(1, epochs + 1))
+    return [math.ceil(epochs * part / _CHECKPOINTS) for part in range(1, _CHECKPOINTS + 1)]
+
+
+def row_weights(y: Tensor, settings: Settings) -> Tensor | None:
+    """With balanced classes each has the same total weight, and the mean weight is 1."""
+    if settings["class_weight"] != "balanced":
+        return None
+    counts = y.bincount()
+    return (len(y) / (torch.count_nonzero(counts) * counts))[y]

@@ -1,0 +1,130 @@
+"""Training one MLP, or one per fold at once, with the pass of `mlp.py`."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import torch
+from torch import Tensor
+
+from dctppdc.config.declarations import Settings
+from dctppdc.core.rows import CHUNK_VALUES, to_float
+from dctppdc.core.train.adam import EPSILON, Adam
+from dctppdc.core.train.contract import Examples, checkpoints, row_weights
+from dctppdc.core.train.mlp import MLP, Flat, Pass
+
+MASKS, _MASK_STRIDE = 1024, 16  # dropout masks are windows on one pool of random draws
+_MOST_CHUNK_STEPS = 64
+
+
+class _Rows:
+    """The rows of all networks in one table, and the order in which an epoch takes them.
+
+    One network's rows are scaled as they are gathered, which spares a float copy. Those of several
+    are scaled beforehand, and rows of no weight make their numbers equal.
+    """
+
+    def __init__(self, parts: Sequence[Examples], settings: Settings) -> None:
+        self.networks, self.count = len(parts), max(len(part.y) for part in parts)
+        self.total = sum(len(part.y) for part in parts)
+        weights = [row_weights(part.y, settings) for part in parts]
+        if len(parts) == 1:
+            self.x, self.y, self.weights = parts[0].x.flatten(1), parts[0].y, weights[0]
+            self.scale_into = parts[0].scale.into
+            return
+        x = torch.zeros(len(parts), self.count, max(part.x[0].numel() for part in parts))
+        y, padded = torch.zeros(x.shape[:2], dtype=torch.long), torch.zeros(x.shape[:2])
+        for i, (part, weight) in enumerate(zip(parts, weights, strict=True)):
+            rows, scaled = len(part.y), part.scale(to_float(part.x))
+            x[i, :rows, : scaled.shape[1]], y[i, :rows] = scaled, part.y
+            padded[i, :rows] = 1 if weight is None else weight
+        self.x, self.y, self.weights = x.flatten(0, 1), y.flatten(), padded.flatten()
+        self.scale_into = lambda x, out: out.copy_(x)  # type: ignore[assignment]
+
+    def indices(self, order: Tensor, steps: int) -> Tensor:
+        """Where these places of the order lie in the table, flat from (steps, networks, B)."""
+        if self.networks == 1:
+            return order
+        starts = torch.arange(0, len(self.y), self.count)
+        return (order.view(steps, 1, -1) + starts[:, None]).flatten()
+
+
+class _Chunk:
+    """Buffers for `steps` batches of `batch` rows, with each batch's views made once."""
+
+    def __init__(self, flat: Flat, rows: _Rows, steps: int, batch: int, keep: float) -> None:
+        self.rows, self.steps, self.run = rows, steps, Pass(flat, batch, keep).run
+        leading, features = (steps, *flat.leading), rows.x.shape[1]
+        x = torch.zeros(*leading, batch, flat.w[0].shape[-1])
+        x[..., -1] = 1
+        self.features = x.flatten(0, -2)[:, :features]
+        self.gathered = rows.x.new_empty(self.features.shape)
+        self.target, self.probabilities = torch.empty(2, *leading, flat.w[-1].shape[-2], batch)
+        self.weights = torch.ones(*leading, 1, batch)
+        weights = [None] * steps if rows.weights is None else self.weights
+        self.batches = list(zip(x, x.mT, self.target, weights, self.probabilities, strict=True))
+        self.mask_shapes = [(w.shape[-2], batch) for w in flat.w[:-1]]
+
+    def load(self, order: Tensor) -> None:
+        rows, indices = self.rows, self.rows.indices(order, self.steps)
+        rows.scale_into(torch.index_select(rows.x, 0, indices, out=self.gathered), self.features)
+        self.labels = rows.y.index_select(0, indices).view_as(self.weights)
+        self.target.zero_().scatter_(-2, self.labels, 1.0)
+        if rows.weights is not None:
+            torch.index_select(rows.weights, 0, indices, out=self.weights.view(-1))
+
+    def loss(self) -> float:
+        right = self.probabilities.gather(-2, self.labels).clamp_(min=1e-30)
+        return -right.log_().mul_(self.weights).sum().item()
+
+
+def train(
+    networks: Sequence[MLP],
+    parts: Sequence[Examples],
+    settings: Settings,
+    generator: torch.Generator,
+) -> Iterator[float]:
+    """Train each network on its part, yielding the mean loss at each of the `checkpoints`."""
+    flat, rows = Flat(networks), _Rows(parts, settings)
+    hidden_layers, classes = len(flat.w) - 1, flat.w[-1].shape[-2]
+    batch = min(settings["batch_size"], rows.count)
+    keep = 1.0 - settings["dropout"] if hidden_layers else 1.0
+    # The gradients are this many times those of the mean loss. Adam cancels a common factor,
+    # except in its epsilon.
+    factor = batch * keep
+    adam, gradients = Adam([flat.weights], EPSILON * batch * keep), [flat.gradients]
+    penalty = factor * settings["weight_decay"]
+    decay = flat.without_biases(penalty) if penalty else None
+    pool = torch.rand(flat.w[0].shape[-2] * batch + _MASK_STRIDE * MASKS, generator=generator)
+    pool = torch.where(pool < keep, math.inf, 0.0)
+    plan = _plan(rows.count, batch, len(networks) * (rows.x.shape[1] + classes))
+    chunks = {size: _Chunk(flat, rows, *size, keep) for size in set(plan)}
+    epoch_steps = sum(steps for steps, _ in plan)
+    left = settings["epochs"] * epoch_steps
+    rate, pauses = settings["learning_rate"] / left, set(checkpoints(settings["epochs"]))
+    for epoch in range(1, settings["epochs"] + 1):
+        order = torch.randperm(rows.count, generator=generator)
+        windows = torch.randint(MASKS, (epoch_steps * hidden_layers,), generator=generator)
+        offsets, loss = iter((_MASK_STRIDE * windows).tolist()), 0.0
+        for size, part in zip(plan, order.split([a * b for a, b in plan]), strict=True):
+            chunk = chunks[size]
+            chunk.load(part)
+            for views in chunk.batches:
+                masks = [pool.as_strided(s, (s[1], 1), next(offsets)) for s in chunk.mask_shapes]
+                chunk.run(*views, masks)
+                if decay is not None:
+                    flat.gradients.addcmul_(flat.weights, decay)
+                adam.step(gradients, rate * left)
+                left -= 1
+            if epoch in pauses:
+                loss += chunk.loss()
+        if epoch in pauses:
+            flat.write_back()
+            yield loss / rows.total
+
+
+def _plan(rows: int, batch: int, row_values: int) -> list[tuple[int, int]]:
+    """An epoch as chunks of (steps, rows per step), each small enough to stay in cache."""
+    per_chunk = max(1, min(_MOST_CHUNK_STEPS, CHUNK_VALUES // (batch * row_values)))
+    whole, rest = divmod(rows, batch)
+    plan = [(min(per_chunk, whole - start), batch) for start in range(0, whole, per_chunk)]
+    return [*plan, (1, rest)] if rest else plan

@@ -1,0 +1,81 @@
+"""The rule that picks a trial: the cheapest that is within `tolerance` of the best."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from dctppdc.config.metrics import METRICS, TIMES
+from dctppdc.config.preprocessings import RAW
+from dctppdc.config.spec import Spec
+from dctppdc.results.evidence import Estimate, estimate
+from dctppdc.results.front import shortfalls
+from dctppdc.results.record import Record, Trial
+
+_SAME_SHARE, _SAME_SECONDS = 0.1, 0.25  # times closer than either of these count as equal
+_LEAST_REPEATED, _TRIALS_PER_REPEATED = 5, 20  # how many trials may get fresh seeds
+
+
+def same_time(least: float, other: float | np.ndarray) -> bool | np.ndarray:
+    return other <= least + max(_SAME_SHARE * least, _SAME_SECONDS)
+
+
+class Chooser:
+    """Picks among fixed trials by scores that may vary, as they do in a bootstrap."""
+
+    def __init__(self, options: Sequence[Estimate], spec: Spec) -> None:
+        self.spec = spec
+        self.scores = np.array([each.metrics[spec.score] for each in options])
+        self.is_raw = np.array([each.trial.settings["preprocessing"] == RAW for each in options])
+        missed = [shortfalls(each.metrics, spec) for each in options]
+        self._closest = int(np.argmin([max(each.values(), default=0) for each in missed]))
+        self._affordable = np.array(
+            [all(m <= 0 for name, m in each.items() if name != spec.score) for each in missed]
+        )
+        self._costs = {
+            name: np.array([METRICS[name].loss(o.metrics.get(name, np.nan)) for o in options])
+            for name in spec.costs
+        }
+
+    def allowed(self, scores: np.ndarray) -> np.ndarray:
+        """Which trials meet the requirements."""
+        return self._affordable & (scores >= self.spec.require.get(self.spec.score, -np.inf))
+
+    def choose(self, scores: np.ndarray) -> int:
+        """If no trial meets the requirements, the one that comes closest."""
+        left = self.allowed(scores)
+        if not left.any():
+            return self._closest
+        if self.spec.score not in self.spec.require:  # a required score replaces the tolerance
+            left &= scores >= scores[left].max() - self.spec.tolerance - 1e-12
+        for name, losses in self._costs.items():
+            losses = np.nan_to_num(losses, nan=np.inf)
+            least = losses[left].min()
+            left &= same_time(least, losses) if name in TIMES else losses <= least
+        return best_of(scores, left)
+
+
+def best_of(scores: np.ndarray, among: np.ndarray) -> int:
+    return int(np.where(among, scores, -np.inf).argmax())
+
+
+def estimates(record: Record) -> list[Estimate]:
+    scored = (trial for trial in record.complete if record.spec.score in trial.metrics)
+    return [estimate(record, trial) for trial in scored]
+
+
+def candidates(record: Record) -> list[Trial]:
+    """The trials that the answer rests on as the evidence stands, and so are worth fresh seeds.
+
+    If their repeats disappoint, others take their places, up to a limit.
+    """
+    options = estimates(record)
+    if not options:
+        return []
+    chooser = Chooser(options, record.spec)
+    allowed = chooser.allowed(chooser.scores)
+    leading = [chooser.choose(chooser.scores)]
+    leading += [best_of(chooser.scores, each) for each in (allowed, chooser.is_raw) if each.any()]
+    trials = [options[i].trial for i in dict.fromkeys(leading)]
+    room = _LEAST_REPEATED + len(record.trials) // _TRIALS_PER_REPEATED - len(record.repeats)
+    new = [trial for trial in trials if trial.trial not in record.repeats]
+    return [trial for trial in trials if trial.trial in record.repeats] + new[: max(0, room)]

@@ -1,0 +1,48 @@
+"""Lines of record format 1 as lines of format 2, stating what their trials really used."""
+
+import math
+from typing import Any
+
+from dctppdc.config.data_options import Kind
+from dctppdc.config.declarations import Settings
+from dctppdc.config.settings import applies
+
+# What format 1 did, where format 2 has a setting for it.
+_UNSTATED = {
+    "scaling": "standard",
+    "ppdc_classifier_epoch": "best",
+    "hidden_layers": 1,
+    "class_weight": "none",
+    "weight_decay": 0.0,
+}
+
+
+def settings_from_1(settings: Settings, kind: Kind) -> Settings:
+    return settings | {
+        name: value
+        for name, value in _UNSTATED.items()
+        if name not in settings and applies(name, settings, kind)
+    }
+
+
+def trial_from_1(line: dict[str, Any], kind: Kind) -> dict[str, Any]:
+    epochs = [{"epoch": number, **each} for number, each in enumerate(line["epochs"], 1)]
+    return line | {"settings": settings_from_1(line["settings"], kind), "epochs": epochs}
+
+
+def launch_from_1(line: dict[str, Any]) -> dict[str, Any]:
+    spec, schema, rows = line["spec"], line["data"]["schema_"], line["data"]["rows"]["train"]
+    profile = {
+        "kind": "image" if schema["pixels"] else "table",
+        "shape": schema["shape"],
+        "rows": rows,
+        "classes": len(schema["classes"]),
+        "folds": 1,
+        "balanced_rows": rows,
+    }
+    epochs = min(200, max(5, math.ceil(400 / math.ceil(rows / 128))))
+    return line | {
+        "spec": spec | {"folds": 1, "space": _UNSTATED | spec["space"]},
+        "profile": profile,
+        "defaults": _UNSTATED | {"dropout": 0.2, "epochs": epochs, "learning_rate": 0.003},
+    }

@@ -1,0 +1,80 @@
+"""What each outcome adds to the record and to the results folder."""
+
+import hashlib
+import os
+
+from dctppdc.files import replacing
+from dctppdc.results.record import Host, Record, Reference, Trial
+from dctppdc.tune.tasks import Outcome, Task
+
+KEEP_ALL_BYTES = 1 << 30  # past this, only trials that reach the front keep their weights
+_ALIKE_HOSTS = 1.1  # like machines measure this far apart, and correcting for it would add error
+
+
+class Recorder:
+    def __init__(self, record: Record) -> None:
+        self.record = record
+        self._first_cost: dict[str, float] = {}  # by stage
+        self._kept_bytes = sum(file.stat().st_size for file in record.folder.glob("trials/*"))
+
+    def time_scales(self) -> dict[str, float]:
+        """What turns each host's seconds into those of the first."""
+        hosts = self.record.hosts
+        scales = {host: next(iter(hosts.values())) / seconds for host, seconds in hosts.items()}
+        return {h: 1.0 if 1 / _ALIKE_HOSTS < s < _ALIKE_HOSTS else s for h, s in scales.items()}
+
+    def entry(self, task: Task, outcome: Outcome, repeats: int | None) -> Trial:
+        """The outcome as the next trial, or as a repeat of that one. It is not yet appended."""
+        record = self.record
+        if outcome.host and outcome.host not in record.hosts:
+            record.append(Host(host=outcome.host, reference_seconds=outcome.reference_seconds))
+        return Trial(
+            kind="trial" if repeats is None else "repeat",
+            trial=len(record.trials) if repeats is None else repeats,
+            status=outcome.status,  # type: ignore[arg-type]
+            error=outcome.error,
+            host=outcome.host,
+            seed=task.classifier_seed or task.seed,
+            digest=hashlib.sha256(outcome.weights).hexdigest() if outcome.weights else None,
+            settings=task.settings,
+            metrics=outcome.metrics | self._times(outcome),
+            epochs=outcome.epochs,
+            rounds=outcome.rounds,
+            errors=outcome.errors,
+            auc_influence=outcome.auc_influence,
+            started=outcome.started,
+            finished=outcome.finished,
+        )
+
+    def add_reference(self, task: Task, outcome: Outcome) -> None:
+        fields = {
+            name: each for name, each in vars(outcome).items() if name in Reference.model_fields
+        }
+        self.record.append(Reference(name=task.settings["reference"], **fields))
+
+    def _times(self, outcome: Outcome) -> dict[str, float]:
+        """In the first host's seconds, each stage at what it first cost."""
+        scale = self.time_scales().get(outcome.host or "", 1.0)
+        preprocess = sum(
+            self._first_cost.setdefault(key, scale * seconds)
+            for key, seconds in outcome.charges.items()
+        )
+        if not outcome.metrics:
+            return {}
+        train = scale * outcome.metrics["train_seconds"]
+        return {
+            "train_seconds": train,
+            "preprocess_seconds": preprocess,
+            "total_seconds": train + preprocess,
+        }
+
+    def keep_files(self, trial: Trial, outcome: Outcome, on_front: bool) -> None:
+        paths = (self.record.weights(trial.trial), self.record.preview(trial.trial))
+        for path, content in zip(paths, (outcome.weights, outcome.preview), strict=True):
+            path.unlink(missing_ok=True)  # a killed launch may have left another trial's
+            if content and (on_front or self._kept_bytes < KEEP_ALL_BYTES):
+                self._kept_bytes += len(content)
+                with replacing(path) as partial, partial.open("wb") as file:
+                    file.write(content)
+                    file.flush()
+                    os.fsync(file.fileno())

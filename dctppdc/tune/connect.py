@@ -11,9 +11,9 @@ import ray
 
 import dctppdc
 from dctppdc.errors import InputError
+from dctppdc.tune import private
 from dctppdc.tune.engine import WORKER_ENVIRONMENT
 from dctppdc.tune.messages import Nodes, Setup
-from dctppdc.tune.private import trim_local_ray
 
 _CONNECT_SECONDS = 5
 
@@ -33,7 +33,7 @@ def connect(setup: Setup, scratch: Path) -> None:
 
 def _start(setup: Setup) -> None:
     os.environ["PYTHONPATH"] = os.pathsep.join([*map(str, setup.code), os.environ["PYTHONPATH"]])
-    trim_local_ray()
+    private.trim_local_ray()
     ray.init(
         address="local",
         num_cpus=joblib.cpu_count(),  # unlike Ray's count, it heeds affinity as well as quota
@@ -41,6 +41,7 @@ def _start(setup: Setup) -> None:
         include_dashboard=False,
         log_to_driver=False,
     )
+    private.share_environment_with_actors()
 
 
 def _join(setup: Setup, address: str, scratch: Path) -> None:

@@ -19,7 +19,7 @@ from dctppdc.tune.engine import end_session
 
 
 def _listen(launcher: Connection, inbox: queue.Queue, scratch: Path) -> None:
-    """Queue the setup, the data and then each task. End Ray when the launcher has gone."""
+    """Queue the setup, the data and then each message. End Ray when the launcher has gone."""
     try:
         inbox.put(launcher.recv())
         inbox.put(pickle.load(sys.stdin.buffer))

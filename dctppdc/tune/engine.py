@@ -22,7 +22,7 @@ import psutil
 
 import dctppdc
 from dctppdc.errors import InputError, SweepError
-from dctppdc.tune.messages import Nodes, Setup
+from dctppdc.tune.messages import Handled, Nodes, Setup
 from dctppdc.tune.tasks import Outcome, Task
 
 WORKER_ENVIRONMENT = {
@@ -46,9 +46,6 @@ _DRIVER_ENVIRONMENT = {
 _LOCAL_ENVIRONMENT = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Ray then listens on loopback alone
     "RAY_AUTH_MODE": "token",
-    # Tune's actors have an environment of their own, so they cannot use prestarted workers.
-    "RAY_enable_worker_prestart": "0",
-    "RAY_prestart_worker_first_driver": "0",
     # Only the dashboard reads metrics and task events, and a local sweep has none.
     "RAY_enable_metrics_collection": "0",
     "RAY_task_events_report_interval_ms": "0",
@@ -102,6 +99,7 @@ class Engine:
             )
         self.inbox: queue.Queue = queue.Queue()
         self.thread: threading.Thread | None = None
+        self.received = False
 
     def start(self, setup: Setup, data: object) -> None:
         """Start Ray. Every worker is given `data`."""
@@ -121,11 +119,15 @@ class Engine:
                 self.inbox.put(self.connection.recv())
         self.inbox.put("Ray's driver process ended unexpectedly")
 
-    def send(self, message: Setup | Task) -> None:
+    def send(self, message: Setup | Task | Handled) -> None:
         with suppress(OSError):  # `receive` reports that the child has gone
             self.connection.send(message)
 
     def receive(self, timeout: float) -> Nodes | Outcome | None:
+        """Call this after sending every task that follows from the previous message."""
+        if self.received:
+            self.send(Handled())
+            self.received = False
         try:
             message = self.inbox.get(timeout=timeout)
         except queue.Empty:
@@ -134,6 +136,7 @@ class Engine:
             raise message
         if isinstance(message, str):
             raise SweepError(f"{message}. Run the same command again to carry on.")
+        self.received = True
         return message
 
     def close(self) -> None:

@@ -1,4 +1,4 @@
-"""The launcher's first message to the process that drives Ray Tune, and its news of the nodes."""
+"""What the launcher and the process that drives Ray Tune exchange, beside tasks and outcomes."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +10,10 @@ class Setup:
     cpus: int  # per trial
     memory: float  # bytes per trial
     code: list[Path]  # folders of the user's modules
+
+
+class Handled:
+    """The launcher has sent every task that follows from one more of the driver's messages."""
 
 
 @dataclass(frozen=True)

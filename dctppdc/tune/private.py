@@ -39,6 +39,18 @@ def trim_local_ray() -> None:
     _replace(Node, "start_raylet", start_and_wait)
 
 
+def share_environment_with_actors() -> None:
+    """Call this after `ray.init`, which imports Tune.
+
+    Tune gives its actors a setting for Lightning's trainer, which no trial uses, and variables
+    that local workers inherit anyway. An actor with any variable cannot use a prestarted worker,
+    and its own worker imports Ray twice.
+    """
+    class_cache = importlib.import_module("ray.tune.execution.class_cache")
+    class_cache.DEFAULT_ENV_VARS.clear()
+    class_cache.ENV_VARS_TO_PROPAGATE.clear()
+
+
 def _replace(owner: object, name: str, value: object) -> None:
     getattr(owner, name)  # fails if Ray has renamed it, before anything can call out
     setattr(owner, name, value)

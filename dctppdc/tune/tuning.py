@@ -8,6 +8,7 @@ import gc
 import queue
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,7 @@ from ray.tune.search import Searcher
 
 from dctppdc.core.stages import Stage, stage_cache
 from dctppdc.tune import connect
-from dctppdc.tune.messages import Nodes, Setup
+from dctppdc.tune.messages import Handled, Nodes, Setup
 from dctppdc.tune.tasks import Outcome, Task
 
 SHARED_BYTES = 512 << 20  # of stages, in the object store
@@ -48,7 +49,7 @@ class TaskSearcher(Searcher):
         self.tasks: dict[str, Task] = {}  # by the id of each unfinished trial
         self.nodes = Nodes([], 0, False)
         self.recount_at = 0.0
-        self.timed_out = False
+        self.unhandled = 0  # reports that the launcher has yet to act on
 
     def suggest(self, trial_id: str) -> dict[str, Any] | None:
         while not (task := self._next_task()):
@@ -64,25 +65,28 @@ class TaskSearcher(Searcher):
         if error:  # its node may have gone
             self.recount_at = 0.0
 
+    def report(self, message: Nodes | Outcome) -> None:
+        self.unhandled += 1
+        self.send(message)
+
     def _next_task(self) -> Task | None:
-        """Tune ends actors that it finds idle, so this waits once for a launcher that is late."""
+        """Tune ends actors that it finds idle, so this waits while a task may be on its way."""
         self._count_nodes()
-        if len(self.tasks) >= max(1, self.nodes.slots):
-            return None
-        try:
-            wait = not (self.timed_out and self.tasks)
-            task = self.inbox.get(block=wait, timeout=_TASK_WAIT_SECONDS)
-        except queue.Empty:
-            task = None
-        self.timed_out = task is None
-        return task
+        with suppress(queue.Empty):
+            while len(self.tasks) < max(1, self.nodes.slots):
+                wait = self.unhandled > 0 or not self.tasks
+                message = self.inbox.get(block=wait, timeout=_TASK_WAIT_SECONDS)
+                if not isinstance(message, Handled):
+                    return message
+                self.unhandled -= 1
+        return None
 
     def _count_nodes(self) -> None:
         if time.monotonic() > self.recount_at:
             self.recount_at = time.monotonic() + _RECOUNT_SECONDS
             if (nodes := connect.nodes(self.cpus, self.memory)) != self.nodes:
                 self.nodes = nodes
-                self.send(nodes)
+                self.report(nodes)
 
 
 class TaskScheduler(FIFOScheduler):
@@ -156,7 +160,7 @@ def run(setup: Setup, inbox: queue.Queue, send: Send, scratch: Path) -> None:
     tune.run(
         tune.with_parameters(Trainable, data=inbox.get(), threads=setup.cpus),
         search_alg=searcher,
-        scheduler=TaskScheduler(searcher.tasks, send),
+        scheduler=TaskScheduler(searcher.tasks, searcher.report),
         num_samples=-1,
         resources_per_trial=tune.PlacementGroupFactory([{"CPU": setup.cpus, "memory": memory}]),
         reuse_actors=True,

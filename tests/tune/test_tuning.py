@@ -38,12 +38,13 @@ ray.init = init
 driver.main()
 """
 MODEL = """
-import math, os
+import math, os, ray
 from torch import nn
 def build(shape, classes, settings):
     if settings["truncation"] == 4:
         os._exit(1)
     open("home", "w").write(os.environ["HOME"])
+    open("runtime env", "w").write(ray.get_runtime_context().get_runtime_env_string())
     return nn.Sequential(nn.Flatten(), nn.Linear(math.prod(shape), classes))
 """
 TASKS = [
@@ -118,6 +119,10 @@ def test_a_local_ray_starts_no_dashboard_and_no_monitor(ran):
 def test_a_local_rays_agent_is_minimal(ran):
     (raylet,) = (command for command in ran.commands if "--dashboard_agent_command" in command)
     assert " --minimal " in raylet
+
+
+def test_a_local_actor_has_no_runtime_environment(ran):
+    assert (ran.folder / "runtime env").read_text() == "{}"
 
 
 def test_tune_is_imported_while_the_raylet_starts(ran):

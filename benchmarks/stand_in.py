@@ -51,7 +51,7 @@ class Worker:
             host=socket.gethostname(),
             reference_seconds=1.0,
             metrics=metrics,
-            epochs=[{"loss": 1.0} | scores] * settings["epochs"],
+            epochs=[{"epoch": n + 1, "loss": 1.0} | scores for n in range(EPOCHS)],
             weights=bytes(100_000),
         )
         return outcome, {}

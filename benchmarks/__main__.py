@@ -15,6 +15,7 @@ NAMES = (
     "memory",
     "transform",
     "loading",
+    "tables",
 )
 
 if __name__ == "__main__":

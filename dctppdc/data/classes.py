@@ -59,7 +59,7 @@ def index_classes(
     if len(classes) < 2:
         raise InputError(
             f"{origin} has only one class, {listed(classes)}; a classifier needs two or more. "
-            "Give a folder per class, or name the class column with `label`."
+            "Give a folder per class, or name the class column with `label`." + reading.hint
         )
     rows = Counter(dict(zip(classes, np.bincount(y).tolist(), strict=True)))
     found = (

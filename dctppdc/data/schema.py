@@ -88,6 +88,10 @@ class Schema(_Stored):
     def encoding(self) -> Encoding | None:
         return _encoding(self.columns) if self.kind == "table" else None
 
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(column.name for column in self.columns)
+
     def with_fills(self, train: np.ndarray) -> "Schema":
         """A table's schema with the fill values of these decoded rows."""
         fills = zip(self.columns, _encoding(self.columns).fit(train).fill.tolist(), strict=True)
@@ -97,7 +101,7 @@ class Schema(_Stored):
     def orders(self) -> list[tuple[str, ...]]:
         """What input without names may hold: the features, all but the class, or all columns."""
         unlabelled = tuple(name for name in self.header if name != self.label)
-        return [tuple(column.name for column in self.columns), unlabelled, self.header]
+        return [self.names, unlabelled, self.header]
 
 
 class DataInfo(_Stored):

@@ -120,6 +120,12 @@ def test_the_training_rows_decide_a_mark_that_could_be_either(trained, value, lo
             assert streamed(schema, "t.csv")[0, 0] == value
 
 
+def test_a_german_export_of_english_data_reads_the_same(loaded, streamed):
+    rows = [[1000 + i * 7919 % 9973, i * 37 % 41 / 8, i % 2] for i in range(40)]
+    schema = loaded(write(as_csv([["n", "dose", "y"], *rows]))).info.schema_
+    assert streamed(schema, write("n;dose\n2.500;1,125\n")).tolist() == [[2500, 1.125]]
+
+
 def test_a_workbooks_numbers_are_real_and_equal_its_export(loaded, streamed):
     rows = [[1.046 + i % 7, i % 9 / 100, "ab"[i % 2]] for i in range(40)]
     workbook("t.xlsx", {"s": [["a", "share", "label"], *rows]})

@@ -91,7 +91,9 @@ def spellings(texts: Iterable[str], merge_all: bool = False) -> dict[str, str]:
         letters = [letter for letter in word if letter.isalpha()]
         is_word = word in ("no", "ok") or (len(letters) >= 3 and len(set(letters)) > 1)
         usual = (word, word.upper(), word.title(), word.capitalize())
-        merge = is_word and all(form.rstrip(".") in usual for form in forms)
+        merge = is_word and all(
+            unicodedata.normalize("NFKC", form).rstrip(".") in usual for form in forms
+        )
         merge |= merge_all and len(word) > 1 and not is_number(word)
         spelled |= {form: forms[0] if merge else form for form in forms}
     return spelled

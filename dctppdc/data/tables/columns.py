@@ -168,9 +168,11 @@ def _numbers(table: Table, columns: Sequence[Column], schema: Schema, where: Whe
             marks = _decimal_marks(table, schema.decimal, where)
         else:
             marks = np.array([cells.COMMA if c.decimal == "," else cells.POINT for c in columns])
+            if table.delimiter == ";" != schema.delimiter:  # a sign of another locale
+                marks[:] = cells.COMMA
         unsure &= table.flags & marks.astype(np.uint8) == 0
     if unsure.any():
-        # These cells, such as 1,234, lack the decimal mark that training had.
+        # These cells, such as 1,234, lack the decimal mark that is expected.
         largest = np.array([np.inf if c.largest is None else c.largest for c in columns])
         thousands = unsure & (1000 * np.abs(values) <= _PLAUSIBLE * largest)
         doubtful = thousands & np.isfinite(largest) & [not column.whole for column in columns]
@@ -231,7 +233,7 @@ def match_columns(table: Table, chunk: Chunk, schema: Schema) -> Table:
     """The schema's columns of new input: by name, or by position if either side has no names."""
     if not schema.columns:  # images that came as arrays, now flat
         return table.select([i for i, n in enumerate(table.names) if n.lower() not in LABEL_NAMES])
-    wanted = tuple([column.name for column in schema.columns])
+    wanted = schema.names
     found = find_names(wanted, table.names)
     if table.named and -1 not in found:
         return table.select(found)

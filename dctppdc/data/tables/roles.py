@@ -50,14 +50,14 @@ def _unnamed_label(table: Table, origin: str, reading: Reading) -> str:
     if not filled:
         raise InputError(f"{origin} has no column of classes; add one.")
     first, last = filled[0], filled[-1]
-    alone = len(set(table.labels(last))) == 1  # as in the first file of a sorted table
-    if alone or reading.options.force_classes or _holds_classes(table, last):
+    if reading.options.force_classes or _holds_classes(table, last):
         reading.note(f"The class is the last column, {table.names[last]!r}; `label` changes that.")
         return table.names[last]
     fractions = (table.values > np.floor(table.values)).any(0)[filled[1:]].all()
     wide = len(filled) >= _WIDE and not is_text[filled[1:]].any()
     plain = (wide and is_text[first]) or (fractions and not table.named)
-    if plain and _holds_classes(table, first):
+    # One class alone may be all that the first of several files has.
+    if plain and len(set(table.labels(last))) > 1 and _holds_classes(table, first):
         reading.note(
             f"The class is the first column, {table.names[first]!r}; `label` changes that."
         )
@@ -65,7 +65,7 @@ def _unnamed_label(table: Table, origin: str, reading: Reading) -> str:
     if able := [table.names[i] for i in filled[:_WIDE] if _holds_classes(table, i)]:
         reading.hint = f" Columns that could be the class: {listed(able, 4)}."
     if not (able and _mostly_empty(table.labels(last))):
-        return table.names[last]  # which is then refused with its reason
+        return table.names[last]  # which is refused later, if all files together show no classes
     raise InputError(
         f"{origin}: the last column, {table.names[last]!r}, is mostly empty; name the class column "
         f"with `label`.{reading.hint}"

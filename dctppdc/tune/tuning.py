@@ -157,8 +157,10 @@ def run(setup: Setup, inbox: queue.Queue, send: Send, scratch: Path) -> None:
     """Run tasks for ever. `inbox` gives the data first, and then the tasks."""
     memory = connect.memory_request(setup)
     searcher = TaskSearcher(inbox, send, setup.cpus, memory)
+    trainable = tune.with_parameters(Trainable, data=inbox.get(), threads=setup.cpus)
+    trainable.__qualname__ = Trainable.__qualname__  # `ps` shows it as the workers' name
     tune.run(
-        tune.with_parameters(Trainable, data=inbox.get(), threads=setup.cpus),
+        trainable,
         search_alg=searcher,
         scheduler=TaskScheduler(searcher.tasks, searcher.report),
         num_samples=-1,

@@ -6,10 +6,12 @@ import shutil
 import subprocess
 import sys
 from importlib.machinery import PathFinder
+from importlib.metadata import version
 
 import pytest
 import yaml
 from cluster_lab import CHECKOUT, RELEASED, leave_released_files
+from packaging.version import Version
 from ray.autoscaler._private.util import prepare_config, validate_config
 
 # Runs a module, and ends with status 99 before it looks up a name, connects or starts ssh.
@@ -32,6 +34,7 @@ def guarded(home, *command):
     return subprocess.run(command, cwd=CHECKOUT, env=environment, capture_output=True, text=True)
 
 
+@pytest.mark.skipif(Version(version("ray")) < Version("2.61"), reason="`ray up` has no auth_mode")
 @pytest.mark.parametrize("name", ["cluster.yaml", "cluster-aws.yaml", RELEASED / "cluster.yaml"])
 def test_a_cluster_file_fits_rays_schema_and_the_checkout(name):
     text = (CHECKOUT / name).read_text()

@@ -7,6 +7,8 @@ from benchmarks.common import hardware, markdown
 
 NAMES = (
     "equal_work",
+    "folds",
+    "answer",
     "trainer",
     "timing",
     "search",

@@ -42,7 +42,7 @@ def cifar() -> str:
 
 
 def load(source: str, seed: int = 0) -> data.Dataset:
-    return data.load(data.DataSpec(source=source), Path(), seed).samples.dataset()
+    return data.load(data.DataSpec(source=source), Path(), seed, folds=1).samples.dataset()
 
 
 def settings(preprocessing: str, **changes: Any) -> Settings:

@@ -50,6 +50,7 @@ METRICS = {
     ),
 }
 SCORES = ("accuracy", "balanced_accuracy", "roc_auc")
+SAME_SECONDS = 0.25  # a difference in time below this decides nothing
 TIMES = ("train_seconds", "preprocess_seconds", "total_seconds")
 
 
@@ -61,6 +62,8 @@ def log_loss(name: str, value: float) -> float:
     """The scale on which effects add up, less being better: log error, log time, -log ratio."""
     if name in SCORES:
         return math.log(max(1 - value, 0) + _LEAST_ERROR)
+    if name in TIMES:
+        return math.log(value + SAME_SECONDS)
     return METRICS[name].loss(math.log(max(value, _LEAST_VALUE)))
 
 

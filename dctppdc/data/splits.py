@@ -14,10 +14,10 @@ from dctppdc.data.dataset import LEFT_OUT, SPLITS, TEST, TRAIN, VALIDATION, bala
 from dctppdc.data.schema import DataInfo
 from dctppdc.errors import InputError
 
-FOLDS = 5
+_FOLDS, _SMALL_FOLDS = 5, 10  # on small data, a fifth fewer rows would understate the score
 _LARGE_ROWS = 10_000  # below this there are folds, and a held-out share is a fifth, not a tenth
 _LEAST_BALANCED_UNITS = 2_000  # larger data has folds too if its rare classes or groups are few
-_LEAST_ROWS_FOR_TEST = 1_000
+_SMALL_ROWS = 1_000  # below this a test split would say too little
 _LEAST_UNITS = 3  # of one class at least
 _CHANCE_SHARE = 0.25  # identical rows are no copies if chance explains this share of their pairs
 
@@ -65,7 +65,7 @@ def cut(
         if target not in split:
             raise _too_small(options, f"set a {SPLITS[target]} split aside", groups)
 
-    wants_test = like.rows["test"] > 0 if like else len(y) >= _LEAST_ROWS_FOR_TEST
+    wants_test = like.rows["test"] > 0 if like else len(y) >= _SMALL_ROWS
     if TEST not in given and (options.test_share or wants_test):
         hold_out(TEST, options.test_share)
     pool = np.flatnonzero(split <= VALIDATION)
@@ -75,7 +75,8 @@ def cut(
     elif folds is None:
         few = rows < _LARGE_ROWS or balanced_count(np.bincount(strata)) < _LEAST_BALANCED_UNITS
         asked_for_one = options.validation_share or VALIDATION in given
-        folds = min(FOLDS, max(2, len(strata))) if few and not asked_for_one else 1
+        usual = _SMALL_FOLDS if len(y) < _SMALL_ROWS else _FOLDS
+        folds = min(usual, max(2, len(strata))) if few and not asked_for_one else 1
     if folds == 1:
         if VALIDATION not in given:
             hold_out(VALIDATION, options.validation_share)

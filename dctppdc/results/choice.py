@@ -4,19 +4,19 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dctppdc.config.metrics import METRICS, TIMES
+from dctppdc.config.metrics import METRICS, SAME_SECONDS, TIMES
 from dctppdc.config.preprocessings import RAW
 from dctppdc.config.spec import Spec
 from dctppdc.results.evidence import Estimate, estimate
 from dctppdc.results.front import shortfalls
 from dctppdc.results.record import Record, Trial
 
-_SAME_SHARE, _SAME_SECONDS = 0.1, 0.25  # times closer than either of these count as equal
+_SAME_SHARE = 0.1  # times this close count as equal, as do those within `SAME_SECONDS`
 _LEAST_REPEATED, _TRIALS_PER_REPEATED = 5, 20  # how many trials may get fresh seeds
 
 
 def same_time(least: float, other: float | np.ndarray) -> bool | np.ndarray:
-    return other <= least + max(_SAME_SHARE * least, _SAME_SECONDS)
+    return other <= least + max(_SAME_SHARE * least, SAME_SECONDS)
 
 
 class Chooser:

@@ -53,7 +53,10 @@ class ScoredRows:
 
     def __init__(self, record: Record) -> None:
         launch, self.score = record.launches[-1], record.spec.score
-        self.classes = launch.profile.classes
+        self.classes, folds = launch.profile.classes, launch.profile.folds
+        # Folds share most of their training rows, so their errors are correlated. This is Nadeau
+        # and Bengio's correction (2003).
+        self._inflation = math.sqrt(1 + folds / (folds - 1)) if folds > 1 else 1
         self.labels = unpack(launch.labels) if launch.labels else _assumed_labels(record)
         units = unpack(launch.units) if launch.units else np.arange(len(self.labels))
         self._blocks = np.unique(units, return_inverse=True)[1] % _MOST_BLOCKS
@@ -91,9 +94,13 @@ class ScoredRows:
             ]
         return np.bincount(self._blocks, self._weights * (right - mean))
 
+    def error(self, influence: np.ndarray) -> float:
+        """The standard error of a score, or of a difference."""
+        return self._inflation * float(np.linalg.norm(influence))
+
     def margin(self, influence: np.ndarray) -> float:
         """Half the 95% interval of a difference. It is not 0 even if no row differs."""
-        return Z * math.hypot(np.linalg.norm(influence), 1 / self.worth(self.counts))
+        return Z * math.hypot(self.error(influence), 1 / self.worth(self.counts))
 
     def interval(self, score: float, observed: float, error: float) -> tuple[float, float]:
         """Wilson's interval around `score`, for as many rows as would give that standard error."""

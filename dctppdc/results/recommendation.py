@@ -119,7 +119,7 @@ def _decide(record: Record) -> Recommendation | None:
     rows, scores, is_raw = analysis.rows, analysis.scores, analysis.chooser.is_raw
     chosen, expected = analysis.pick()
     best, best_expected = analysis.pick(np.ones(len(options), bool))
-    trial, error = options[chosen].trial, float(np.linalg.norm(analysis.influence[chosen]))
+    trial, error = options[chosen].trial, rows.error(analysis.influence[chosen])
     guess, guess_influence = rows.guessing()
     references, against_raw = {"guessing": guess}, None
     if is_raw.any():

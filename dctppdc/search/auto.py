@@ -28,6 +28,7 @@ _DRAWN, _KEPT = 48, 48  # candidates: new ones per trial, and the best from the 
 _KEPT_PARENTS, _MUTATION_RATE, _RANDOM_ONE_IN = 8, 0.4, 3
 _COST_SAMPLES = 192  # Monte Carlo points of the hypervolume's integral
 _REFERENCE_SHARE, _MARGIN = 0.1, 0.05  # how far the integral reaches past the trials' log losses
+_BAND = 0.1  # below the best score
 _REQUIREMENT_SLACK = 0.02  # so that a size exactly at its bound counts as met
 # A candidate's gain is divided by this power of its seconds.
 _COST_EXPONENT, _SCORE_ONLY_COST_EXPONENT = 1.0, 0.3
@@ -158,6 +159,14 @@ class CostAwareSampler(ConfigurationSampler):
         price = seconds ** (_COST_EXPONENT if k > 1 else _SCORE_ONLY_COST_EXPONENT)
         return (gain + 1e-12) * feasible[:n] * self._chance_of_not_failing(candidates) / price
 
+    def _band_floor(self) -> float:
+        """Nobody deploys a trial far below the best, so what lies below this loss gains nothing."""
+        score, front = self.spec.score, self._history.front
+        if self._objectives[0] != score or not front:
+            return math.inf
+        best = max(each.metrics[score] for each in front)
+        return log_loss(score, min(best - _BAND, self.spec.require.get(score, 1)))
+
     def _losses(self, observations: list[Observation], k: int) -> np.ndarray:
         names = self._objectives[:k]
         rows = [[log_loss(name, each.metrics[name]) for name in names] for each in observations]
@@ -171,6 +180,7 @@ class CostAwareSampler(ConfigurationSampler):
         """
         low, high = extent.min(0), extent.max(0)
         high += _REFERENCE_SHARE * (high - low) + _MARGIN
+        high[0] = min(high[0], self._band_floor())
         budgets = self._generator.uniform(
             low[1:] - _MARGIN, high[1:], (_COST_SAMPLES, len(low) - 1)
         )

@@ -21,8 +21,8 @@ def cut(y, groups=None, copies=None, folds=None, seed=0, **options):
 @pytest.mark.parametrize(
     ("rows", "rare_one_in", "options", "folds", "test"),
     [
-        (999, 2, {}, 5, 0),
-        (999, 2, {"test_share": 0.25}, 5, 250),
+        (999, 2, {}, 10, 0),
+        (999, 2, {"test_share": 0.25}, 10, 250),
         (999, 2, {"validation_share": 0.3}, 1, 0),
         (1000, 2, {}, 5, 200),
         (10_000, 2, {}, 1, 1000),

@@ -15,7 +15,7 @@ from dctppdc.results.record import Reference
 class Sweep:
     """A record in memory, of trials whose right and wrong rows are given."""
 
-    def __init__(self, folder, y, units=None, folds=5, **written):
+    def __init__(self, folder, y, units=None, folds=1, **written):
         self.record, self.y = new_record(folder, **written), np.asarray(y)
         launch = self.record.launches[-1]
         classes = int(self.y.max()) + 1
@@ -118,7 +118,7 @@ def test_a_trial_that_its_repeats_disprove_gives_way_to_one_not_yet_repeated(tmp
 
 
 def test_on_one_split_good_repeats_do_not_speak_for_a_bad_delivered_model(tmp_path):
-    sweep = Sweep(tmp_path, np.arange(1000) % 2, folds=1).add(0.95, 8.0).add(0.85, 1.0)
+    sweep = Sweep(tmp_path, np.arange(1000) % 2).add(0.95, 8.0).add(0.85, 1.0)
     assert sweep.add(0.95, repeats=1).answer.trial == 0
 
 
@@ -195,3 +195,12 @@ def test_test_rows_raise_few_false_alarms_with_a_rare_class_and_change_no_choice
 
     assert np.mean([alarm(0) for _ in range(400)]) <= 0.02
     assert np.mean([alarm(0.45) for _ in range(20)]) >= 0.8
+
+
+def test_folds_widen_the_interval_since_their_errors_are_correlated(tmp_path):
+    y = np.arange(5000) % 2
+    one, five = (
+        np.ptp(Sweep(tmp_path / str(k), y, folds=k).add(0.8).answer.interval) for k in (1, 5)
+    )
+    assert one == pytest.approx(2 * 1.96 * (0.8 * 0.2 / 5000) ** 0.5, rel=0.01)
+    assert five == pytest.approx(1.5 * one, rel=0.01)

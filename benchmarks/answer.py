@@ -26,7 +26,7 @@ from benchmarks.common import Row, scratch, timed
 
 ROWS, SEEDS = 300, range(100, 100 + int(os.environ.get("DRAWS", "4")))
 CLI = [sys.executable, "-m", "dctppdc"]
-# The file, its class column, the columns that are no features, and whether defaults were tuned on it.
+# The file, its class column, columns to leave out, and whether the defaults were tuned on it.
 TABLES = {
     "telco": ("telco.csv", "Churn", ["customerID"], True),
     "phoneme": ("phoneme.csv", "5", [], True),

@@ -12,6 +12,7 @@ from benchmarks.answer import read
 from benchmarks.common import LAUNCH, Row, scratch, timed
 from benchmarks.equal_work import ROUNDS
 
+ROWS = 2000
 SPEC = {
     "data": {"source": "rows.csv", "test": "held_out.csv"},
     "folds": 5,
@@ -45,13 +46,16 @@ open("score", "w").write(str(search.score(held_out, held_out_y)))
 """
 
 
-def measure() -> list[Row]:
-    x, y = read("waveform")
-    table, runs = x.join(y), {"dctppdc": [], "RandomizedSearchCV": []}
+def _race(name: str) -> list[Row]:
+    x, y = read(name)
+    table, runs = (
+        x.join(y).sample(frac=1, random_state=0),
+        {"dctppdc": [], "RandomizedSearchCV": []},
+    )
     for _ in range(ROUNDS):
         with scratch() as folder:
-            table[:2000].to_csv(folder / "rows.csv", index=False)
-            table[2000:].to_csv(folder / "held_out.csv", index=False)
+            table[:ROWS].to_csv(folder / "rows.csv", index=False)
+            table[ROWS:].to_csv(folder / "held_out.csv", index=False)
             (folder / "a.yaml").write_text(json.dumps(SPEC))
             seconds = timed([*LAUNCH, "a.yaml"], folder, DCTPPDC_CACHE=str(folder / "cache"))
             answer = json.loads((folder / "results/a/recommendation.json").read_text())
@@ -61,10 +65,15 @@ def measure() -> list[Row]:
     medians = {tool: statistics.median(s for s, _ in each) for tool, each in runs.items()}
     return [
         {
+            "table": name,
             "tool": tool,
             "median s": f"{medians[tool]:.1f}",
             "against dctppdc": f"{medians[tool] / medians['dctppdc']:.2f}x",
-            "accuracy on the other rows": f"{statistics.fmean(a for _, a in each):.1%}",
+            "accuracy on the other rows": f"{statistics.fmean(a for _, a in each):.1%} of {len(y) - ROWS:,}",
         }
         for tool, each in runs.items()
     ]
+
+
+def measure() -> list[Row]:
+    return [*_race("waveform"), *_race("cell_segmentation")]

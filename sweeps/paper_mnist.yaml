@@ -6,3 +6,5 @@ space:
   truncation: [4, 7, 10, 14]
   hidden_width: 1024
   epochs: 5
+  learning_rate: 0.003
+  dropout: 0.2

@@ -7,7 +7,6 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from pathlib import PurePosixPath
 from typing import Any
 
 import numpy as np
@@ -56,7 +55,9 @@ class _Rows:
         return np.repeat([c.split for c in self.chunks], [*map(len, self.chunks)])[self.used]
 
     def file_names(self) -> list[str]:
-        return [PurePosixPath(n).stem for n in self.each(lambda c: c.names or [c.origin] * len(c))]
+        """Without their folders and extensions."""
+        paths = self.each(lambda chunk: chunk.names or [chunk.origin] * len(chunk))
+        return [path.rpartition("/")[2].rsplit(".", 1)[0] for path in paths]
 
 
 def assemble(chunks: list[Chunk], seed: int, folds: int | None, reading: Reading) -> Loaded:
@@ -77,11 +78,8 @@ def assemble(chunks: list[Chunk], seed: int, folds: int | None, reading: Reading
         fields["header"], fields["label"] = take_roles(chunks, reading)
         labelled_by_files |= first.labels == [first.file_class] * len(first)
     rows = _labelled(chunks, reading)
-    origin = (
-        f"{options.source}, column {fields['label']!r}," if fields.get("label") else options.source
-    )
     y, fields["classes"] = index_classes(
-        rows.each(lambda c: c.labels), origin, labelled_by_files, reading
+        rows.each(lambda c: c.labels), fields.get("label"), labelled_by_files, reading
     )
     groups, given, table = _groups(rows, reading), rows.given, None
     if first.images:
@@ -102,10 +100,8 @@ def assemble(chunks: list[Chunk], seed: int, folds: int | None, reading: Reading
     split, reading.notes = cut.split, [*reading.notes, *cut.notes]
     train = np.flatnonzero(split == TRAIN)
     x, found = decode(train, reading)
-    if reading.schema:
-        schema = reading.schema.model_copy(
-            update={"classes": fields["classes"]}
-        )  # they may have changed
+    if reading.schema:  # the classes may have changed, which the fingerprint then shows
+        schema = reading.schema.model_copy(update={"classes": fields["classes"]})
     else:
         schema = Schema(**fields, **found)
         if schema.kind == "table":

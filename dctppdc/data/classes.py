@@ -13,6 +13,8 @@ from dctppdc.errors import InputError
 
 MAX_CLASSES = 10_000
 _MOST_LEVELS = 20  # a rating or a grade has no more values than this
+_INDEX_RANGE = 1.1  # a tenth of the class indices may be absent
+_IMBALANCE = 10
 _FEW_ROWS = 10
 # A leading zero marks a code, such as 007, which stays text.
 _NUMBER = re.compile(r"[-+]?(0|[1-9]\d{0,17})(\.\d+)?([eE][-+]?\d{1,2})?", re.ASCII)
@@ -35,23 +37,28 @@ def _typed(rows: Counter[Any], reading: Reading) -> dict[Any, Label]:
     return {**numbers} if len(set(numbers.values())) == len(set(texts.values())) else {**texts}
 
 
-def why_not_classes(rows: Counter[Any], named_by_files: bool = False) -> str | None:
+def why_not_classes(
+    rows: Counter[Any], column: str | None, named_by_files: bool = False
+) -> str | None:
     """What labels with these numbers of rows look like instead, if not like classes."""
     counts, texts = np.array(list(rows.values())), map(str, rows)
     if len(rows) > _MOST_LEVELS and not named_by_files:
         values = np.array([np.nan if re.match(r"0\d", t) else cells.parse(t)[0] for t in texts])
-        # Class indices count from 0 or 1, and none of them is far commoner than most.
         indices = (values == np.rint(values)).all() and 0 <= values.min() <= 1
-        indices &= values.max() <= 1.1 * len(rows) and counts.max() <= 5 * np.median(counts)
+        indices &= values.max() <= _INDEX_RANGE * len(rows)
+        if column and not re.search("label|class|categor", column.lower()):
+            # A count starts at 0 too, but its large values are rare.
+            indices &= counts.max() <= _IMBALANCE * np.quantile(counts, 0.1)
         if not (np.isnan(values).any() or indices):
             return "a quantity"
     return "a quantity or an id" if len(rows) and np.median(counts) < 3 else None
 
 
 def index_classes(
-    labels: list[Any], origin: str, named_by_files: bool, reading: Reading
+    labels: list[Any], column: str | None, named_by_files: bool, reading: Reading
 ) -> tuple[np.ndarray, list[Any]]:
     """Returns each row's class index and the sorted classes."""
+    origin = reading.options.source + (f", column {column!r}," if column else "")
     typed = _typed(Counter(labels), reading)
     classes: list[Any] = sorted(set(typed.values()))
     index = {name: i for i, name in enumerate(classes)}
@@ -66,7 +73,7 @@ def index_classes(
         f"{origin} has {len(classes):,} different labels in {len(y):,} rows ({listed(classes, 3)})"
     )
     settled = reading.options.force_classes or reading.like
-    if not settled and (instead := why_not_classes(rows, named_by_files)):
+    if not settled and (instead := why_not_classes(rows, column, named_by_files)):
         raise InputError(
             f"{found}, which looks like {instead}, not like classes. Name the class column with "
             f"`label`, bin a continuous value, or insist with `force_classes: true`.{reading.hint}"

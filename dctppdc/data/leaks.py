@@ -12,6 +12,7 @@ from dctppdc.data.schema import Column
 # The first part of a name, and all but its last part.
 PATTERNS = (r"^([^-_. ]+)[-_. ]", r"^(.+)[-_. ]")
 _LEAST_GROUPS, _LEAST_GROUPS_PER_CLASS = 10, 4
+_LEAST_GROUP_SIZE = 1.5  # rows, on average
 _STANDARD_ERRORS = 3.5  # chance goes this far about once in 4,000 times
 _PAIRS, _VALUES = 1000, 1000  # that many pairs of rows are compared, on that many values
 _LEAST_ROWS_PER_CLASS = 10
@@ -21,7 +22,8 @@ def group_names(names: Sequence[object], pattern: str | None) -> list[str]:
     """The part of each name that `pattern` captures. A name that does not match stays whole."""
     if pattern is None:
         return [str(name) for name in names]
-    found = ((re.search(pattern, str(name)), str(name)) for name in names)
+    search = re.compile(pattern).search
+    found = ((search(name), name) for name in map(str, names))
     return [(match and match[min(1, match.re.groups)]) or name for match, name in found]
 
 
@@ -65,11 +67,13 @@ def suggest_group(
     """
     x, y, given, train = rows
     for pattern in patterns:
-        found, groups = np.unique(group_names(names, pattern), return_inverse=True)
+        parts = group_names(names, pattern)
+        if len(names) < _LEAST_GROUP_SIZE * len(set(parts)):
+            continue
+        found, groups = np.unique(parts, return_inverse=True)
         per_class = np.bincount(np.unique(y[train] * len(found) + groups[train]) // len(found))
         enough = len(found) >= _LEAST_GROUPS and np.median(per_class) >= _LEAST_GROUPS_PER_CLASS
-        repeats = len(names) >= 1.5 * len(found)
-        if not (enough and repeats and _are_related(groups[train], x[train], y[train])):
+        if not (enough and _are_related(groups[train], x[train], y[train])):
             continue
         what = f"The values of {column!r}" if column else "The file names"
         what += f" show {len(found):,} groups of related rows, such as {listed(found[:2].tolist())}"

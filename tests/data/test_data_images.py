@@ -138,7 +138,7 @@ def test_one_class_or_none_is_refused(loaded):
 def test_processes_keep_the_order_and_pass_errors_on(monkeypatch):
     monkeypatch.setattr(images, "_PROCESS_COST", 1)
     monkeypatch.setattr(images, "CHUNK_VALUES", 1)
-    monkeypatch.setattr("joblib.cpu_count", lambda: 2)
+    monkeypatch.setattr("joblib.externals.loky.cpu_count", lambda: 2)
     files = [(str(i), str(Path(save(f"{i}.png", noise(i))).resolve())) for i in range(8)]
     target = images.Target((3, 6, 8), deep=False)
     x = np.concatenate([x for x, _ in images.decode(files, target)])

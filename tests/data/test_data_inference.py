@@ -65,6 +65,22 @@ def test_numbers_may_name_the_columns(names, loaded, streamed):
         np.testing.assert_array_equal(streamed(schema, new), np.float32(X[:4]))
 
 
+def test_a_first_row_that_may_be_a_header_needs_the_option(loaded):
+    write(
+        as_csv([[3, -1, 2, 0, 1, "variety"], *([*r, "ab"[y]] for r, y in zip(X, Y, strict=True))])
+    )
+    with pytest.raises(InputError, match=r"'variety', so it may be a header; set `header`"):
+        loaded("t.csv")
+    assert init("t.csv", "data.header=true")[1].info.schema_.classes == ["a", "b"]
+
+
+def test_a_count_is_a_quantity_but_class_indices_are_not(loaded):
+    counts = np.repeat(np.arange(25), 3 + np.arange(25)[::-1] ** 2 // 9)
+    with pytest.raises(InputError, match="a quantity"):
+        loaded(columns(a=np.sin(np.arange(len(counts))), visits=counts))
+    assert loaded(columns(a=np.sin(np.arange(len(counts))), label=counts)).samples.n_classes == 25
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_measurements_are_never_taken_for_a_header(seed, loaded):
     rng = np.random.default_rng(seed)

@@ -58,6 +58,7 @@ FORMS = {
     "windows-1252": table(delimiter=";").encode("cp1252"),
     "empty rows": table([[], HEADER, [], *ROWS[:9], [""] * 4, ["  "], *ROWS[9:], [], []]),
     "title": table([["Survey", " 2024"], [], HEADER, *ROWS]),
+    "title of three cells": table([["Survey", "of", "2024"], HEADER, *ROWS]),
     "padded title": table([["Survey", "", "", ""], [""] * 4, HEADER, *ROWS]),
     "trailing delimiter": table(lineterminator=",\n"),
     "decomposed accents": table().replace("ü", "u\u0308"),

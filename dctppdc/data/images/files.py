@@ -6,12 +6,14 @@ import signal
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any
 
-import joblib
 import numpy as np
+from joblib.externals import loky
 from PIL import Image, ImageOps
+from PIL.ExifTags import Base
 
 from dctppdc.config.data_options import DataSpec
 from dctppdc.data.chunk import CHUNK_VALUES, Chunk, Reading, read_errors
@@ -22,13 +24,13 @@ DEFAULT_SIDE = 64
 MAX_PIXELS = 120_000_000
 # Work, in pixels: what opening a file costs, what a batch holds, and what repays a new process.
 _FILE_COST, _BATCH_COST, _PROCESS_COST = 20_000, 20_000_000, 150_000_000
+_QUEUED, _WAITING = 3, 16  # batches per helper process: not yet decoded, and not yet yielded
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # ITU-R 601-2, as in Pillow
 _SAMPLE = 200
 _SMALL_BYTES = 1 << 16
 _DEEP = ("I", "F", "I;16", "I;16L", "I;16B", "I;16N")
 _GREY = ("1", "L", "LA", *_DEEP)
 _WIDE_COLOUR = re.compile(r"RGB[AX]?;16[BLN]")  # how Pillow names such a file's raw layout
-_ORIENTATION = 0x0112
 _REMEDY = "replace or remove it"
 
 Picture = tuple[str, str | bytes]  # its name in messages, and its path or content
@@ -72,7 +74,7 @@ def _open(name: str, content: str | bytes) -> Image.Image:
 
 def _orientation(image: Image.Image) -> int:
     # Asking an image that has no EXIF block costs as much as decoding a small one.
-    return image.getexif().get(_ORIENTATION, 1) if "exif" in image.info else 1
+    return image.getexif().get(Base.Orientation, 1) if "exif" in image.info else 1
 
 
 def _is_grey(image: Image.Image) -> bool:
@@ -86,6 +88,12 @@ def _is_deep_colour(image: Any) -> bool:
     return image.mode in ("RGB", "RGBA") and any(
         _WIDE_COLOUR.search(str(t.args)) for t in image.tile
     )
+
+
+def _is_deep_planar(tiff: Any) -> bool:
+    tags = tiff.tag_v2
+    deep = 16 in tags.get(Base.BitsPerSample, ()) and len(tiff.getbands()) > 1
+    return deep and tags.get(Base.PlanarConfiguration) == 2
 
 
 def choose_target(train: list[Picture], options: DataSpec) -> Target:
@@ -190,6 +198,11 @@ def _decode(batch: list[Picture], target: Target) -> tuple[np.ndarray, Counter[s
         for name, source in batch:
             changes: set[str] = set()
             with read_errors(name, _REMEDY), _open(name, source) as image:
+                if image.format == "TIFF" and _is_deep_planar(image):
+                    raise InputError(
+                        f"{name} has 16-bit colours in separate planes, which Pillow misreads; "
+                        "save it as PNG."
+                    )
                 # A phone's JPEG (MPO) carries previews as further frames.
                 if getattr(image, "is_animated", False) and image.format != "MPO":
                     if image.format == "TIFF" and target.version > 1:
@@ -214,15 +227,25 @@ def decode(images: list[Picture], target: Target) -> Iterator[tuple[np.ndarray, 
     with read_errors(images[0][0], _REMEDY), _open(*images[0]) as first:
         cost = _FILE_COST + first.width * first.height
     step = max(1, min(_BATCH_COST // cost, CHUNK_VALUES // int(np.prod(target.shape))))
-    pool = joblib.Parallel(
-        max(1, min(joblib.cpu_count(), len(images) * cost // _PROCESS_COST)),
-        return_as="generator",
-        idle_worker_timeout=5,
-        initializer=signal.signal,  # Ctrl-C is this process's to report
-        initargs=(signal.SIGINT, signal.SIG_IGN),
-    )
-    batches = (images[start : start + step] for start in range(0, len(images), step))
-    return pool(joblib.delayed(_decode)(batch, target) for batch in batches)
+    batches = [images[start : start + step] for start in range(0, len(images), step)]
+    helpers = min(loky.cpu_count(), len(images) * cost // _PROCESS_COST) - 1
+    if helpers < 1:
+        yield from (_decode(batch, target) for batch in batches)
+        return
+    # joblib.Parallel leaves this process idle while the others start, which makes loading 60,000
+    # small files on two cores a fifth slower. Idle helpers leave if their parent is killed.
+    ignore_ctrl_c = {"initializer": signal.signal, "initargs": (signal.SIGINT, signal.SIG_IGN)}
+    with loky.ProcessPoolExecutor(helpers, timeout=5, **ignore_ctrl_c) as pool:
+        pending: list[Future] = []
+        for batch in batches:
+            if sum(not future.done() for future in pending) < _QUEUED * helpers:
+                pending.append(pool.submit(_decode, batch, target))
+            else:
+                pending.append(Future())
+                pending[-1].set_result(_decode(batch, target))
+            while pending and (pending[0].done() or len(pending) > _WAITING * helpers):
+                yield pending.pop(0).result()
+        yield from (future.result() for future in pending)
 
 
 def decode_all(

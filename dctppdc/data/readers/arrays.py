@@ -45,10 +45,8 @@ def read_array(path: Path) -> np.ndarray:
 
 def array_chunks(origin: str, array: np.ndarray, reading: Reading) -> Iterator[Chunk]:
     """A chunk per block if streaming, else one."""
-    if not array.ndim or not array.size:
-        raise InputError(
-            f"{origin} has shape {array.shape}, so no values; give one row per sample."
-        )
+    if array.ndim < 2 or not array.size:
+        raise InputError(f"{origin} has shape {array.shape}; give one row of values per sample.")
     step = max(1, CHUNK_VALUES // array[0].size) if reading.streaming else len(array)
     for start in range(0, len(array), step):
         block = array[start : start + step].astype(array.dtype.newbyteorder("="), copy=False)

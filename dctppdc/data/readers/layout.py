@@ -40,6 +40,10 @@ def _filled(rows: Iterable[Row], origin: str, skip: int | None) -> Iterator[tupl
         raise InputError(f"{origin}, row {number + 1}: {error}; check its quotes.") from None
 
 
+def _is_all_text(row: list[str]) -> bool:
+    return all(cells.parse(cell)[1] & cells.TEXT for cell in row if cell)
+
+
 def _ends(row: Row) -> Row:
     wide = len(row) > 2 * _HEAD_COLUMNS
     return row[:_HEAD_COLUMNS] + row[-_HEAD_COLUMNS:] if wide else row
@@ -73,7 +77,17 @@ def _is_header(rows: list[Row], reading: Reading) -> bool:
     if not is_number[0].any():
         return bool(2 * unique.sum() > len(unique))
     numbers = table.values[:, is_number[0]]
-    return bool((unique == is_text[0]).all() and _names_positions(numbers[0], numbers[1:]))
+    if (unique != is_text[0]).any():
+        return False
+    if _names_positions(numbers[0], numbers[1:]):
+        return True
+    for end in np.flatnonzero(unique[[0, -1]]) * (len(unique) - 1):
+        if len(rows) > 1 and np.unique(codes[1:, end], return_counts=True)[1].min() >= _LONG_RUN:
+            raise InputError(
+                f"{reading.options.source}: the first row has numbers, but no other row has its "
+                f"{texts[codes[0, end]]!r}, so it may be a header; set `header` to true or false."
+            )
+    return False
 
 
 def _find_header(rows: list[list[str]], first: int, reading: Reading) -> int | None:
@@ -94,9 +108,23 @@ def _find_header(rows: list[list[str]], first: int, reading: Reading) -> int | N
     # The model takes columns by position. Only names where it expects numbers are a header.
     columns = reading.schema.columns
     expects_numbers = not columns or not all(column.categories for column in columns)
-    is_names = expects_numbers and all(cells.parse(cell)[1] & cells.TEXT for cell in row if cell)
+    is_names = expects_numbers and _is_all_text(row)
     by_pandas = len(row) > 3 and row == [str(i) for i in range(len(row))]
     return first if is_names or by_pandas or tuple(row) == numbered(len(row)) else None
+
+
+def _is_title(short: list[str], below: list[list[str]], reading: Reading) -> bool:
+    """Judges a first row that is one cell short. If it is a header, this adds the missing name."""
+    starts = [row[0] for row in below]
+    if not any(row[-1] for row in below):  # the rows end in a delimiter
+        short.append("")
+    elif _is_all_text(below[0]) and not all(map(_is_all_text, below)):
+        return True
+    elif len(set(starts)) == len(starts) and not any(re.search(r"\d[.,]\d", s) for s in starts):
+        is_expected = not reading.schema or _ROW_NAMES in reading.schema.header
+        if is_expected and _is_all_text(short):
+            short.insert(0, _ROW_NAMES)  # R writes no name above its row names
+    return False
 
 
 def _layout(
@@ -110,24 +138,13 @@ def _layout(
         i for i, r in enumerate(rows) if 0 <= width - len(r) <= 1 and 2 * filled[i] > max(filled)
     )
     first = next(whole, 0) if reading.options.skip_rows is None else 0
-    below = [row for row in rows[first + 1 :] if len(row) == width]
-    if len(rows[first]) == width - 1 and below and not any(map(cells.is_number, rows[first])):
-        starts = [row[0] for row in below]
-        names = len(set(starts)) == len(starts) and not any(
-            re.search(r"\d[.,]\d", s) for s in starts
-        )
-        if not any(row[-1] for row in below):  # the rows end in a delimiter
-            rows[first].append("")
-        elif all(
-            cells.parse(cell)[1] & cells.TEXT for cell in below[0] if cell
-        ) and first + 2 < len(rows):
-            first += 1  # a title above the header
-        elif names and (not reading.schema or _ROW_NAMES in reading.schema.header):
-            rows[first].insert(0, _ROW_NAMES)  # R writes no name above its row names
+    if len(rows[first]) == width - 1 and len(rows) > first + 1:
+        first += _is_title(rows[first], rows[first + 1 :], reading)
     header = _find_header(rows, first, reading)
     if header is None:
         titles = [filled[i] == 1 and not any(map(cells.is_number, rows[i])) for i in range(first)]
-        start = [*titles, False].index(False)
+        has_text = reading.schema and any(column.categories for column in reading.schema.columns)
+        start = 0 if has_text and len(rows[0]) == width else [*titles, False].index(False)
         reading.note("There is no header, so the columns are column1, column2 and so on.")
     else:
         start = header

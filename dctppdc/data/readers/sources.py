@@ -154,7 +154,7 @@ def _on_disk(path: Path, labels: Path | None) -> Source:
             files = {root / name for name in wanted}
             check_size(sum(file.stat().st_size for file in files), path)
             marks = [_digest(f) for f in sorted(files | {_label_file(f) or f for f in files})]
-        return repr((wanted, marks, strays, empty))
+        return xxhash.xxh3_128_hexdigest(ascii((wanted, marks, strays, empty)).encode())
 
     def read(reading: Reading) -> Iterator[Chunk]:
         if strays:
@@ -216,11 +216,10 @@ def _read_files(root: Path, names: list[str], reading: Reading) -> Iterator[Chun
         if kind == "image":
             if any(name.count("/") > 1 for name in inner):
                 reading.note("The top folders are the classes; folders within them are pooled.")
-            folder = root.absolute()  # joblib's processes may have started elsewhere
             yield Chunk(
                 str(root),
                 split,
-                images=[f"{folder}/{name}" for name in files],
+                images=[f"{root}/{name}" for name in files],
                 names=files,
                 labels=_folder_classes(files, inner),
             )

@@ -39,7 +39,9 @@ def _mostly_empty(labels: list[Any]) -> bool:
 def _holds_classes(table: Table, column: int) -> bool:
     labels = table.labels(column)
     rows = Counter(label for label in labels if label is not None)
-    return len(rows) > 1 and not (_mostly_empty(labels) or why_not_classes(rows))
+    return len(rows) > 1 and not (
+        _mostly_empty(labels) or why_not_classes(rows, table.names[column])
+    )
 
 
 def _unnamed_label(table: Table, origin: str, reading: Reading) -> str:

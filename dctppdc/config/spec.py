@@ -29,6 +29,8 @@ MAX_BYTES, MAX_DEPTH, MAX_ALIASES = 32_768, 8, 16
 MAX_TRIALS, MAX_FOLDS = 100_000, 20
 DEFAULT_TRIALS = 60
 RESERVED = {"trial", "status", "error", "host", "pareto", "repeats", *METRICS}
+# YAML would take these options' values for its own syntax, so --set takes them as they are typed.
+_PUNCTUATION = ("data.decimal", "data.delimiter", "data.group_pattern")
 
 
 def _lower(value: Any) -> Any:
@@ -266,7 +268,10 @@ def _override(written: dict[str, Any], override: str) -> dict[str, Any]:
         if not isinstance(node.get(parent), dict):
             node[parent] = {}
         node = node[parent]
-    node[leaf] = _parse_yaml(text, f"--set {key}")
+    if key in _PUNCTUATION and not text.startswith(("'", '"')) and text not in ("", "null"):
+        node[leaf] = "\t" if text == r"\t" else text
+    else:
+        node[leaf] = _parse_yaml(text, f"--set {key}")
     return written
 
 

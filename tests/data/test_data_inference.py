@@ -158,7 +158,7 @@ def test_data_options_go_beside_arrays():
     x = {"a": X[:, 0], "b": X[:, 1], "ward": np.arange(120) // 4}
     request = spec.read({"data": {"x": x, "y": Y, "ignore": ["b"], "group": "ward"}})
     samples = load(request.data, Path(), 0).samples
-    assert (samples.shape, len(set(samples.groups))) == ((1,), 30)
+    assert (samples.shape, len(set(samples.units))) == ((1,), 30)
     assert load(
         spec.read({"data": {"x": X, "y": Y, "ignore": 2}}).data, Path(), 0
     ).samples.shape == (4,)
@@ -181,6 +181,15 @@ def test_what_init_decoded_serves_the_sweep(monkeypatch):
         starter_spec("t.csv", Path("s.yaml"), overrides=["trials=3"])
 
 
+@pytest.mark.parametrize(
+    ("given", "delimiter"), [("|", "|"), (":", ":"), ("' '", " "), ("\\t", "\t")]
+)
+def test_init_takes_marks_as_they_are_typed(given, delimiter):
+    write(as_csv([[f"1,{i * 7 % 40:03}", i % 2] for i in range(40)], delimiter=delimiter))
+    options, result = init("t.csv", "data.decimal=,", f"data.delimiter={given}")
+    assert (options.delimiter, result.samples.x.max()) == (delimiter, np.float32(1.039))
+
+
 def test_a_file_too_large_is_refused_unread(loaded, monkeypatch):
     np.save("x.npy", X)
     monkeypatch.setattr(chunk, "memory_bytes", lambda: 1000)
@@ -193,9 +202,7 @@ SUBJECT = np.arange(120) // 4
 
 
 def assert_whole_subjects(samples):
-    assert (
-        len(set(samples.groups)) == len(set(zip(samples.groups, samples.split, strict=True))) == 30
-    )
+    assert len(set(samples.units)) == 30
 
 
 @pytest.mark.parametrize("form", ["{}_{}", "lab-{}-{}", "{}"])
@@ -221,7 +228,9 @@ def test_init_makes_no_groups_out_of_nothing():
     unrelated = np.random.default_rng(0).permutation(SUBJECT)
     ids = [f"{number}-x{i}" for i, number in enumerate(unrelated)]
     for source in (by_class, columns(customerID=ids, a=X[:, 0], label=Y)):
-        assert init(source)[1].samples.groups is None
+        assert (
+            init(source)[0].model_dump(include={"group", "group_pattern"}, exclude_none=True) == {}
+        )
 
 
 def test_a_group_that_groups_nothing_is_refused_unless_a_sweep_began_so(loaded):

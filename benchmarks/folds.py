@@ -69,7 +69,8 @@ def _race(name: str) -> list[Row]:
             "tool": tool,
             "median s": f"{medians[tool]:.1f}",
             "against dctppdc": f"{medians[tool] / medians['dctppdc']:.2f}x",
-            "accuracy on the other rows": f"{statistics.fmean(a for _, a in each):.1%} of {len(y) - ROWS:,}",
+            "accuracy on the other rows": f"{statistics.fmean(a for _, a in each):.1%}",
+            "their number": len(y) - ROWS,
         }
         for tool, each in runs.items()
     ]

@@ -73,6 +73,17 @@ _DCT = Preprocessing(
 
 _EXACT_PCA_INPUTS = 4096  # past this, the covariance matrix is too large to decompose
 _LEAST_PCA_DIRECTIONS = 128
+_WHITENING = {
+    "whitening": Setting(
+        float,
+        "each component is divided by this power of its deviation; spectra gain much from 0.5",
+        default=0.0,
+        suggested=lambda data: [0, 0.5] if data.kind == "table" else None,
+        low=0,
+        high=1,
+        label=lambda power: f"whitened {power:.2g}" if power else "",
+    )
+}
 
 
 def pca_directions(settings: Settings, data: Profile) -> int:
@@ -99,7 +110,7 @@ def _pca_limits(data: Profile) -> dict[str, int]:
 
 _PCA = Preprocessing(
     steps=("pca:fit",),
-    settings=_TRUNCATION | _BITS,
+    settings=_TRUNCATION | _WHITENING | _BITS,
     width=truncated_width,
     seconds=_pca_seconds,
     memory=lambda s, data: _code_values(s, data) + 5 * data.inputs * pca_directions(s, data),

@@ -75,7 +75,7 @@ def cut(
     elif folds is None:
         few = rows < _LARGE_ROWS or balanced_count(np.bincount(strata)) < _LEAST_BALANCED_UNITS
         asked_for_one = options.validation_share or VALIDATION in given
-        usual = _SMALL_FOLDS if len(y) < _SMALL_ROWS else _FOLDS
+        usual = _SMALL_FOLDS if len(np.unique(units)) < _SMALL_ROWS else _FOLDS
         folds = min(usual, max(2, len(strata))) if few and not asked_for_one else 1
     if folds == 1:
         if VALIDATION not in given:

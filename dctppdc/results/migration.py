@@ -10,6 +10,7 @@ from dctppdc.config.settings import applies
 # What format 1 did, where format 2 has a setting for it.
 _UNSTATED = {
     "scaling": "standard",
+    "whitening": 0.0,
     "ppdc_classifier_epoch": "best",
     "hidden_layers": 1,
     "class_weight": "none",

@@ -16,6 +16,7 @@ from dctppdc.results.record import Record, Trial
 
 FILE, FORMAT = "recommendation.json", 1
 _BOOTSTRAPS = 500
+_VISIBLE = 0.001  # the least difference that a sentence shows
 _LEAST_UNCLEAR = 0.005  # a difference that the rows cannot resolve matters from this size on
 _CONTRADICTION_Z = 2.58  # 0.5% on one side; with a rare class the true rate is nearer 2%
 
@@ -151,7 +152,9 @@ def _decide(record: Record) -> Recommendation | None:
         summary=[],
     )
     first = _unclear(analysis, best) if answer.beats_guessing else sentences.only_guessing(answer)
-    stronger = [each for each in models.values() if each.metrics[spec.score] > scores[best]]
+    stronger = [
+        each for each in models.values() if each.metrics[spec.score] >= scores[best] + _VISIBLE
+    ]
     summary = [
         first,
         sentences.choice(answer, spec),

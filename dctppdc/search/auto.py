@@ -9,7 +9,7 @@ from optuna import Study
 from threadpoolctl import ThreadpoolController
 
 from dctppdc.config.declarations import Settings
-from dctppdc.config.metrics import log_loss
+from dctppdc.config.metrics import SAME_SECONDS, log_loss
 from dctppdc.config.preprocessings import RAW
 from dctppdc.config.settings import COMPRESSOR_SETTINGS, identity
 from dctppdc.config.space import Space
@@ -31,11 +31,11 @@ _REFERENCE_SHARE, _MARGIN = 0.1, 0.05  # how far the integral reaches past the t
 _BAND = 0.1  # below the best score
 _REQUIREMENT_SLACK = 0.02  # so that a size exactly at its bound counts as met
 # A candidate's gain is divided by this power of its seconds.
-_COST_EXPONENT, _SCORE_ONLY_COST_EXPONENT = 1.0, 0.3
+_COST_EXPONENT, _SCORE_ONLY_COST_EXPONENT = 1.0, 0.1
+_OVERHEAD_SECONDS = 0.1  # what a trial costs besides its fits
 _FAILURE_EXPONENT = 4
-_CYCLE = (
-    10  # of this many trials, one goes to the least tried preprocessing, one to the score alone
-)
+# Of this many trials, the last goes to the least tried preprocessing, and some to the score alone.
+_CYCLE, _SCORE_ONLY_TURNS = 10, (1, 4, 7)
 _FIRST_BASELINE, _FIRST_TIMED_BASELINE = 45, 15  # trials before raw gets the best classifier
 
 
@@ -113,7 +113,7 @@ class CostAwareSampler(ConfigurationSampler):
         count, front = len(self._history.tried), self._history.front
         if not (candidates := self._candidates(None)):
             return self.space.vary({}, self._draw, 1)
-        if count % _CYCLE == _CYCLE // 2 and count > _CYCLE:
+        if count % _CYCLE in _SCORE_ONLY_TURNS and count > _CYCLE:
             # The top adds little hypervolume, but the recommendation is measured from it.
             return candidates[int(self._acquisition(candidates, front, 1).argmax())].settings
         gains = self._acquisition(candidates, front, len(self._objectives))
@@ -155,7 +155,8 @@ class CostAwareSampler(ConfigurationSampler):
         reached = np.vstack([self._losses(rivals, k), mean[n:, :k][feasible[n:] > 0.5]])
         extent = np.vstack([self._losses(fitted, k), reached, mean[:, :k]])
         gain = self._hypervolume_gain(mean[:n, :k], deviation[:n, :k], reached, extent)
-        seconds = np.exp(mean[:n, self._names.index("total_seconds")])
+        one_fit = (np.exp(mean[:n, self._names.index("total_seconds")]) - SAME_SECONDS).clip(min=0)
+        seconds = _OVERHEAD_SECONDS + self.space.data.folds * one_fit
         price = seconds ** (_COST_EXPONENT if k > 1 else _SCORE_ONLY_COST_EXPONENT)
         return (gain + 1e-12) * feasible[:n] * self._chance_of_not_failing(candidates) / price
 

@@ -167,3 +167,10 @@ def test_the_papers_recipe_runs_all_its_rounds_from_the_inputs_width():
 def test_constant_data_gives_finite_codes(method):
     rows = Split(np.ones((5, 4), np.float32), np.array([0, 1, 0, 1, 0]))
     assert coded(Dataset(rows, rows, rows, 2, "table"), method, bits=4).train.isfinite().all()
+
+
+def test_whitening_evens_the_components_and_keeps_the_reconstruction():
+    plain, half, full = (coded(DATA["table"], "pca", whitening=power) for power in (0, 0.5, 1))
+    spreads = [each.train.std(0) / each.train.std(0)[0] for each in (plain, half, full)]
+    torch.testing.assert_close(spreads[1:], [spreads[0].sqrt(), torch.ones(3)])
+    assert full.metrics == pytest.approx(plain.metrics)

@@ -167,7 +167,7 @@ def test_that_nothing_beats_guessing_is_said_first(tmp_path):
     assert "Use trial" not in " ".join(sweep.answer.summary)
 
 
-@pytest.mark.parametrize(("score", "said"), [(0.979, False), (0.99, True)])
+@pytest.mark.parametrize(("score", "said"), [(0.9805, False), (0.99, True)])
 def test_a_reference_that_beats_every_trial_is_said(tmp_path, score, said):
     sweep = filled(tmp_path)
     metrics, errors = sweep.scored(score)

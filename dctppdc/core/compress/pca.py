@@ -6,9 +6,10 @@ from torch import Tensor
 
 from dctppdc.config.preprocessings import pca_directions, truncated_width
 from dctppdc.core.compress.contract import Fitted, Job, Linear
-from dctppdc.core.rows import as_tensor, chunks, moments
+from dctppdc.core.rows import apply, as_tensor, chunks, moments
 
 _BLOCK = 256  # columns of the scatter matrix per product
+_WEAKEST = 1e-3  # of the strongest deviation; whitening lifts no component further
 _OVERSAMPLING = 16  # extra directions, which make subspace iteration converge sooner
 
 
@@ -55,4 +56,10 @@ def fit(job: Job) -> Fitted:
         return {"mean": mean.numpy(), "basis": basis.contiguous().numpy()}
 
     found = job.stages.shared(job.keys["pca"], decompose)
-    return Fitted(Linear.onto(as_tensor(found["basis"])[:, :kept], as_tensor(found["mean"])))
+    step = Linear.onto(as_tensor(found["basis"])[:, :kept], as_tensor(found["mean"]))
+    if power := job.settings["whitening"]:
+        deviation = moments(apply(step, x))[1]
+        divisor = (deviation / deviation.max()).nan_to_num(1).clamp(min=_WEAKEST) ** power
+        step.encoder /= divisor
+        step.decoder *= divisor[:, None]
+    return Fitted(step)

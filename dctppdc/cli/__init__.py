@@ -1,1 +1,5 @@
 """Parsing the command line, and printing."""
+
+from dctppdc.cli.commands import main
+
+__all__ = ["main"]

@@ -9,8 +9,9 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 
+from dctppdc.config.data_options import Kind
 from dctppdc.core import scores
 from dctppdc.data.dataset import Dataset
 
@@ -20,9 +21,10 @@ _WORK = {"logistic_regression": 6e7, "boosted_trees": 6e6}
 _LEAST_ROWS = 500
 
 
-def _model(name: str, weight: str | None, seed: int) -> Any:
+def _model(name: str, kind: Kind, weight: str | None, seed: int) -> Any:
     if name == "logistic_regression":
-        return make_pipeline(StandardScaler(), LogisticRegression(class_weight=weight))
+        scaler = StandardScaler() if kind == "table" else MaxAbsScaler()
+        return make_pipeline(scaler, LogisticRegression(class_weight=weight))
     return HistGradientBoostingClassifier(
         learning_rate=0.2,
         max_iter=30,
@@ -37,7 +39,7 @@ def _model(name: str, weight: str | None, seed: int) -> Any:
 
 def run(name: str, data: Dataset, balanced: bool, seed: int) -> tuple[int, scores.Scored]:
     """The size of the sample that it was trained on, or 0 for all rows; and its scores."""
-    model = _model(name, "balanced" if balanced else None, seed)
+    model = _model(name, data.kind, "balanced" if balanced else None, seed)
     folds, outputs = data.folds or (data,), data.n_classes if data.n_classes > 2 else 1
     most_rows = max(_LEAST_ROWS, int(_WORK[name] / (len(folds) * math.prod(data.shape) * outputs)))
     found = []

@@ -13,6 +13,7 @@ from dctppdc.results.record import Record, Trial
 
 _SAME_SHARE = 0.1  # times this close count as equal, as do those within `SAME_SECONDS`
 _LEAST_REPEATED, _TRIALS_PER_REPEATED = 5, 20  # how many trials may get fresh seeds
+_BEST_SHARE = 0.08  # of all the trials' seconds, for the repeats of one best trial
 
 
 def same_time(least: float, other: float | np.ndarray) -> bool | np.ndarray:
@@ -64,18 +65,21 @@ def estimates(record: Record) -> list[Estimate]:
 
 
 def candidates(record: Record) -> list[Trial]:
-    """The trials that the answer rests on as the evidence stands, and so are worth fresh seeds.
+    """The trials that are worth fresh seeds as the evidence stands: the choice, and the best.
 
-    If their repeats disappoint, others take their places, up to a limit.
+    If their repeats disappoint, others take their places, up to a limit. The best only sets the
+    floor, so it is left out if repeating it would take long.
     """
     options = estimates(record)
     if not options:
         return []
-    chooser = Chooser(options, record.spec)
-    allowed = chooser.allowed(chooser.scores)
-    leading = [chooser.choose(chooser.scores)]
-    leading += [best_of(chooser.scores, each) for each in (allowed, chooser.is_raw) if each.any()]
-    trials = [options[i].trial for i in dict.fromkeys(leading)]
+    chooser, spec = Chooser(options, record.spec), record.spec
+    trials = [options[chooser.choose(chooser.scores)].trial]
+    best = options[best_of(chooser.scores, chooser.allowed(chooser.scores))].trial
+    spent = sum(trial.metrics["total_seconds"] for trial in record.complete)
+    quick = len(spec.fresh_seeds) * best.metrics["total_seconds"] <= max(_BEST_SHARE * spent, 1)
+    if quick and best is not trials[0] and spec.score not in spec.require:
+        trials.append(best)
     room = _LEAST_REPEATED + len(record.trials) // _TRIALS_PER_REPEATED - len(record.repeats)
     new = [trial for trial in trials if trial.trial not in record.repeats]
     return [trial for trial in trials if trial.trial in record.repeats] + new[: max(0, room)]

@@ -31,7 +31,7 @@ _REFERENCE_SHARE, _MARGIN = 0.1, 0.05  # how far the integral reaches past the t
 _BAND = 0.1  # below the best score
 _REQUIREMENT_SLACK = 0.02  # so that a size exactly at its bound counts as met
 # A candidate's gain is divided by this power of its seconds.
-_COST_EXPONENT, _SCORE_ONLY_COST_EXPONENT = 1.0, 0.1
+_COST_EXPONENT, _SCORE_ONLY_COST_EXPONENT = 1.0, 0.4
 _OVERHEAD_SECONDS = 0.1  # what a trial costs besides its fits
 _FAILURE_EXPONENT = 4
 # Of this many trials, the last goes to the least tried preprocessing, and some to the score alone.

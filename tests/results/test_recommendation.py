@@ -111,9 +111,11 @@ def test_milliseconds_never_decide(tmp_path):
 def test_a_trial_that_its_repeats_disprove_gives_way_to_one_not_yet_repeated(tmp_path):
     sweep = Sweep(tmp_path, np.arange(1000) % 2).add(0.93, 8.0, 100, "raw").add(0.95, 1.0, 4)
     sweep.add(0.925, 2.0, 9)
-    assert [each.trial for each in candidates(sweep.record)] == [1, 0]
+    assert [each.trial for each in candidates(sweep.record)] == [1]
     sweep.add(0.80, repeats=1).add(0.82, repeats=1)
     assert sweep.answer.trial == 2
+    assert [each.trial for each in candidates(sweep.record)] == [2]
+    sweep.add(0.5, 300.0)  # beside this, the best is quick to repeat
     assert [each.trial for each in candidates(sweep.record)] == [2, 0]
 
 

@@ -4,129 +4,59 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import PurePath
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, field_validator, model_validator
 
 Kind = Literal["table", "image"]
 Progress = Callable[[str, int, int], None]  # what, done, total
+_Text = Annotated[str, Field(min_length=1)]
 
 
 class DataSpec(BaseModel):
-    """The `data:` mapping of a spec. A bare string stands for `{source: ...}`."""
+    """The `data:` mapping of a spec. A bare string stands for `{source: ...}`.
+
+    docs/data.md describes each option and what is done where it is None.
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 
-    source: str = Field(
-        min_length=1,
-        description="A path relative to the spec, a folder in $DCTPPDC_DATA, or a built-in name.",
-    )
-    fallback: str | None = Field(
-        default=None,
-        min_length=1,
-        description="Used only if `source` is neither on disk nor downloadable.",
-    )
-    test: str | None = Field(
-        default=None,
-        min_length=1,
-        description="A file or folder of test rows, in place of the source's.",
-    )
-    test_share: float | None = Field(
-        default=None,
-        gt=0,
-        le=0.5,
-        description="Share of rows held out for testing where the source has no test split. "
-        "Default: 0.1 from 10,000 rows, 0.2 from 1,000, else none.",
-    )
-    validation_share: float | None = Field(
-        default=None,
-        gt=0,
-        le=0.5,
-        description="Share of the other rows held out for validation, in place of folds.",
-    )
-    duplicates: Literal["together", "apart"] | None = Field(
-        default=None,
-        description="Whether identical rows stay on one side of every split. Default: together.",
-    )
-    label: str | None = Field(
-        default=None,
-        description="The class column, by name or position (1 is the first, -1 the last). "
-        "Default: label, class, target or y, else the last.",
-    )
-    labels: str | None = Field(
-        default=None,
-        min_length=1,
-        description="A file of labels: one per row, or beside each row's id or file name.",
-    )
-    force_classes: bool | None = Field(
-        default=None, description="Takes the labels as classes although they look like a quantity."
-    )
-    group: str | None = Field(
-        default=None,
-        description="A column, such as a patient's id, whose equal values stay in one split.",
-    )
-    group_pattern: str | None = Field(
-        default=None,
-        min_length=1,
-        description="A regular expression whose first capture is the group: of the `group` "
-        "column's value, or else of the file's name.",
-    )
-    ignore: tuple[str, ...] = Field(default=(), description="Columns that are not features.")
-    keep: tuple[str, ...] = Field(
-        default=(),
-        description="Columns that are features although they look like ids or are constant.",
-    )
-    header: bool | None = Field(
-        default=None,
-        description="Whether a table's first row names its columns. Default: detected.",
-    )
-    skip_rows: int | None = Field(
-        default=None, ge=0, le=100, description="Lines above the table. Default: detected."
-    )
-    delimiter: str | None = Field(
-        default=None,
-        pattern=r"^[\t -/:-@|]$",
-        description="What separates cells. Default: detected.",
-    )
-    decimal: Literal[".", ","] | None = Field(
-        default=None,
-        description="The decimal mark, for tables whose numbers leave it open (1,234).",
-    )
-    sheet: str | None = Field(
-        default=None, description="The sheet to read, if a workbook has several."
-    )
-    shape: tuple[PositiveInt, ...] | None = Field(
-        default=None,
-        min_length=2,
-        max_length=3,
-        description="Reads flat rows as images: [H, W], [C, H, W] or [H, W, C].",
-    )
-    channels: Literal["first", "last"] | None = Field(
-        default=None,
-        description="The channel axis of image arrays. Default: the one of length 4 or less.",
-    )
-    size: tuple[PositiveInt, PositiveInt] | None = Field(
-        default=None,
-        description="Image files are resized to this: one number, or [height, width]. "
-        "Default: their median size, scaled down to 64 pixels on the longer side.",
-    )
-    grey: bool | None = Field(
-        default=None, description="Whether image files are read as grey. Default: if they are grey."
-    )
+    source: _Text
+    fallback: _Text | None = None
+    test: _Text | None = None
+    test_share: float | None = Field(default=None, gt=0, le=0.5)
+    validation_share: float | None = Field(default=None, gt=0, le=0.5)
+    duplicates: Literal["together", "apart"] | None = None
+    label: str | None = None
+    labels: _Text | None = None
+    force_classes: bool | None = None
+    group: str | None = None
+    group_pattern: _Text | None = None
+    ignore: tuple[str, ...] = ()
+    keep: tuple[str, ...] = ()
+    header: bool | None = None
+    skip_rows: int | None = Field(default=None, ge=0, le=100)
+    delimiter: str | None = Field(default=None, pattern=r"^[\t -/:-@|]$")
+    decimal: Literal[".", ","] | None = None
+    sheet: str | None = None
+    shape: tuple[PositiveInt, ...] | None = Field(default=None, min_length=2, max_length=3)
+    channels: Literal["first", "last"] | None = None
+    size: tuple[PositiveInt, PositiveInt] | None = None
+    grey: bool | None = None
 
     @model_validator(mode="before")
     @classmethod
-    def _bare_source(cls, value: Any) -> Any:
+    def _bare_source(cls, value: object) -> object:
         return {"source": value} if isinstance(value, str | PurePath) else value
 
     @field_validator("source", "fallback", "test", "labels", mode="before")
     @classmethod
-    def _path_as_text(cls, value: Any) -> Any:
+    def _path_as_text(cls, value: object) -> object:
         return str(value) if isinstance(value, PurePath) else value
 
     @field_validator("ignore", "keep", mode="before")
     @classmethod
-    def _one_column(cls, value: Any) -> Any:
+    def _one_column(cls, value: object) -> object:
         return (value,) if isinstance(value, str | int) else value
 
     @field_validator("group_pattern")
@@ -140,7 +70,7 @@ class DataSpec(BaseModel):
 
     @field_validator("size", mode="before")
     @classmethod
-    def _square(cls, value: Any) -> Any:
+    def _square(cls, value: object) -> object:
         return (value, value) if isinstance(value, int) else value
 
 

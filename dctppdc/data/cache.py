@@ -11,11 +11,11 @@ import numpy as np
 import platformdirs
 import xxhash
 
-from dctppdc.data.dataset import Samples
 from dctppdc.data.schema import DataInfo, Loaded
 
 MAX_BYTES = 10 * 10**9
 _UNFINISHED = "unfinished-"
+_ABANDONED_SECONDS = 3600
 
 
 def cache_folder() -> Path:
@@ -43,18 +43,7 @@ def fetch(key: str) -> Loaded | None:
             with suppress(OSError):
                 os.utime(entry)
             info = DataInfo.model_validate_json(text)
-            schema = info.schema_
-            samples = Samples(
-                arrays["x"],
-                arrays["y"],
-                arrays["split"],
-                arrays.get("fold"),
-                arrays["units"],
-                len(schema.classes),
-                schema.kind,
-                schema.encoding,
-            )
-            return Loaded(samples, info)
+            return Loaded(info.schema_.samples(**arrays), info)
     shutil.rmtree(entry, ignore_errors=True)
     return None
 
@@ -85,7 +74,7 @@ def _evict(folder: Path) -> None:
     with suppress(OSError):
         for used, entry in sorted(((e.stat().st_mtime, e) for e in folder.iterdir()), reverse=True):
             if entry.name.startswith(_UNFINISHED):
-                stale = time.time() - used > 3600
+                stale = time.time() - used > _ABANDONED_SECONDS
             else:
                 total += sum(file.stat().st_size for file in entry.iterdir())
                 stale = total > MAX_BYTES

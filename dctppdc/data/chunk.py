@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -17,6 +17,8 @@ from dctppdc.data.schema import VERSION, DataInfo, Schema
 from dctppdc.errors import InputError
 
 if TYPE_CHECKING:
+    import pyarrow as pa
+
     from dctppdc.data.tables.table import Table
 
 CHUNK_VALUES = 1 << 22
@@ -34,10 +36,10 @@ class Chunk:
     array: np.ndarray | None = None
     images: list[str] | list[bytes] | None = None  # paths, or the files' content
     table: Table | None = None
-    typed: dict[str, Any] | None = None  # new input's Arrow columns, where its file has types
+    typed: dict[str, pa.Array] | None = None  # new input's Arrow columns, where its file has types
     names: list[str] | None = None  # of the image files
-    labels: list[Any] | None = None
-    groups: list[Any] | None = None
+    labels: Sequence[object] | None = None
+    groups: Sequence[object] | None = None
     label_column: str | None = None  # where the file itself says which it is
     file_class: str | None = None  # the class, should this be a folder with one table per class
     numbers: np.ndarray | None = None  # each row's number in its file, from 1
@@ -59,7 +61,7 @@ class Reading:
     progress: Progress | None = None
     like: DataInfo | None = None  # what an earlier launch of the sweep found
     notes: list[str] = field(default_factory=list)
-    suggested: dict[str, Any] = field(default_factory=dict)  # as in `DataInfo`
+    suggested: dict[str, object] = field(default_factory=dict)  # as in `DataInfo`
     header: tuple[str, ...] = ()  # the names by which a later file's header is known
     hint: str = ""  # ends the message if the labels are refused
 
@@ -107,7 +109,7 @@ def check_size(size: int, origin: object) -> None:
 
 
 def tidy(text: object) -> str:
-    """With one spelling of accents and spaces. A folder's name need not even be valid Unicode."""
+    """Spells accents and spaces one way, and escapes what is not Unicode, as in a file's name."""
     valid = str(text).encode(errors="backslashreplace").decode()
     return " ".join(unicodedata.normalize("NFC", valid).split())
 

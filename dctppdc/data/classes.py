@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,13 +15,14 @@ from dctppdc.errors import InputError
 MAX_CLASSES = 10_000
 _MOST_LEVELS = 20  # a rating or a grade has no more values than this
 _INDEX_RANGE = 1.1  # a tenth of the class indices may be absent
-_IMBALANCE = 10
+_IMBALANCE = 10  # the commonest class, over the tenth percentile
+_LEAST_ROWS = 3  # of the median class
 _FEW_ROWS = 10
 # A leading zero marks a code, such as 007, which stays text.
 _NUMBER = re.compile(r"[-+]?(0|[1-9]\d{0,17})(\.\d+)?([eE][-+]?\d{1,2})?", re.ASCII)
 
 
-def _typed(rows: Counter[Any], reading: Reading) -> dict[Any, Label]:
+def _typed(rows: Counter[Any], reading: Reading) -> Mapping[object, Label]:
     """Gives all labels one type and spelling, so that 1, 1.0 and "1" are one class."""
     if all(isinstance(value, bool) for value in rows):
         return {value: value for value in rows}
@@ -34,7 +36,7 @@ def _typed(rows: Counter[Any], reading: Reading) -> dict[Any, Label]:
         return {v: int(t) if t.lstrip("+-").isdigit() else int(float(t)) for v, t in texts.items()}
     numbers = {v: float(text) for v, text in texts.items()}
     # Codes such as 1.1 and 1.10 are two classes.
-    return {**numbers} if len(set(numbers.values())) == len(set(texts.values())) else {**texts}
+    return numbers if len(set(numbers.values())) == len(set(texts.values())) else texts
 
 
 def why_not_classes(
@@ -51,11 +53,11 @@ def why_not_classes(
             indices &= counts.max() <= _IMBALANCE * np.quantile(counts, 0.1)
         if not (np.isnan(values).any() or indices):
             return "a quantity"
-    return "a quantity or an id" if len(rows) and np.median(counts) < 3 else None
+    return "a quantity or an id" if len(rows) and np.median(counts) < _LEAST_ROWS else None
 
 
 def index_classes(
-    labels: list[Any], column: str | None, named_by_files: bool, reading: Reading
+    labels: Sequence[object], column: str | None, named_by_files: bool, reading: Reading
 ) -> tuple[np.ndarray, list[Any]]:
     """Returns each row's class index and the sorted classes."""
     origin = reading.options.source + (f", column {column!r}," if column else "")

@@ -45,11 +45,10 @@ class Batch:
         return table.select([table.names.index(name)]).take(rows).as_written()
 
 
-def encode(schema: Schema, data: Any) -> np.ndarray:
+def encode(schema: Schema, data: object) -> np.ndarray:
     """An array, a data frame, an Arrow table or a dict of columns, in `Dataset`'s convention."""
-    return _encode(
-        in_memory(data, "The input"), schema, Reading(DataSpec(source="The input"), schema, True)
-    )
+    reading = Reading(DataSpec(source="The input"), schema, streaming=True)
+    return _encode(in_memory(data, "The input"), schema, reading)
 
 
 def stream(schema: Schema, path: str | Path) -> Iterator[Batch]:
@@ -98,14 +97,11 @@ def _encode(chunk: Chunk, schema: Schema, reading: Reading) -> np.ndarray:
             )
         if np.isfinite(x).all():
             return x
-    from dctppdc.data.tables import columns, table
+    from dctppdc.data.tables.columns import match_columns, read_columns
+    from dctppdc.data.tables.table import as_table
 
-    cells = (
-        chunk.table
-        if chunk.table is not None and array is None
-        else table.as_table(array, chunk.origin)
-    )
-    x = columns.read_columns(
-        columns.match_columns(cells, chunk, schema), schema, chunk.where, reading
-    )
+    table = chunk.table if array is None else as_table(array, chunk.origin)
+    assert table is not None
+    table = match_columns(table, schema, chunk.origin, is_array=array is not None)
+    x = read_columns(table, schema, chunk.where, reading)
     return schema.encoding.apply(x) if schema.encoding else encode_pixels(x, schema, chunk)

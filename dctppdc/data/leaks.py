@@ -1,16 +1,26 @@
 """What would make a score too good: related rows, and columns that give the class away."""
 
+from __future__ import annotations
+
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from dctppdc.data.chunk import Reading, listed
-from dctppdc.data.schema import Column
+from dctppdc.data.dataset import SPLITS
+from dctppdc.data.rows import GROUP_PATTERNS, Rows, group_names
+from dctppdc.data.schema import Column, Schema
+from dctppdc.data.tables import cells
 
-# The first part of a name, and all but its last part.
-PATTERNS = (r"^([^-_. ]+)[-_. ]", r"^(.+)[-_. ]")
+if TYPE_CHECKING:
+    from dctppdc.data.tables.table import Table
+
+_ID_WORDS = {"id", "uuid", "guid", "mrn"}
+_ID_NAMES = r"idx|row(id|number|num|no|names)?|indexlevel0|unnamed\d+"
+_SUBJECTS = ("patient", "subject", "participant", "speaker")
 _LEAST_GROUPS, _LEAST_GROUPS_PER_CLASS = 10, 4
 _LEAST_GROUP_SIZE = 1.5  # rows, on average
 _STANDARD_ERRORS = 3.5  # chance goes this far about once in 4,000 times
@@ -18,13 +28,9 @@ _PAIRS, _VALUES = 1000, 1000  # that many pairs of rows are compared, on that ma
 _LEAST_ROWS_PER_CLASS = 10
 
 
-def group_names(names: Sequence[object], pattern: str | None) -> list[str]:
-    """The part of each name that `pattern` captures. A name that does not match stays whole."""
-    if pattern is None:
-        return [str(name) for name in names]
-    search = re.compile(pattern).search
-    found = ((search(name), name) for name in map(str, names))
-    return [(match and match[min(1, match.re.groups)]) or name for match, name in found]
+def is_id_name(name: str) -> bool:
+    words = re.findall(r"[a-z0-9]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+    return bool({*words[:1], *words[-1:]} & _ID_WORDS or re.fullmatch(_ID_NAMES, "".join(words)))
 
 
 def _are_related(groups: np.ndarray, x: np.ndarray, y: np.ndarray) -> bool:
@@ -37,9 +43,8 @@ def _are_related(groups: np.ndarray, x: np.ndarray, y: np.ndarray) -> bool:
         return order[same], order[same + 1]
 
     (a, b), chance = pairs(groups), ((np.bincount(y) / len(y)) ** 2).sum()
-    if (y[a] == y[b]).sum() - chance * len(a) > _STANDARD_ERRORS * math.sqrt(
-        chance * (1 - chance) * len(a)
-    ):
+    error = math.sqrt(chance * (1 - chance) * len(a))
+    if (y[a] == y[b]).sum() - chance * len(a) > _STANDARD_ERRORS * error:
         return True
     x = x.reshape(len(x), -1)[:, :: 1 + x[0].size // _VALUES]
     near, far = (
@@ -54,19 +59,41 @@ def _are_related(groups: np.ndarray, x: np.ndarray, y: np.ndarray) -> bool:
     return bool(far.mean() - near.mean() > _STANDARD_ERRORS * error)
 
 
+def _possible_groups(
+    rows: Rows, table: Table | None, features: set[str], keep: Sequence[str]
+) -> Iterator[tuple[str | None, str | None, Sequence[object]]]:
+    """Yields a `group` and a `group_pattern` to try, and the names to which they apply."""
+    if rows.chunks[0].names:
+        files = rows.file_names()
+        yield from ((None, pattern, files) for pattern in GROUP_PATTERNS)
+    if table is None:
+        return
+    is_text = (table.flags & (cells.TEXT | cells.OTHER) == cells.TEXT).all(0)
+    for i, name in enumerate(table.names):
+        is_subject = name.lower() in _SUBJECTS and name not in keep
+        patterns: list[str | None] = []
+        if is_text[i] and (is_subject or name not in features):
+            patterns += GROUP_PATTERNS
+        if is_subject or (name not in features and is_id_name(name)):
+            patterns.append(None)
+        if patterns and None not in (names := table.labels(i)):
+            yield from ((name, pattern, names) for pattern in patterns)
+
+
 def suggest_group(
-    column: str | None,
-    names: list[str],
-    patterns: Sequence[str | None],
-    rows: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
+    rows: Rows,
+    table: Table | None,
+    schema: Schema,
+    x: np.ndarray,
+    y: np.ndarray,
+    train: np.ndarray,
     reading: Reading,
 ) -> None:
-    """Looks for repeats in a column of ids, or in file names if `column` is None.
-
-    `rows` are the decoded rows, their classes, their given splits and the training rows' indices.
-    """
-    x, y, given, train = rows
-    for pattern in patterns:
+    """Looks for repeats in ids and file names that mark related rows among `x[train]`."""
+    keep, noted = reading.options.keep, set()
+    for column, pattern, names in _possible_groups(rows, table, set(schema.names), keep):
+        if column in noted:
+            continue
         parts = group_names(names, pattern)
         if len(names) < _LEAST_GROUP_SIZE * len(set(parts)):
             continue
@@ -77,20 +104,21 @@ def suggest_group(
             continue
         what = f"The values of {column!r}" if column else "The file names"
         what += f" show {len(found):,} groups of related rows, such as {listed(found[:2].tolist())}"
-        if len(np.unique(groups * 3 + given)) > len(found):
+        if len(np.unique(groups * len(SPLITS) + rows.given)) > len(found):
             reading.note(f"{what}. Some lie in two of the given splits, so scores may be too high.")
+            noted.add(column)
         else:
             options = {k: v for k, v in (("group", column), ("group_pattern", pattern)) if v}
             written = " and ".join(f"`{option}: {value!r}`" for option, value in options.items())
             reading.note(f"{what}. Scores are too high without {written}.")
             reading.suggested |= options
-        return
+            return
 
 
 def point_out_columns(
     x: np.ndarray, y: np.ndarray, columns: Sequence[Column], reading: Reading
 ) -> None:
-    """Notes on features of these training rows that perhaps should not be features."""
+    """Notes the columns that are constant within each class and so give it away."""
     x, kept = np.nan_to_num(x, nan=-np.inf), set(reading.options.keep)
     _, first, y = np.unique(y, return_index=True, return_inverse=True)
     levels = {

@@ -1,13 +1,14 @@
 """A source to a split data set, by way of the cache."""
 
 import hashlib
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 from dctppdc.config.data_options import Arrays, DataSpec, Progress
 from dctppdc.data import cache
 from dctppdc.data.assembly import assemble
-from dctppdc.data.chunk import Reading
+from dctppdc.data.chunk import Chunk, Reading
 from dctppdc.data.dataset import TEST
 from dctppdc.data.readers.arrays import read_arrays
 from dctppdc.data.readers.download import UnavailableError
@@ -66,40 +67,52 @@ def _load(
         raise InputError(f"data.test: {spec.test} is the source itself; give other rows.")
     content = (_code(), identities, labels and labels.identity(), seed, folds)
 
-    def key(options: DataSpec, stored: DataInfo | None = None) -> str:
+    def key(options: DataSpec, stored: DataInfo | None) -> str:
         described = options.model_dump(exclude={"source", "fallback", "test", "labels"})
         text = ascii((content, described, stored and stored.model_dump_json()))
         return hashlib.sha256(text.encode()).hexdigest()[:32]
 
-    # What `init` decoded serves the spec in which it wrote down what it inferred.
-    for unstated in ({}, {"label": None}, {"size": None}, {"label": None, "size": None}):
-        loaded = cache.fetch(key(options := spec.model_copy(update=unstated)))
-        same = loaded and (
-            not unstated or stated(options, loaded.info) == stated(spec, loaded.info)
-        )
-        if loaded and same and (not like or like.fingerprint == loaded.info.fingerprint):
-            break
-    else:
-        loaded = cache.fetch(key(spec, like)) if like else None
+    loaded = _cached(spec, like, key)
     if loaded is None:
         reading = Reading(spec, progress=progress, like=like)
-        chunks = list(source.read(reading))
-        if labels and labels.path and chunks:
-            from dctppdc.data.readers.labels import attach_labels  # which loads pyarrow
-
-            attach_labels(labels.path, chunks, spec.label)
-        if test:
-            if any(chunk.split == TEST for chunk in chunks):
-                reading.note("The source's own test rows are left out, as `test` names others.")
-            elif source.path and test.path and test.path.is_relative_to(source.path):
-                raise InputError(
-                    f"data.test: {spec.test} lies within {spec.source}, so it would be trained "
-                    "on; move it out."
-                )
-            chunks = [chunk for chunk in chunks if chunk.split != TEST]
-            chunks += [replace(chunk, split=TEST) for chunk in test.read(reading)]
+        chunks = _read(source, test, labels, reading)
         loaded = cache.store(key(spec, like), assemble(chunks, seed, folds, reading))
     return replace(loaded, info=loaded.info.model_copy(update={"source": spec.source}))
+
+
+def _cached(
+    spec: DataSpec, like: DataInfo | None, key: Callable[[DataSpec, DataInfo | None], str]
+) -> Loaded | None:
+    """`init` writes down the label and size that it found, and its entry serves that spec too."""
+    for unstated in ((), ("label",), ("size",), ("label", "size")):
+        options = spec.model_copy(update=dict.fromkeys(unstated))
+        loaded = cache.fetch(key(options, None))
+        if loaded is None or stated(options, loaded.info) != stated(spec, loaded.info):
+            continue
+        if not like or like.fingerprint == loaded.info.fingerprint:
+            return loaded
+    return cache.fetch(key(spec, like)) if like else None
+
+
+def _read(
+    source: Source, test: Source | None, labels: Source | None, reading: Reading
+) -> list[Chunk]:
+    spec, chunks = reading.options, list(source.read(reading))
+    if labels and labels.path and chunks:
+        from dctppdc.data.readers.labels import attach_labels  # which loads pyarrow
+
+        attach_labels(labels.path, chunks, spec.label)
+    if not test:
+        return chunks
+    if any(chunk.split == TEST for chunk in chunks):
+        reading.note("The source's own test rows are left out, as `test` names others.")
+    elif source.path and test.path and test.path.is_relative_to(source.path):
+        raise InputError(
+            f"data.test: {spec.test} lies within {spec.source}, so it would be trained "
+            "on; move it out."
+        )
+    chunks = [chunk for chunk in chunks if chunk.split != TEST]
+    return chunks + [replace(chunk, split=TEST) for chunk in test.read(reading)]
 
 
 def stated(spec: DataSpec, info: DataInfo) -> DataSpec:

@@ -13,6 +13,7 @@ from dctppdc.data.encoding import Encoding
 
 # Fields that version 1 lacks default to what it did. `Schema.version` selects its other rules.
 VERSION = 2
+_LEAST_UNSCALED = 8  # standardised pixels stay below this
 Label = bool | int | float | str
 
 
@@ -58,7 +59,7 @@ class Pixels(_Stored):
     def scale(self) -> float:
         """What raw values are divided by. Small ranges are taken to be scaled already."""
         peak = max(self.high, -self.low)
-        return peak if peak >= 8 else 1.0
+        return peak if peak >= _LEAST_UNSCALED else 1.0
 
 
 class Schema(_Stored):
@@ -80,9 +81,10 @@ class Schema(_Stored):
 
     @model_validator(mode="before")
     @classmethod
-    def _kind_of_format_1(cls, stored: Any) -> Any:
-        has_pixels = isinstance(stored, dict) and stored.get("pixels")
-        return {"kind": "image", **stored} if has_pixels else stored
+    def _kind_of_format_1(cls, stored: object) -> object:
+        if isinstance(stored, dict) and stored.get("pixels"):
+            return {"kind": "image", **stored}
+        return stored
 
     @cached_property
     def encoding(self) -> Encoding | None:
@@ -92,11 +94,30 @@ class Schema(_Stored):
     def names(self) -> tuple[str, ...]:
         return tuple(column.name for column in self.columns)
 
+    @cached_property
+    def text_columns(self) -> list[int]:
+        return [i for i, column in enumerate(self.columns) if column.categories]
+
+    def updated(self, **fields: object) -> "Schema":
+        """Unlike `model_copy`, this validates the fields and drops the cached properties."""
+        current = {name: getattr(self, name) for name in Schema.model_fields}
+        return Schema.model_validate(current | fields)
+
+    def samples(
+        self,
+        x: np.ndarray,
+        y: np.ndarray,
+        split: np.ndarray,
+        units: np.ndarray,
+        fold: np.ndarray | None = None,
+    ) -> Samples:
+        return Samples(x, y, split, fold, units, len(self.classes), self.kind, self.encoding)
+
     def with_fills(self, train: np.ndarray) -> "Schema":
         """A table's schema with the fill values of these decoded rows."""
         fills = zip(self.columns, _encoding(self.columns).fit(train).fill.tolist(), strict=True)
         columns = [c if c.categories else c.model_copy(update={"fill": fill}) for c, fill in fills]
-        return self.model_copy(update={"columns": tuple(columns)})
+        return self.updated(columns=columns)
 
     def orders(self) -> list[tuple[str, ...]]:
         """What input without names may hold: the features, all but the class, or all columns."""

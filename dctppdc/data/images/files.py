@@ -22,11 +22,12 @@ from dctppdc.errors import InputError
 
 DEFAULT_SIDE = 64
 MAX_PIXELS = 120_000_000
-# Work, in pixels: what opening a file costs, what a batch holds, and what repays a new process.
+# Work is counted in pixels: that of opening a file, of one batch, and of starting a process.
 _FILE_COST, _BATCH_COST, _PROCESS_COST = 20_000, 20_000_000, 150_000_000
 _QUEUED, _WAITING = 3, 16  # batches per helper process: not yet decoded, and not yet yielded
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # ITU-R 601-2, as in Pillow
-_SAMPLE = 200
+_SAMPLE = 200  # about this many training images decide size, colour and depth
+_SIDEWAYS = (5, 6, 7, 8)  # the EXIF orientations that swap width and height
 _SMALL_BYTES = 1 << 16
 _DEEP = ("I", "F", "I;16", "I;16L", "I;16B", "I;16N")
 _GREY = ("1", "L", "LA", *_DEEP)
@@ -84,7 +85,7 @@ def _is_grey(image: Image.Image) -> bool:
 
 
 def _is_deep_colour(image: Any) -> bool:
-    """Known only before the pixels are loaded."""
+    """Pillow shows this only until the pixels are loaded."""
     return image.mode in ("RGB", "RGBA") and any(
         _WIDE_COLOUR.search(str(t.args)) for t in image.tile
     )
@@ -106,7 +107,7 @@ def choose_target(train: list[Picture], options: DataSpec) -> Target:
                 grey = grey and _is_grey(image)
                 if image.format == "PNG":
                     image.load()  # its EXIF block may follow the pixels
-                sizes.append(image.size if _orientation(image) > 4 else image.size[::-1])
+                sizes.append(image.size if _orientation(image) in _SIDEWAYS else image.size[::-1])
     median = np.quantile(sizes, 0.5, axis=0, method="lower")
     fitted = np.maximum(1, np.rint(median * min(1, DEFAULT_SIDE / median.max()))).astype(int)
     grey = grey if options.grey is None else options.grey
@@ -186,9 +187,8 @@ def _byte_pixels(image: Image.Image, name: str, target: Target, changes: set[str
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
         changes.add("Laid {} with transparency over white.")
-    return _resized(
-        image if image.mode == mode else image.convert(mode), name, target, changes
-    ).tobytes()
+    image = image if image.mode == mode else image.convert(mode)
+    return _resized(image, name, target, changes).tobytes()
 
 
 def _decode(batch: list[Picture], target: Target) -> tuple[np.ndarray, Counter[str]]:

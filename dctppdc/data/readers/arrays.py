@@ -5,7 +5,6 @@ import math
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -79,22 +78,22 @@ def read_npz(path: Path, reading: Reading) -> Iterator[Chunk]:
                 chunk.split = split
                 for what, words in (("labels", _LABELS), ("groups", ("groups",))):
                     if not reading.streaming and (member := find(words, split)):
-                        setattr(chunk, what, per_row(archive[member], chunk, what))
+                        setattr(chunk, what, per_row(archive[member], len(chunk), path, what))
                 yield chunk
 
 
-def per_row(values: Any, chunk: Chunk, what: str) -> list[Any]:
+def per_row(values: object, rows: int, origin: object, what: str = "labels") -> list[object]:
     """One Python value per row, None where it is missing. One-hot rows give their index."""
     gaps = np.asarray(values.isna()).ravel() if hasattr(values, "isna") else None
-    with read_errors(f"The {what} of {chunk.origin}", "give exactly one per row"):
+    with read_errors(f"The {what} of {origin}", "give exactly one per row"):
         array = np.asarray(values)
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
     elif array.ndim == 2 and np.isin(array, (0, 1)).all() and set(array.sum(1)) == {1}:
         array, gaps = array.argmax(1), None
-    if array.shape != (len(chunk),):
+    if array.shape != (rows,):
         raise InputError(
-            f"{chunk.origin} has {len(chunk):,} rows, but its {what} have shape {array.shape}; "
+            f"{origin} has {rows:,} rows, but its {what} have shape {array.shape}; "
             "give exactly one per row."
         )
     items = (np.char.decode(array) if array.dtype.kind == "S" else array).tolist()
@@ -102,7 +101,7 @@ def per_row(values: Any, chunk: Chunk, what: str) -> list[Any]:
     return [None if gap else item for item, gap in zip(items, gaps, strict=True)]
 
 
-def in_memory(data: Any, origin: str) -> Chunk:
+def in_memory(data: object, origin: str) -> Chunk:
     """An array, a data frame, an Arrow table or a dict of columns."""
     with read_errors(origin, "give an array or a table with one row per sample"):
         if not (isinstance(data, Mapping) or hasattr(data, "columns")):
@@ -122,13 +121,13 @@ def in_memory(data: Any, origin: str) -> Chunk:
 
 def read_arrays(arrays: Arrays) -> Iterator[Chunk]:
     train = in_memory(arrays.x, "data.x")
-    train.labels = per_row(arrays.y, train, "labels")
+    train.labels = per_row(arrays.y, len(train), train.origin)
     if arrays.groups is not None:
-        train.groups = per_row(arrays.groups, train, "groups")
+        train.groups = per_row(arrays.groups, len(train), train.origin, "groups")
     yield train
     if (arrays.x_test is None) != (arrays.y_test is None):
         raise InputError("data has only one of x_test and y_test; give both or neither.")
     if arrays.x_test is not None:
         test = in_memory(arrays.x_test, "data.x_test")
-        test.split, test.labels = TEST, per_row(arrays.y_test, test, "labels")
+        test.split, test.labels = TEST, per_row(arrays.y_test, len(test), test.origin)
         yield test

@@ -1,7 +1,5 @@
 """Checksummed downloads, by pooch."""
 
-import hashlib
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -42,17 +40,8 @@ class _Bar:
         self.reading.report(self.what, self.total, self.total)
 
 
-def _intact(path: Path, sha256: str) -> bool:
-    with suppress(OSError), path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest() == sha256
-    return False
-
-
 def download(name: str, files: Download, folder: Path, reading: Reading) -> None:
     """Completes `folder`. A file gets its name only once its checksum is right."""
-    wanted = [file for file, sha256 in files.sha256.items() if not _intact(folder / file, sha256)]
-    if not wanted:
-        return
     import pooch  # these are slow to import, and seldom needed
     import requests
 
@@ -62,12 +51,12 @@ def download(name: str, files: Download, folder: Path, reading: Reading) -> None
     try:
         for mirror in files.mirrors:
             try:
-                for file in wanted:
+                for file, sha256 in files.sha256.items():
                     bar = _Bar(f"Downloading {file}", reading)
                     getter = pooch.HTTPDownloader(
                         bar, 1 << 16, timeout=(CONNECT_SECONDS, READ_SECONDS)
                     )
-                    pooch.retrieve(mirror + file, files.sha256[file], file, folder, None, getter)
+                    pooch.retrieve(mirror + file, sha256, file, folder, None, getter)
                 return
             except ValueError:
                 cause = f"{mirror}{file} has the wrong checksum"

@@ -3,10 +3,9 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, islice
-from typing import Any
 
 import numpy as np
 
@@ -22,10 +21,10 @@ _BYTES_PER_CELL = 13  # of a Table
 _ROW_NAMES = "rownames"
 _LONG_RUN = 8  # this many measurements are in order by chance once in 20,000 rows
 
-Row = list[Any]
+Row = Sequence[object]
 
 
-def _text(cell: Any) -> str:
+def _text(cell: object) -> str:
     return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell).strip()
 
 
@@ -44,29 +43,31 @@ def _is_all_text(row: list[str]) -> bool:
     return all(cells.parse(cell)[1] & cells.TEXT for cell in row if cell)
 
 
-def _ends(row: Row) -> Row:
+def _ends(row: list[str]) -> list[str]:
     wide = len(row) > 2 * _HEAD_COLUMNS
     return row[:_HEAD_COLUMNS] + row[-_HEAD_COLUMNS:] if wide else row
 
 
-def _names_positions(first: np.ndarray, body: np.ndarray) -> bool:
+def _are_positions(first: np.ndarray, body: np.ndarray) -> bool:
     """Whether numbers such as 1, 2, 3 or wavelengths head the columns and are no measurements."""
     steps, body_steps = np.diff(first), np.diff(body)
     if len(first) < 2 or not len(body) or not ((steps > 0).all() or (steps < 0).all()):
         return False
     low, high = np.fmin.reduce(body), np.fmax.reduce(body)
-    far = (np.maximum(low - first, first - high) > high - low).all() and len(body) >= _LONG_RUN
-    ordered = ((body_steps > 0).all(1) | (body_steps < 0).all(1)).any()
-    even = len(first) >= 3 and np.allclose(steps, steps[0]) and (body != first).all(0).mean() > 0.5
-    even &= not np.isclose(body_steps, body_steps[:, :1]).all(1).mean() > 0.5
-    return bool(far or even or (len(first) >= _LONG_RUN and not ordered))
+    far_from_body = (np.maximum(low - first, first - high) > high - low).all()
+    far_from_body &= len(body) >= _LONG_RUN
+    body_in_order = ((body_steps > 0).all(1) | (body_steps < 0).all(1)).any()
+    body_is_even = np.isclose(body_steps, body_steps[:, :1]).all(1).mean() > 0.5
+    evenly_spaced = len(first) >= 3 and np.allclose(steps, steps[0]) and not body_is_even
+    evenly_spaced &= (body != first).all(0).mean() > 0.5
+    return bool(far_from_body or evenly_spaced or (len(first) >= _LONG_RUN and not body_in_order))
 
 
-def _is_header(rows: list[Row], reading: Reading) -> bool:
+def _is_header(rows: list[list[str]], reading: Reading) -> bool:
     """Judges the first row of training data by the rows below it."""
     rows = [_ends(row) for row in rows if len(row) == len(rows[0])]
     table = from_cells([cell for row in rows for cell in row], len(rows[0]))
-    (codes, texts), is_text = table.texts(), table.flags & cells.TEXT > 0
+    (codes, texts), is_text = table.texts(), table.has(cells.TEXT)
     is_number = ~np.isnan(table.values)
     unique = is_text[0] & (codes[1:] != codes[0]).all(0)
     known = {*LABEL_NAMES[:-1], (reading.options.label or "label").lower()}
@@ -79,7 +80,7 @@ def _is_header(rows: list[Row], reading: Reading) -> bool:
     numbers = table.values[:, is_number[0]]
     if (unique != is_text[0]).any():
         return False
-    if _names_positions(numbers[0], numbers[1:]):
+    if _are_positions(numbers[0], numbers[1:]):
         return True
     for end in np.flatnonzero(unique[[0, -1]]) * (len(unique) - 1):
         if len(rows) > 1 and np.unique(codes[1:, end], return_counts=True)[1].min() >= _LONG_RUN:
@@ -100,36 +101,27 @@ def _find_header(rows: list[list[str]], first: int, reading: Reading) -> int | N
         hits = [len(keys & set(map(cells.key, _ends(row)))) for row in rows[: first + _LONG_RUN]]
         if max(hits):
             return hits.index(max(hits))
+    counting = [str(i) for i in range(len(row))]  # the names that pandas gives
+    by_pandas = len(row) > 3 and row in (counting, ["", *counting[:-1]])
     if not reading.schema:
-        counting = [str(i) for i in range(len(row))]  # the names that pandas gives
-        if len(row) > 3 and row in (counting, ["", *counting[:-1]]):
-            return first
-        return first if _is_header(rows[first:], reading) else None
+        return first if by_pandas or _is_header(rows[first:], reading) else None
     # The model takes columns by position. Only names where it expects numbers are a header.
     columns = reading.schema.columns
     expects_numbers = not columns or not all(column.categories for column in columns)
     is_names = expects_numbers and _is_all_text(row)
-    by_pandas = len(row) > 3 and row == [str(i) for i in range(len(row))]
+    by_pandas &= row == counting
     return first if is_names or by_pandas or tuple(row) == numbered(len(row)) else None
 
 
-def _is_title(short: list[str], below: list[list[str]], reading: Reading) -> bool:
-    """Judges a first row that is one cell short. If it is a header, this adds the missing name."""
+def _lacks_row_names(short: list[str], below: list[list[str]], reading: Reading) -> bool:
+    """Whether a row that is one cell short is R's header, which has no name above the row names."""
     starts = [row[0] for row in below]
-    if not any(row[-1] for row in below):  # the rows end in a delimiter
-        short.append("")
-    elif _is_all_text(below[0]) and not all(map(_is_all_text, below)):
-        return True
-    elif len(set(starts)) == len(starts) and not any(re.search(r"\d[.,]\d", s) for s in starts):
-        is_expected = not reading.schema or _ROW_NAMES in reading.schema.header
-        if is_expected and _is_all_text(short):
-            short.insert(0, _ROW_NAMES)  # R writes no name above its row names
-    return False
+    unique = len(set(starts)) == len(starts) and not any(re.search(r"\d[.,]\d", s) for s in starts)
+    is_expected = not reading.schema or _ROW_NAMES in reading.schema.header
+    return unique and is_expected and _is_all_text(short)
 
 
-def _layout(
-    rows: list[list[str]], origin: str, reading: Reading
-) -> tuple[int, tuple[str, ...] | None]:
+def _layout(rows: list[list[str]], reading: Reading) -> tuple[int, list[str] | None]:
     """The first row of data, and the names that a header gives."""
     width = Counter(map(len, reversed(rows))).most_common(1)[0][0]
     filled = [sum(map(bool, row)) for row in rows]
@@ -138,8 +130,13 @@ def _layout(
         i for i, r in enumerate(rows) if 0 <= width - len(r) <= 1 and 2 * filled[i] > max(filled)
     )
     first = next(whole, 0) if reading.options.skip_rows is None else 0
-    if len(rows[first]) == width - 1 and len(rows) > first + 1:
-        first += _is_title(rows[first], rows[first + 1 :], reading)
+    if len(rows[first]) == width - 1 and (below := rows[first + 1 :]):
+        if not any(row[-1] for row in below):  # the rows end in a delimiter
+            rows[first].append("")
+        elif _is_all_text(below[0]) and not all(map(_is_all_text, below)):  # it is a title
+            first += 1
+        elif _lacks_row_names(rows[first], below, reading):
+            rows[first].insert(0, _ROW_NAMES)
     header = _find_header(rows, first, reading)
     if header is None:
         titles = [filled[i] == 1 and not any(map(cells.is_number, rows[i])) for i in range(first)]
@@ -152,9 +149,7 @@ def _layout(
             reading.note("The first row's numbers name the columns; `header: false` makes it data.")
     if start:
         reading.note(f"Skipped {counted(start, 'title row')}; `skip_rows` changes that.")
-    return (
-        (start, None) if header is None else (start + 1, column_names(tuple(rows[start]), origin))
-    )
+    return (start, None) if header is None else (start + 1, rows[start])
 
 
 def _ends_in_totals(table: Table) -> bool:
@@ -178,7 +173,7 @@ def _blocks(
     rows: Iterator[tuple[int, Row]], width: int, origin: str
 ) -> Iterator[tuple[Table, np.ndarray]]:
     while True:
-        numbers, items = [], []
+        numbers, items = [], list[object]()
         for number, row in islice(rows, 1 + _CHUNK_CELLS // width):
             if len(row) != width:
                 raise InputError(
@@ -203,9 +198,8 @@ def to_chunks(
         return
     head += islice(rows, min(HEAD_ROWS, 2 * _LONG_RUN + _CHUNK_CELLS // 4 // len(head[0][1])))
     texts = [[*map(_text, row)] for _, row in head]
-    first, header = (
-        (1, column_names(tuple(texts[0]), origin)) if named else _layout(texts, origin, reading)
-    )
+    first, written = (1, texts[0]) if named else _layout(texts, reading)
+    header = column_names(tuple(written), origin) if written else None
     names = header or numbered(Counter(map(len, texts[first:])).most_common(1)[0][0])
     if header and not reading.schema:
         reading.header = reading.header or header

@@ -25,16 +25,13 @@ from dctppdc.errors import InputError
 
 _TEXT = (".csv", ".tsv", ".tab", ".txt", ".data", ".dat", ".arff", ".trn", ".tst")
 _TABLES = (*_TEXT, *(f"{suffix}.gz" for suffix in _TEXT), ".xlsx", ".xlsm", ".xls", ".ods")
-_UNSURE = (".txt", ".dat")
+_UNSURE = (".txt", ".dat")  # beside other data, these are most often a licence or an annotation
 # Pillow also opens EPS, by running Ghostscript, and has stubs for formats that it cannot decode.
-_IMAGES = tuple(
-    f".{suffix}"
-    for suffix in re.findall(
-        r"\w+",
-        "png apng jpg jpeg jpe jfif mpo bmp dib gif tif tiff webp avif jp2 j2k jpx pbm pgm ppm pnm "
-        "pfm tga pcx psd qoi sgi dds fits heic heif",
-    )
-)
+_IMAGES = (
+    ".png", ".apng", ".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".bmp", ".dib", ".gif", ".tif",
+    ".tiff", ".webp", ".avif", ".jp2", ".j2k", ".jpx", ".pbm", ".pgm", ".ppm", ".pnm", ".pfm",
+    ".tga", ".pcx", ".psd", ".qoi", ".sgi", ".dds", ".fits", ".heic", ".heif",
+)  # fmt: skip
 _SPLIT_WORDS = {"train": TRAIN, "training": TRAIN, "test": TEST, "testing": TEST, "t10k": TEST}
 _SPLIT_WORDS |= {"trn": TRAIN, "tst": TEST}
 _SPLIT_WORDS |= dict.fromkeys(("val", "valid", "validation", "dev"), VALIDATION)
@@ -56,7 +53,7 @@ def find_source(name: str, base: Path, labels: Path | None = None) -> Source:
 
     `labels` is a file that is no part of the source, even if it lies within.
     """
-    folders = [base, *map(Path, filter(None, [os.environ.get("DCTPPDC_DATA")]))]
+    folders = [base, Path(os.environ["DCTPPDC_DATA"])] if os.environ.get("DCTPPDC_DATA") else [base]
     with read_errors(repr(name), "check the path"):
         for path in (folder.expanduser() / Path(name).expanduser() for folder in folders):
             if path.exists():
@@ -132,7 +129,7 @@ def _on_disk(path: Path, labels: Path | None) -> Source:
             if not (labels and labels == whole / name):
                 by_kind["folder" if name.endswith("/") else _kind(name)].append(name)
         strays, folders = by_kind.pop(None, []), by_kind.pop("folder", [])
-        # Beside data, a .txt file is most often a licence or an annotation.
+        # The commonest kind of file is the data.
         weight = {k: sum(not n.endswith(_UNSURE) for n in names) for k, names in by_kind.items()}
         names = by_kind.pop(max(weight, key=weight.__getitem__)) if weight else []
         wanted = [name for name in names if not name.endswith(_UNSURE)] or names
@@ -175,7 +172,7 @@ def _split_named(name: str) -> int | None:
 
 
 def _unwrapped(names: list[str]) -> list[str]:
-    """Without the leading folders that all share."""
+    """Drops the leading folders that all names share."""
     shared = os.path.commonprefix(names).rfind("/") + 1  # noqa: RUF071
     return [name[shared:] for name in names]
 
@@ -266,7 +263,7 @@ def _read_file(path: Path, labels: Path | None, reading: Reading) -> Iterable[Ch
         chunks = array_chunks(str(path), read_array(path), reading)
         if labels and not reading.streaming:
             (chunk,) = chunks = list(chunks)
-            chunk.labels = per_row(read_array(labels), chunk, "labels")
+            chunk.labels = per_row(read_array(labels), len(chunk), path)
         return chunks
     from dctppdc.data.readers.labels import attach_labels
     from dctppdc.data.readers.tabular import read_table

@@ -13,14 +13,13 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
 
 from dctppdc.data.chunk import Chunk, Reading, check_size, listed
 from dctppdc.data.readers.layout import HEAD_ROWS, to_chunks
 from dctppdc.data.readers.parquet import read_parquet
 from dctppdc.errors import InputError
 
-WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _HEAD_BYTES = 1 << 20
 _SAMPLE_CHARACTERS = 1 << 14
@@ -30,7 +29,7 @@ def read_table(path: Path, reading: Reading, delimiters: str = ",;\t| ") -> Iter
     if path.suffix.lower() in (".parquet", ".pq"):
         yield from read_parquet(path, reading)
         return
-    if path.suffix.lower() in WORKBOOKS:
+    if path.suffix.lower() in _WORKBOOKS:
         yield from to_chunks(_sheet_rows(path, reading), str(path), None, reading)
         return
     opener = gzip.open if path.suffix.lower() == ".gz" else open
@@ -86,7 +85,7 @@ def _delimiter(lines: list[str], candidates: str, reading: Reading) -> str:
     return (dialect and dialect.delimiter) or ","
 
 
-def _sheet_rows(path: Path, reading: Reading) -> Iterator[list[Any]]:
+def _sheet_rows(path: Path, reading: Reading) -> Iterator[list[object]]:
     from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
     if zipfile.is_zipfile(path):

@@ -3,7 +3,7 @@
 import difflib
 import re
 from collections import Counter
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from dctppdc.data.tables.columns import find_names
 from dctppdc.data.tables.table import Table
 from dctppdc.errors import InputError
 
-_WIDE = 20  # from this many columns on, a lone column of text is no mere feature
+_WIDE = 20  # from this many columns on, a lone first column of text is the class
 
 
 def find_column(name: str, names: tuple[str, ...], option: str, origin: str) -> str:
@@ -32,7 +32,7 @@ def find_column(name: str, names: tuple[str, ...], option: str, origin: str) -> 
     raise InputError(f"{origin} has no column {name!r}, which `{option}` names; {remedy}")
 
 
-def _mostly_empty(labels: list[Any]) -> bool:
+def _mostly_empty(labels: Sequence[object]) -> bool:
     return 2 * sum(label in (None, "NA") for label in labels) > len(labels)
 
 
@@ -46,8 +46,8 @@ def _holds_classes(table: Table, column: int) -> bool:
 
 def _unnamed_label(table: Table, origin: str, reading: Reading) -> str:
     """The last filled column. The first is taken only where the rest are plainly measurements."""
-    readable = ~(table.flags & cells.OTHER).any(0)
-    is_text = (table.flags & cells.TEXT).any(0)
+    readable = ~np.any(table.has(cells.OTHER), 0)
+    is_text = np.any(table.has(cells.TEXT), 0)
     filled = np.flatnonzero(readable & (is_text | ~np.isnan(table.values).all(0))).tolist()
     if not filled:
         raise InputError(f"{origin} has no column of classes; add one.")
@@ -58,7 +58,7 @@ def _unnamed_label(table: Table, origin: str, reading: Reading) -> str:
     fractions = (table.values > np.floor(table.values)).any(0)[filled[1:]].all()
     wide = len(filled) >= _WIDE and not is_text[filled[1:]].any()
     plain = (wide and is_text[first]) or (fractions and not table.named)
-    # One class alone may be all that the first of several files has.
+    # A last column of one value may still be the class, if other files hold the other classes.
     if plain and len(set(table.labels(last))) > 1 and _holds_classes(table, first):
         reading.note(
             f"The class is the first column, {table.names[first]!r}; `label` changes that."
@@ -100,7 +100,8 @@ def take_roles(chunks: list[Chunk], reading: Reading) -> tuple[tuple[str, ...], 
     options, first = reading.options, chunks[0]
     assert first.table is not None
     header = first.table.names
-    if len(header) == len(chunks) == 1 and first.labels is first.images is first.array is None:
+    table_alone = first.labels is None and first.images is None and first.array is None
+    if table_alone and len(header) == len(chunks) == 1:
         raise InputError(
             f"{first.origin} has only one column; it needs features and a class. If its cells "
             "are separated by another character, set `delimiter`."
@@ -125,7 +126,8 @@ def take_roles(chunks: list[Chunk], reading: Reading) -> tuple[tuple[str, ...], 
             chunk.labels = [None] * len(chunk)
             continue
         odd = [name for name in (*features, label, group) if name and place.get(name, -1) < 0]
-        if odd := odd + [table.names[i] for i in {*range(len(table.names))} - {*place.values()}]:
+        odd += [table.names[i] for i in set(range(len(table.names))) - set(place.values())]
+        if odd:
             raise InputError(
                 f"{chunk.origin} and {first.origin} differ in the columns {listed(sorted(odd))}; "
                 "give all files the same ones."

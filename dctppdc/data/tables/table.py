@@ -20,6 +20,7 @@ from dctppdc.errors import InputError
 _SHORTEST = r"^-?(?:0|[1-9]\d{0,14})(?:\.\d*[1-9])?$"
 _PLAIN = r"^[-+]?\d+(?:[.,]\d+)?(?:[eE][-+]\d\d+)?$"
 _EXACT_INTEGERS = 2**53  # float64 holds every integer up to here
+_REAL = (float, np.floating, Decimal)
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,20 +38,20 @@ class Table:
     def __len__(self) -> int:
         return len(self.values)
 
-    def _indexed(self, index: Any) -> "Table":
+    def has(self, flag: int) -> np.ndarray:
+        return self.flags & flag > 0
+
+    def take(self, index: np.ndarray | slice | tuple[slice, np.ndarray]) -> "Table":
         return replace(
             self, values=self.values[index], flags=self.flags[index], words=self.words[index]
         )
 
-    def take(self, rows: np.ndarray | slice) -> "Table":
-        return self._indexed(rows)
-
     def select(self, columns: Sequence[int]) -> "Table":
-        if list(columns) == list(range(len(self.names))):
+        index = np.array(columns, np.intp)
+        if np.array_equal(index, np.arange(len(self.names))):
             return self
-        return replace(
-            self._indexed(np.s_[:, columns]), names=tuple(self.names[i] for i in columns)
-        )
+        names = tuple([self.names[i] for i in columns])
+        return replace(self.take((slice(None), index)), names=names)
 
     def texts(self, spell: Callable[[str], str] = tidy) -> tuple[np.ndarray, list[str]]:
         """Each cell as an index into a list of different texts. An empty cell is ""."""
@@ -58,7 +59,7 @@ class Table:
         words, by_word = np.unique(self.words[worded], return_inverse=True)
         numbers, by_number = np.unique(self.values[~worded], return_inverse=True)
         texts = [*map(spell, self.vocabulary.take(words).to_pylist())]
-        texts += ["" if n != n else np.format_float_positional(n, trim="-") for n in numbers]
+        texts += ["" if np.isnan(n) else np.format_float_positional(n, trim="-") for n in numbers]
         distinct: dict[str, int] = {}
         index = np.array([distinct.setdefault(text, len(distinct)) for text in texts], np.int32)
         codes = np.empty(worded.shape, np.int32)
@@ -70,14 +71,14 @@ class Table:
         codes, texts = self.texts(str)
         return pa.array(texts, pa.string()).take(codes[:, 0])
 
-    def labels(self, column: int) -> list[Any]:
+    def labels(self, column: int) -> list[str | bool | None]:
         """A column of classes or groups, with None where there is none."""
         table = self.select([column])
         codes, texts = table.texts()
         gaps = {text for text in texts if text.lower() in cells.MISSING}
-        if len(gaps) == len(texts) or (table.flags & cells.TEXT).any():
+        if len(gaps) == len(texts) or table.has(cells.TEXT).any():
             gaps = {""}
-        boolean = (table.flags & cells.BOOLEAN).any()
+        boolean = table.has(cells.BOOLEAN).any()
         typed = [None if t in gaps else t.lower() == "true" if boolean else t for t in texts]
         return [typed[code] for code in codes[:, 0].tolist()]
 
@@ -97,14 +98,14 @@ def join(tables: Sequence[Table], axis: int = 0) -> Table:
     )
 
 
-def _parse_matching(texts: pa.Array, pattern: str) -> tuple[np.ndarray, np.ndarray]:
+def _parse_matching(texts: pa.Array, pattern: str, marks: str) -> tuple[np.ndarray, np.ndarray]:
     """`cells.parse` for the plain numbers that match, all at once. Other cells get NaN."""
     texts = pc.if_else(pc.match_substring_regex(texts, pattern), texts, "nan")
     flags, lengths = np.zeros(len(texts), np.uint8), pc.binary_length(texts).to_numpy()
     three_decimals = np.zeros(len(texts), bool)
-    for mark, flag in ((".", cells.POINT), (",", cells.COMMA))[: 1 + ("[.,]" in pattern)]:
+    for mark in marks:
         place = pc.find_substring(texts, mark).to_numpy()
-        flags[place >= 0] = flag
+        flags[place >= 0] = cells.POINT if mark == "." else cells.COMMA
         three_decimals |= (place >= 0) & (lengths - place == 4)
     if (flags == cells.COMMA).any():
         texts = pc.replace_substring(texts, ",", ".")
@@ -115,10 +116,10 @@ def _parse_matching(texts: pa.Array, pattern: str) -> tuple[np.ndarray, np.ndarr
 
 def _from_texts(texts: pa.Array, width: int) -> Table:
     texts = pc.fill_null(texts, "")
-    values, flags = _parse_matching(texts, _SHORTEST)
+    values, flags = _parse_matching(texts, _SHORTEST, ".")
     rest, words = np.isnan(values), np.full(len(texts), -1, np.int32)
     coded = pc.dictionary_encode(pc.utf8_trim_whitespace(texts.filter(rest)))
-    word_values, word_flags = _parse_matching(coded.dictionary, _PLAIN)
+    word_values, word_flags = _parse_matching(coded.dictionary, _PLAIN, ".,")
     odd = np.flatnonzero(np.isnan(word_values))
     for i, word in zip(odd, coded.dictionary.take(odd).to_pylist(), strict=True):
         word_values[i], word_flags[i] = cells.parse(word)
@@ -140,7 +141,7 @@ def _from_numbers(values: np.ndarray, flags: int = 0) -> Table:
     )
 
 
-def from_cells(items: list[Any], width: int) -> Table:
+def from_cells(items: Sequence[object], width: int) -> Table:
     """From Python values, row after row. Only text is parsed: a real number stays as it is."""
     try:
         return _from_texts(pa.array(items, pa.string(), from_pandas=True), width)
@@ -148,7 +149,7 @@ def from_cells(items: list[Any], width: int) -> Table:
         numbers, flags = np.full(len(items), np.nan), np.zeros(len(items), np.uint8)
     texts = [""] * len(items)
     for i, item in enumerate(items):
-        if isinstance(item, float | np.floating | Decimal):
+        if isinstance(item, _REAL):
             numbers[i] = item
         elif isinstance(item, bool | np.bool):
             texts[i], flags[i] = str(item), cells.BOOLEAN
@@ -199,8 +200,17 @@ def column_names(header: tuple[object, ...], origin: str) -> tuple[str, ...]:
     return names
 
 
+@lru_cache(4)
 def numbered(count: int) -> tuple[str, ...]:
     return column_names(("",) * count, "")
+
+
+def _frame_rows(frame: Any) -> np.ndarray:
+    if len(frame) == 1:  # `iloc` gathers a row a third faster than `to_numpy` does
+        return frame.iloc[0].to_numpy()[None]
+    # pandas would turn a gap among whole-number categories into a number.
+    has_categories = any(dtype.name == "category" for dtype in set(frame.dtypes))
+    return frame.to_numpy(object if has_categories else None)
 
 
 def as_table(data: Any, origin: str) -> Table:
@@ -222,5 +232,5 @@ def as_table(data: Any, origin: str) -> Table:
         columns = (data[name] for name in header)
     names = column_names(tuple(header), origin)
     if hasattr(data, "iloc") and len(data) < len(names):  # pandas is slow to hand out a column
-        return replace(as_table(data.to_numpy(), origin), names=names, named=True)
+        return replace(as_table(_frame_rows(data), origin), names=names, named=True)
     return replace(join([_from_column(column) for column in columns], axis=1), names=names)

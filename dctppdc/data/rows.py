@@ -1,0 +1,141 @@
+"""The labelled rows of a source's chunks, and their groups."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+
+from dctppdc.config.data_options import DataSpec
+from dctppdc.data.chunk import Chunk, Reading, counted, listed
+from dctppdc.data.dataset import SPLITS, TEST, TRAIN
+from dctppdc.errors import InputError
+
+# These capture the first part of a name, and all but its last part.
+GROUP_PATTERNS = (r"^([^-_. ]+)[-_. ]", r"^(.+)[-_. ]")
+_COLUMN_OPTIONS = ("group", "ignore", "keep", "header", "skip_rows", "delimiter", "sheet")
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Rows:
+    chunks: list[Chunk]
+    used: np.ndarray  # the labelled rows' indices among all rows
+
+    def where(self, row: int) -> str:
+        starts = np.cumsum([0, *map(len, self.chunks)])
+        index = int(np.searchsorted(starts, self.used[row], "right")) - 1
+        return self.chunks[index].where(self.used[row] - starts[index])
+
+    def each(self, of: Callable[[Chunk], Sequence[T]]) -> list[T]:
+        """One value per row, from a list per chunk."""
+        every = [value for chunk in self.chunks for value in of(chunk)]
+        return every if len(every) == len(self.used) else [every[i] for i in self.used]
+
+    @property
+    def index(self) -> np.ndarray | slice:
+        """`used`, as a slice where that saves a copy."""
+        return slice(None) if len(self.used) == sum(map(len, self.chunks)) else self.used
+
+    @property
+    def given(self) -> np.ndarray:
+        """The source's own split."""
+        return np.repeat([c.split for c in self.chunks], [*map(len, self.chunks)])[self.used]
+
+    def array(self) -> np.ndarray:
+        return np.concatenate([c.array for c in self.chunks if c.array is not None])[self.index]
+
+    def file_names(self) -> list[str]:
+        """The names lack their folders and extensions."""
+        paths = self.each(lambda chunk: chunk.names or [chunk.origin] * len(chunk))
+        return [path.rpartition("/")[2].rsplit(".", 1)[0] for path in paths]
+
+
+def check_alike(chunks: list[Chunk], options: DataSpec) -> None:
+    """Refuses chunks of different kinds or shapes, and options that are for another kind."""
+
+    def kind(chunk: Chunk) -> str:
+        return "image files" if chunk.images else "tables" if chunk.array is None else "arrays"
+
+    if not chunks:
+        raise InputError(f"{options.source} has no rows; give one row or image per sample.")
+    first = chunks[0]
+    for chunk in chunks:
+        shapes = [None if c.array is None else c.array.shape[1:] for c in (first, chunk)]
+        if (kind(chunk), chunk.table is None) != (kind(first), first.table is None):
+            raise InputError(f"{chunk.origin} and {first.origin} differ in kind; use one.")
+        if shapes[0] != shapes[1]:
+            raise InputError(
+                f"{chunk.origin} has samples of shape {shapes[1]}, but {first.origin} of "
+                f"{shapes[0]}; make them alike."
+            )
+    unused = ["shape", "channels"] if first.images else ["size", "grey"]
+    if first.table is None and not holds_flat_rows(first, options):
+        unused[:0] = _COLUMN_OPTIONS if options.labels else ("label", *_COLUMN_OPTIONS)
+    if given := [name for name in unused if getattr(options, name) not in (None, ())]:
+        raise InputError(
+            f"{options.source} holds {kind(first)}, to which `{given[0]}` does not apply; "
+            "remove it."
+        )
+
+
+def holds_flat_rows(chunk: Chunk, options: DataSpec) -> bool:
+    """Whether it is a bare array whose rows are features, not pixels."""
+    flat = chunk.array is not None and chunk.array.ndim == 2
+    return flat and chunk.table is None and not options.shape
+
+
+def labelled(chunks: list[Chunk], reading: Reading) -> Rows:
+    options, total = reading.options, sum(map(len, chunks))
+    has_test = any(chunk.split == TEST for chunk in chunks)
+    chunks = [c for c in chunks if any(label is not None for label in c.labels or ())]
+    if not chunks or (options.test and has_test and chunks[-1].split != TEST):
+        raise InputError(
+            f"{options.test if chunks else options.source} has no labels. Images need a folder "
+            "per class, tables a class column, and arrays their y; or name a file with `labels`."
+        )
+    if chunks[0].split != TRAIN:
+        raise InputError(f"{options.source} has no labelled training rows; add some.")
+    used = np.flatnonzero([label is not None for chunk in chunks for label in chunk.labels or ()])
+    if len(used) < total:
+        reading.note(f"Left out {counted(total - len(used), 'row')} without a label.")
+    return Rows(chunks, used)
+
+
+def group_names(names: Iterable[object], pattern: str | None) -> list[str]:
+    """The part of each name that `pattern` captures. A name that does not match stays whole."""
+    if pattern is None:
+        return [str(name) for name in names]
+    search = re.compile(pattern).search
+    found = ((search(name), name) for name in map(str, names))
+    return [(match and match[min(1, match.re.groups)]) or name for match, name in found]
+
+
+def number_groups(rows: Rows, reading: Reading) -> np.ndarray | None:
+    """Each row's group as a number, or None if the options name no groups."""
+    options = reading.options
+    if rows.chunks[0].groups is not None:
+        # Test arrays come without groups, and are then taken to share none.
+        named: Sequence[object] = rows.each(lambda c: c.groups or [f"\0{c.split}."] * len(c))
+        if None in named:
+            raise InputError(f"{rows.where(named.index(None))} has no group; fill it in.")
+    elif options.group_pattern:
+        named = rows.file_names()
+    else:
+        return None
+    names, groups = np.unique(group_names(named, options.group_pattern), return_inverse=True)
+    if len(names) == len(groups) and not reading.like:
+        raise InputError(
+            f"{options.source}: every row is a group of its own ({listed(names[:3].tolist())}), so "
+            "nothing is kept together. Name a column whose values repeat with `group`, or the part "
+            f"that repeats with `group_pattern`, such as '{GROUP_PATTERNS[0]}'."
+        )
+    sides = np.bincount(np.unique(groups * len(SPLITS) + rows.given) // len(SPLITS))
+    if shared := names[sides > 1].tolist():
+        raise InputError(
+            f"{options.source}: the groups {listed(shared)} lie in more than one of the given "
+            "splits; move each to one side, or give all rows in one table."
+        )
+    return groups

@@ -1,7 +1,7 @@
 """From a file, a folder, a built-in name or arrays to rows that a trial can train on."""
 
 from dctppdc.config.data_options import Arrays, DataSpec, Progress
-from dctppdc.data.dataset import Dataset, Samples, Split
+from dctppdc.data.dataset import Dataset, Split
 from dctppdc.data.inputs import Batch, encode, stream
 from dctppdc.data.loading import load
 from dctppdc.data.schema import DataInfo, Loaded, Schema
@@ -15,7 +15,6 @@ __all__ = [
     "Dataset",
     "Loaded",
     "Progress",
-    "Samples",
     "Schema",
     "Split",
     "encode",

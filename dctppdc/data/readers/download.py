@@ -7,6 +7,7 @@ from dctppdc.data.chunk import Reading
 from dctppdc.errors import InputError
 
 CONNECT_SECONDS, READ_SECONDS = 3, 15
+_BLOCK_BYTES = 1 << 16
 
 
 class UnavailableError(InputError):
@@ -45,7 +46,7 @@ def download(name: str, files: Download, folder: Path, reading: Reading) -> None
     import pooch  # these are slow to import, and seldom needed
     import requests
 
-    cause = "no server answered"
+    cause, timeout = "no server answered", (CONNECT_SECONDS, READ_SECONDS)
     logger = pooch.get_logger()
     silenced, logger.disabled = logger.disabled, True
     try:
@@ -53,9 +54,7 @@ def download(name: str, files: Download, folder: Path, reading: Reading) -> None
             try:
                 for file, sha256 in files.sha256.items():
                     bar = _Bar(f"Downloading {file}", reading)
-                    getter = pooch.HTTPDownloader(
-                        bar, 1 << 16, timeout=(CONNECT_SECONDS, READ_SECONDS)
-                    )
+                    getter = pooch.HTTPDownloader(bar, _BLOCK_BYTES, timeout=timeout)
                     pooch.retrieve(mirror + file, sha256, file, folder, None, getter)
                 return
             except ValueError:

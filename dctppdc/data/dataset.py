@@ -72,6 +72,7 @@ class Samples:
     split: np.ndarray  # TRAIN, VALIDATION, TEST or LEFT_OUT
     fold: np.ndarray | None  # of the TRAIN rows, if there are folds
     units: np.ndarray  # equal for the rows of one group, and for copies of one row
+    position: np.ndarray  # in the input, where rows without a label count too
     n_classes: int
     kind: Kind
     encoding: Encoding | None = None  # for tables; it is fitted on the TRAIN rows
@@ -97,6 +98,15 @@ class Samples:
         if self.fold is None:
             return np.arange(len(self.y))[self.rows(VALIDATION)]
         return np.argsort(self.fold, kind="stable")
+
+    def by_position(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each input row's split, and its fold counted from 1, or 0."""
+        split = np.full(self.position.max() + 1, LEFT_OUT)
+        fold = np.zeros_like(split)
+        split[self.position] = self.split
+        if self.fold is not None:
+            fold[self.position[: len(self.fold)]] = self.fold + 1
+        return split, fold
 
     def encoded(self, rows: slice | np.ndarray, encoding: Encoding | None = None) -> Split:
         encoding = encoding or self.encoding

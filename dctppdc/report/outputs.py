@@ -23,13 +23,16 @@ def preload() -> None:
 
 
 def write(record: Record) -> None:
-    """Write trials.parquet, front.csv, report.html and tradeoff.png, the tables first."""
+    """Write the tables, and then report.html and tradeoff.png."""
     columns, rows = tables.columns(record), tables.rows(record)
     with replacing(record.folder / "trials.parquet") as path:
         tables.write_parquet(path, columns, rows)
     with replacing(record.folder / "front.csv") as path:
         best = front(record.trials, record.spec.objectives)
         tables.write_csv(path, columns, [rows[trial.trial] for trial in best])
+    if splits := record.launches[-1].splits:
+        with replacing(record.folder / "splits.parquet") as path:
+            tables.write_splits(path, splits)
 
     from dctppdc.report import page, picture
 

@@ -8,9 +8,11 @@ from typing import Any
 
 from dctppdc.config.metrics import METRICS
 from dctppdc.config.settings import SETTINGS
+from dctppdc.data.dataset import SPLITS
 from dctppdc.files import as_text
 from dctppdc.results.evidence import fresh_runs
 from dctppdc.results.front import front
+from dctppdc.results.packing import unpack
 from dctppdc.results.record import Record, Trial
 
 Row = dict[str, Any]
@@ -74,3 +76,12 @@ def write_parquet(path: Path, kinds: dict[str, type], table: Sequence[Row]) -> N
 def write_csv(path: Path, kinds: dict[str, type], table: Sequence[Row]) -> None:
     with path.open("w", encoding="utf-8", newline="") as file:
         csv.writer(file).writerows([kinds, *(map(as_text, row.values()) for row in table)])
+
+
+def write_splits(path: Path, packed: tuple[str, str]) -> None:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    split, fold = map(unpack, packed)
+    names = pa.array([*SPLITS, "left_out"]).take(split)
+    pq.write_table(pa.table({"split": names, "fold": pa.array(fold - 1, mask=fold == 0)}), path)

@@ -46,6 +46,7 @@ class Launch(_Entry):
     labels: str | None = None
     units: str | None = None
     test_counts: str | None = None
+    splits: tuple[str, str] | None = None  # `Samples.by_position`, packed
     versions: dict[str, str]
     code: dict[str, str] = {}  # each model of the user's own -> the digest of its source
 

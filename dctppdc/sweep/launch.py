@@ -35,11 +35,12 @@ _INTERRUPTED_SYNC_SECONDS = 1.5
 
 @dataclass(frozen=True)
 class Sweep:
-    """A sweep's results. The tables have the columns of `trials.parquet`."""
+    """A sweep's results. `trials` and `front` have the columns of `trials.parquet`."""
 
     folder: Path
     trials: "pd.DataFrame"
     front: "pd.DataFrame"
+    splits: "pd.DataFrame"  # as `splits.parquet`
     recommended: "pd.Series"
     summary: str
     study: "optuna.Study"
@@ -66,7 +67,8 @@ def run_sweep(
     assert answer  # or `launch` would have raised
     study = create_study(record.spec, Space(record.spec, record.profile), record.trials)
     chosen, summary = trials.loc[answer.trial], " ".join(answer.summary)
-    return Sweep(record.folder.resolve(), trials, trials.loc[best], chosen, summary, study)
+    splits = pd.read_parquet(record.folder / "splits.parquet")
+    return Sweep(record.folder.resolve(), trials, trials.loc[best], splits, chosen, summary, study)
 
 
 def launch(request: specs.Request, fresh: bool, address: str | None, watcher: Watcher) -> Record:

@@ -32,7 +32,7 @@ _WRITTEN: tuple[str, ...] = (
     "trials",
     "model",
 )
-_WRITTEN += (LOG, recommendation.FILE)
+_WRITTEN += (LOG, "splits.parquet", recommendation.FILE)
 
 
 def versions() -> dict[str, str]:
@@ -115,6 +115,7 @@ def begin(plan: Plan, fresh: bool) -> tuple[Record, Path | None]:
         usercode.write(sources, record.folder / "code" / usercode.digest(sources))
     samples = plan.loaded.samples
     scored, tested = samples.scored_rows(), samples.y[samples.rows(TEST)]
+    split, fold = samples.by_position()
     units = np.unique(samples.units[scored], return_inverse=True)[1]
     record.append(
         Launch(
@@ -127,6 +128,7 @@ def begin(plan: Plan, fresh: bool) -> tuple[Record, Path | None]:
             labels=pack(samples.y[scored]),
             units=pack(units) if units.max() + 1 < len(units) else None,
             test_counts=pack(np.bincount(tested)) if len(tested) else None,
+            splits=(pack(split), pack(fold)),
             versions=versions(),
             code={model: usercode.digest(sources) for model, sources in plan.code.items()},
         )

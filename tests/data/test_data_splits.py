@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dctppdc.data import Arrays, DataSpec, load, splits
-from dctppdc.data.dataset import TEST, TRAIN
+from dctppdc.data.dataset import LEFT_OUT, TEST, TRAIN
 from dctppdc.errors import InputError
 
 OPTIONS = DataSpec(source="rows")
@@ -94,3 +94,14 @@ def test_too_few_groups_for_the_folds_are_refused():
     y = np.arange(40) % 2
     with pytest.raises(InputError, match="too small to make 9 folds; it needs more groups"):
         cut(y, np.arange(40) % 8, folds=9)
+
+
+def test_splits_are_given_by_the_rows_places_in_the_input():
+    y = [None if i == 4 else "ab"[i % 2] for i in range(50)]
+    x = np.random.default_rng(0).normal(size=(50, 2))
+    options = OPTIONS.model_copy(update={"test_share": 0.2})
+    samples = load(Arrays(x, y, options=options), Path(), 0, folds=3).samples
+    (split, fold), rows = samples.by_position(), samples.dataset()
+    assert np.flatnonzero(split == LEFT_OUT).tolist() == [4]
+    assert np.array_equal(rows.test.x, np.float32(x[split == TEST]))
+    assert np.array_equal(rows.folds[1].validation.x, np.float32(x[fold == 2]))

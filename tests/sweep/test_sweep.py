@@ -151,6 +151,10 @@ def test_run_sweep_on_arrays_twice_in_one_process(tmp_path, monkeypatch):
     assert [each.values[0] for each in sweep.study.trials] == list(sweep.trials.accuracy)
     drawn = optuna.visualization.plot_pareto_front(sweep.study)
     assert sorted(x for trace in drawn.data for x in trace.x) == sorted(sweep.trials.accuracy)
+    tested = (sweep.splits.split == "test").to_numpy()
+    right = dctppdc.load(sweep.model).predict(x[tested]) == y[tested]
+    assert right.mean() == sweep.recommended.test_accuracy
+    assert sorted(set(sweep.splits.fold[~tested])) == [0, 1, 2, 3, 4]
     assert sweep.recommended.trial in set(sweep.front.trial)
     assert np.mean(dctppdc.load(sweep.model).predict(x) == y) > 0.9
 

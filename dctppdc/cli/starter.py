@@ -10,7 +10,7 @@ import numpy as np
 from dctppdc.config import spec
 from dctppdc.config.settings import suggested
 from dctppdc.data import DataInfo, DataSpec, Progress, load
-from dctppdc.data.dataset import TRAIN
+from dctppdc.data.dataset import TRAIN, without_strays
 from dctppdc.data.loading import stated
 from dctppdc.errors import InputError
 
@@ -26,6 +26,7 @@ def _yaml(value: object) -> str:
     return json.dumps(value, ensure_ascii=not str(value).isprintable())
 
 
+_IMBALANCED = 3  # the largest class over the smallest
 _KEYWORDS = ("true", "false", "null")
 _PATHS = ("source", "test", "labels", "fallback")
 _COMMENTS = {
@@ -77,9 +78,9 @@ def starter_spec(
     space = suggested(loaded.samples.profile)
     lines += [f"  {name}: {_yaml(domain)}" for name, domain in space.items()]
     lines.append("")
-    counts = np.bincount(loaded.samples.y[loaded.samples.split == TRAIN])
+    counts = without_strays(np.bincount(loaded.samples.y[loaded.samples.split == TRAIN]))
     accuracy = "accuracy"
-    if counts.max() >= 3 * counts[counts > 0].min():
+    if counts.max() >= _IMBALANCED * counts.min():
         accuracy = "balanced_accuracy"
         lines.append(
             "# The classes are imbalanced: always answering the commonest scores an accuracy of "

@@ -29,7 +29,7 @@ COMPRESSOR_SETTINGS = {
     ),
     "scaling": Setting(
         str,
-        "whether a table's columns are clipped far outside their bulk before they are standardised",
+        "whether a table's wild values are drawn in before its columns are standardised",
         default="robust",
         kinds=("table",),
         choices=("robust", "standard"),

@@ -25,11 +25,13 @@ class Space:
     """
 
     def __init__(self, spec: Spec, data: Profile, kept: dict[str, Any] | None = None) -> None:
-        self.data, self.defaults = data, defaults(data)
-        if spec.score == "balanced_accuracy":
-            self.defaults["class_weight"] = "balanced"
-        self.defaults |= kept or {}
-        written = self.defaults | spec.space
+        self.data = data
+        weight = "balanced" if spec.score == "balanced_accuracy" else "none"
+        fixed = {name: value for name, value in defaults(data).items() if name != "class_weight"}
+        self.defaults = fixed | (
+            kept or {}
+        )  # today the weights follow the objective, if it changes
+        written = {"class_weight": weight} | self.defaults | spec.space
         self.domains = {name: domains.parse(name, each) for name, each in written.items()}
         self.domains["hidden_layers"] = tuple(self.listed("hidden_layers"))
         self._wanted = self.listed("preprocessing")

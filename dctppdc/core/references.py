@@ -5,6 +5,7 @@ import warnings
 from typing import Any
 
 import numpy as np
+from sklearn.decomposition import PCA
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
@@ -19,12 +20,18 @@ from dctppdc.data.dataset import Dataset
 # share of a sweep.
 _WORK = {"logistic_regression": 6e7, "boosted_trees": 6e6}
 _LEAST_ROWS = 500
+_MOST_OVERRUN = 10  # a reference that needs more than this times its work is not fitted
+# Each tree costs per feature, however few the rows. Wider rows become principal components.
+_TREE_FEATURES, _LEAST_TREE_FEATURES = 10_000, 16  # the first is over all folds and outputs
+
+
+def _scaler(kind: Kind) -> Any:
+    return StandardScaler() if kind == "table" else MaxAbsScaler()
 
 
 def _model(name: str, kind: Kind, weight: str | None, seed: int) -> Any:
     if name == "logistic_regression":
-        scaler = StandardScaler() if kind == "table" else MaxAbsScaler()
-        return make_pipeline(scaler, LogisticRegression(class_weight=weight))
+        return make_pipeline(_scaler(kind), LogisticRegression(class_weight=weight))
     return HistGradientBoostingClassifier(
         learning_rate=0.2,
         max_iter=30,
@@ -41,7 +48,15 @@ def run(name: str, data: Dataset, balanced: bool, seed: int) -> tuple[int, score
     """The size of the sample that it was trained on, or 0 for all rows; and its scores."""
     model = _model(name, data.kind, "balanced" if balanced else None, seed)
     folds, outputs = data.folds or (data,), data.n_classes if data.n_classes > 2 else 1
-    most_rows = max(_LEAST_ROWS, int(_WORK[name] / (len(folds) * math.prod(data.shape) * outputs)))
+    fits, features = len(folds) * outputs, math.prod(data.shape)
+    most_rows = max(_LEAST_ROWS, int(_WORK[name] / (fits * features)))
+    rows_used = min(most_rows, *(len(fold.train.y) for fold in folds))
+    most_features = max(_LEAST_TREE_FEATURES, _TREE_FEATURES // fits)
+    if name == "boosted_trees" and features > most_features:
+        features = min(most_features, rows_used)
+        model = make_pipeline(_scaler(data.kind), PCA(features, random_state=seed), model)
+    if fits * features * max(rows_used, _LEAST_ROWS) > _MOST_OVERRUN * _WORK[name]:
+        raise ValueError("there are too many classes to fit it quickly")
     found = []
     for fold in folds:
         rows = _sample(fold.train.y, most_rows, seed)

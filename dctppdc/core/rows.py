@@ -45,17 +45,15 @@ def apply(function: Callable[[Tensor], Tensor], x: Tensor, least_rows: int = 128
     return out
 
 
-def moments(
-    x: Tensor, low: Tensor | None = None, high: Tensor | None = None
-) -> tuple[Tensor, Tensor]:
-    """Mean and standard deviation of each value of a row, flat, after clipping to any bounds."""
+def moments(x: Tensor) -> tuple[Tensor, Tensor]:
+    """Mean and standard deviation of each value of a row, flat."""
     x = x.flatten(1)
     # Differences from the first row keep a constant column exact, and a large offset harmless.
-    origin = to_float(x[0]) if low is None else x[0].clamp(low, high)
+    origin = to_float(x[0])
     wide = torch.float32 if x.dtype == torch.uint8 else torch.float64  # squares must not overflow
     sums = torch.zeros(2, x.shape[1], dtype=torch.float64)
     for part in chunks(x):
-        part = ((part if low is None else part.clamp(low, high)) - origin).to(wide)
+        part = (part - origin).to(wide)
         sums[0] += part.sum(0)
         sums[1] += part.square_().sum(0)
     mean, square = sums / len(x)

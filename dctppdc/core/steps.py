@@ -6,11 +6,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from dctppdc.core.rows import moments
+from dctppdc.core.rows import apply, moments
 
 _LEAST_DEVIATION = 1e-30  # below this a value counts as constant
 _TAIL = 0.05  # of a column, on each side of its bulk
 _QUANTILE_ROWS = 4096
+_MOST_EXCESS = 1e30  # keeps a quotient within float32
 
 
 class Step(nn.Module):
@@ -25,34 +26,38 @@ class Step(nn.Module):
 
 
 class Scale(Step):
-    """Rows to flat rows: (x - shift) * gain, after x is clipped to `low` and `high` if given."""
+    """Rows to flat rows: (x - shift) * gain. With `fences`, values are `_tamed` first."""
 
     shift: Tensor
     gain: Tensor
-    low: Tensor | None
-    high: Tensor | None
+    fences: Tensor | None
 
-    def __init__(
-        self, shift: Tensor, gain: Tensor, low: Tensor | None = None, high: Tensor | None = None
-    ) -> None:
+    def __init__(self, shift: Tensor, gain: Tensor, fences: Tensor | None = None) -> None:
         super().__init__()
-        for name, tensor in {"shift": shift, "gain": gain, "low": low, "high": high}.items():
+        for name, tensor in {"shift": shift, "gain": gain, "fences": fences}.items():
             self.register_buffer(name, tensor)
 
     def forward(self, x: Tensor) -> Tensor:
-        x = x.flatten(1) if self.low is None else x.flatten(1).clamp(self.low, self.high)
+        x = x.flatten(1) if self.fences is None else _tamed(x.flatten(1), self.fences)
         return (x - self.shift) * self.gain
 
     def inverse(self, code: Tensor) -> Tensor:
+        """Tamed values stay so. Undoing that would blow up a reconstruction's errors."""
         return code / self.gain + self.shift
 
     def into(self, x: Tensor, out: Tensor) -> None:
-        """`forward` of flat rows, uint8 or float, with no allocation."""
+        """`forward` of flat rows, uint8 or float, with no allocation. It ignores fences."""
         out.copy_(x)
-        if self.low is not None:
-            out.clamp_(self.low, self.high)
         unit = 255 if x.dtype == torch.uint8 else 1
         out.sub_(self.shift, alpha=unit).mul_(self.gain / unit)
+
+
+def _tamed(x: Tensor, fences: Tensor) -> Tensor:
+    """Beyond a fence a value grows only like a logarithm, so far classes keep their order."""
+    low, high, softness = fences
+    inside = x.clamp(low, high)
+    excess = ((x - inside) / softness).clamp(-_MOST_EXCESS, _MOST_EXCESS)
+    return inside + softness * excess.sign() * excess.abs().log1p()
 
 
 def _gain(deviation: Tensor) -> Tensor:
@@ -66,19 +71,19 @@ def fit_common_scale(x: Tensor) -> Scale:
 
 
 def fit_column_scale(x: Tensor, robust: bool) -> Scale:
-    """Standardise each column of a table. If `robust`, wild values are clipped first."""
-    low, high = _fences(x) if robust else (None, None)
-    mean, deviation = moments(x, low, high)
-    return Scale(mean, _gain(deviation), low, high)
+    """Standardise each column of a table. If `robust`, wild values are tamed first."""
+    fences = _fences(x) if robust else None
+    mean, deviation = moments(x if fences is None else apply(lambda part: _tamed(part, fences), x))
+    return Scale(mean, _gain(deviation), fences)
 
 
-def _fences(x: Tensor) -> tuple[Tensor, Tensor]:
+def _fences(x: Tensor) -> Tensor:
     """The bulk of each column, widened by its own span each way: 4.9 deviations if it is normal.
 
-    A column whose bulk is one value, such as a rare flag, is not clipped.
+    A column whose bulk is one value, such as a rare flag, has no fences.
     """
     sample = np.sort(x[:: math.ceil(len(x) / _QUANTILE_ROWS)].numpy().T)
     tail = round(_TAIL * (sample.shape[1] - 1))
     low, high = torch.from_numpy(sample[:, tail]), torch.from_numpy(sample[:, -1 - tail])
     span = torch.where(high > low, high - low, math.inf)
-    return low - span, high + span
+    return torch.stack([low - span, high + span, span.nan_to_num(posinf=1)])

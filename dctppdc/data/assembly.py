@@ -68,5 +68,7 @@ def assemble(chunks: list[Chunk], seed: int, folds: int | None, reading: Reading
         reading.reserve(4 * len(x) * schema.shape[0], options.source)
     order = np.argsort(cut.split, kind="stable")
     fold = None if cut.fold is None else cut.fold[train]
-    samples = schema.samples(x[order], y[order], cut.split[order], cut.units[order], fold)
+    samples = schema.samples(
+        x[order], y[order], cut.split[order], cut.units[order], rows.used[order], fold
+    )
     return Loaded(samples, describe(samples, schema, cut.copies_together, reading))

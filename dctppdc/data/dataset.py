@@ -10,6 +10,7 @@ from dctppdc.data.encoding import Encoding
 
 TRAIN, VALIDATION, TEST, LEFT_OUT = range(4)
 SPLITS = ("train", "validation", "test")
+FEW_ROWS = 10  # a class with fewer is measured poorly
 
 
 def balanced_count(counts: np.ndarray) -> float:
@@ -18,10 +19,18 @@ def balanced_count(counts: np.ndarray) -> float:
     return float(len(counts) ** 2 / (1 / counts).sum())
 
 
+def without_strays(counts: np.ndarray) -> np.ndarray:
+    """The rows per class that defaults go by. A mistyped label must not decide them."""
+    sizeable = counts[counts >= FEW_ROWS]
+    return sizeable if len(sizeable) > 1 else counts[counts > 0]
+
+
 def _profile(
     kind: Kind, shape: tuple[int, ...], y: np.ndarray, classes: int, folds: int
 ) -> Profile:
-    return Profile(kind, shape, len(y), classes, folds, balanced_count(np.bincount(y)))
+    return Profile(
+        kind, shape, len(y), classes, folds, balanced_count(without_strays(np.bincount(y)))
+    )
 
 
 @dataclass(frozen=True)

@@ -109,9 +109,12 @@ class Schema(_Stored):
         y: np.ndarray,
         split: np.ndarray,
         units: np.ndarray,
+        position: np.ndarray,
         fold: np.ndarray | None = None,
     ) -> Samples:
-        return Samples(x, y, split, fold, units, len(self.classes), self.kind, self.encoding)
+        return Samples(
+            x, y, split, fold, units, position, len(self.classes), self.kind, self.encoding
+        )
 
     def with_fills(self, train: np.ndarray) -> "Schema":
         """A table's schema with the fill values of these decoded rows."""

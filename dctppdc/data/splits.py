@@ -10,7 +10,15 @@ import numpy as np
 import xxhash
 
 from dctppdc.config.data_options import DataSpec, Kind
-from dctppdc.data.dataset import LEFT_OUT, SPLITS, TEST, TRAIN, VALIDATION, balanced_count
+from dctppdc.data.dataset import (
+    LEFT_OUT,
+    SPLITS,
+    TEST,
+    TRAIN,
+    VALIDATION,
+    balanced_count,
+    without_strays,
+)
 from dctppdc.data.schema import DataInfo
 from dctppdc.errors import InputError
 
@@ -19,7 +27,9 @@ _LARGE_ROWS = 10_000  # below this there are folds, and a held-out share is a fi
 _LEAST_BALANCED_UNITS = 2_000  # larger data has folds too if its rare classes or groups are few
 _SMALL_ROWS = 1_000  # below this a test split would say too little
 _LEAST_UNITS = 3  # of one class at least
-_CHANCE_SHARE = 0.25  # identical rows are no copies if chance explains this share of their pairs
+# Identical rows are no copies if chance explains this share of their pairs. Less will do where a
+# row has very many twins, as keeping those together would leave next to nothing to split.
+_CHANCE_SHARE, _CROWDED_CHANCE_SHARE, _CROWDED_TWINS = 0.7, 0.1, 20
 
 
 @dataclass(frozen=True)
@@ -50,8 +60,8 @@ def cut(
     units = np.arange(len(y)) if groups is None else groups
     together = options.duplicates != "apart" and (like.copies_together if like else True)
     if together and copies is not None:
-        units = _merged(units, copies)
-        notes += _leave_out_copies(split, copies)
+        units = copies if groups is None else groups
+        notes += _leave_out_copies(split, copies, groups)
     rng, rows = np.random.default_rng(seed % 2**64), int((given == TRAIN).sum())
     for target, share in ((TEST, options.test_share), (VALIDATION, options.validation_share)):
         if share and target in given:
@@ -73,7 +83,8 @@ def cut(
     if folds is None and like:
         folds = like.folds
     elif folds is None:
-        few = rows < _LARGE_ROWS or balanced_count(np.bincount(strata)) < _LEAST_BALANCED_UNITS
+        counts = without_strays(np.bincount(strata))
+        few = rows < _LARGE_ROWS or balanced_count(counts) < _LEAST_BALANCED_UNITS
         asked_for_one = options.validation_share or VALIDATION in given
         usual = _SMALL_FOLDS if len(np.unique(units)) < _SMALL_ROWS else _FOLDS
         folds = min(usual, max(2, len(strata))) if few and not asked_for_one else 1
@@ -81,7 +92,8 @@ def cut(
         if VALIDATION not in given:
             hold_out(VALIDATION, options.validation_share)
         return Cut(split, None, units, together, notes)
-    if len(strata) < folds or np.bincount(strata).max() < _LEAST_UNITS:
+    units_per_class = np.bincount(np.unique(np.stack([y[pool], units[pool]]), axis=1)[0])
+    if len(strata) < folds or units_per_class.max() < _LEAST_UNITS:
         raise _too_small(options, f"make {folds} folds", groups)
     if options.validation_share or VALIDATION in given:
         notes.append(
@@ -118,34 +130,32 @@ def _alike_by_chance(identity: np.ndarray, columns: np.ndarray) -> bool:
     """
     sizes = np.bincount(identity)
     found, expected = (sizes * (sizes - 1.0)).sum(), len(identity) * (len(identity) - 1.0)
+    share = _CROWDED_CHANCE_SHARE if found > _CROWDED_TWINS * len(identity) else _CHANCE_SHARE
     for column in columns.T:
-        if expected < _CHANCE_SHARE * found:
+        if expected < share * found:
             break
         expected *= np.square(np.unique(column, return_counts=True)[1] / len(column)).sum()
-    return bool(expected >= _CHANCE_SHARE * found)
+    return bool(expected >= share * found)
 
 
-def _merged(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Units such that rows which share either number share a unit."""
-    units = first
-    while True:
-        before = units
-        for numbers in (second, first):
-            least = np.full(numbers.max() + 1, units.max())
-            np.minimum.at(least, numbers, units)
-            units = least[numbers]
-        if np.array_equal(units, before):
-            return units
+def _leave_out_copies(
+    split: np.ndarray, copies: np.ndarray, groups: np.ndarray | None
+) -> list[str]:
+    """Leaves out the training rows that no cut could keep beside their copies.
 
-
-def _leave_out_copies(split: np.ndarray, copies: np.ndarray) -> list[str]:
-    """The source's own held-out rows stay as they are, so their copies must not be trained on."""
-    leaked = (split == TRAIN) & np.isin(copies, copies[split != TRAIN])
-    if not leaked.any() or leaked.sum() == (split == TRAIN).sum():
-        repeated = len(copies) - len(np.unique(copies))
-        return [f"Rows that repeat another ({repeated:,}) stay on its side of every split."]
-    split[leaked] = LEFT_OUT
-    return [f"Left out the training rows that repeat a held-out row ({leaked.sum():,})."]
+    Those repeat one of the source's own held-out rows, or a row of another group. Joining such
+    groups instead would let one blank row chain them all together.
+    """
+    train = split == TRAIN
+    stray = np.isin(copies, copies[~train])
+    if groups is not None:
+        first = np.unique(copies, return_index=True)[1]
+        stray |= groups != groups[first[np.searchsorted(copies[first], copies)]]
+    if (stray := stray & train).any() and stray.sum() < train.sum():
+        split[stray] = LEFT_OUT
+        return [f"Left out rows that repeat a held-out row or another group's ({stray.sum():,})."]
+    repeated = len(copies) - len(np.unique(copies))
+    return [f"Rows that repeat another ({repeated:,}) stay on its side of every split."]
 
 
 def _strata(y: np.ndarray, units: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

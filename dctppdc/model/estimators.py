@@ -30,7 +30,7 @@ class _Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     module_: Compressor
     shape_: tuple[int, ...]  # of one input row
     _n_features_out: int
-    _clips = False
+    _tames = False
 
     def transform(self, X: Any) -> np.ndarray:
         """(N, features): float64 for float64 input, float32 for float32 and uint8."""
@@ -41,8 +41,8 @@ class _Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         if x.shape[1:] != self.shape_:
             raise ValueError(f"X has rows of shape {x.shape[1:]}, but was fitted on {self.shape_}.")
         code = self._through(x, inverse=False)
-        # Unless it is clipped, a NaN or an infinity reaches the code, which is quicker to check.
-        if self._clips or not np.isfinite(code).all():
+        # Unless it is tamed, a NaN or an infinity reaches the code, which is quicker to check.
+        if self._tames or not np.isfinite(code).all():
             check_array(x, allow_nd=True, estimator=self, input_name="X")
         return code
 
@@ -127,7 +127,7 @@ class PPDC(_Transformer):
     or (N, C, H, W).
     """
 
-    _clips = True
+    _tames = True
 
     def __init__(
         self,

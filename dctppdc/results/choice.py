@@ -7,7 +7,7 @@ import numpy as np
 from dctppdc.config.metrics import METRICS, SAME_SECONDS, TIMES
 from dctppdc.config.preprocessings import RAW
 from dctppdc.config.spec import Spec
-from dctppdc.results.evidence import Estimate, estimate
+from dctppdc.results.evidence import Estimate, estimate, fresh_runs
 from dctppdc.results.front import shortfalls
 from dctppdc.results.record import Record, Trial
 
@@ -60,8 +60,9 @@ def best_of(scores: np.ndarray, among: np.ndarray) -> int:
 
 
 def estimates(record: Record) -> list[Estimate]:
-    scored = (trial for trial in record.complete if record.spec.score in trial.metrics)
-    return [estimate(record, trial) for trial in scored]
+    """Of the complete trials, except any that failed with every fresh seed while others did not."""
+    sound = [t for t in record.complete if t.trial not in record.repeats or fresh_runs(record, t)]
+    return [estimate(record, trial) for trial in sound or record.complete]
 
 
 def candidates(record: Record) -> list[Trial]:

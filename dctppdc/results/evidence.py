@@ -17,6 +17,8 @@ from dctppdc.results.packing import unpack
 from dctppdc.results.record import Record, Reference, Trial
 
 Z = 1.96  # for 95% intervals
+_ROUNDING = 1e-9
+_UNKNOWN_ERROR = 0.5  # of a score on a single group
 _MOST_BLOCKS = 1000  # more groups or rows than this are pooled, which keeps them independent
 
 
@@ -59,7 +61,9 @@ class ScoredRows:
         self._inflation = math.sqrt(1 + folds / (folds - 1)) if folds > 1 else 1
         self.labels = unpack(launch.labels) if launch.labels else _assumed_labels(record)
         units = unpack(launch.units) if launch.units else np.arange(len(self.labels))
-        self._blocks = np.unique(units, return_inverse=True)[1] % _MOST_BLOCKS
+        units = np.unique(units, return_inverse=True)[1]
+        # At random, since every so-manyth row of sorted data would vary too little.
+        self._blocks = np.random.default_rng(0).permutation(units.max() + 1)[units] % _MOST_BLOCKS
         self.counts = np.bincount(self.labels, minlength=self.classes)
         self._weights = np.full(len(self.labels), 1 / len(self.labels))
         if self.score != "accuracy":
@@ -96,7 +100,12 @@ class ScoredRows:
 
     def error(self, influence: np.ndarray) -> float:
         """The standard error of a score, or of a difference."""
-        return self._inflation * float(np.linalg.norm(influence))
+        if (freedom := len(influence) - 1) == 0:
+            return _UNKNOWN_ERROR
+        # Student's t over Z, by Fisher's expansion, which matters for a few groups.
+        student = 1 + (Z**2 + 1) / (4 * freedom) + (5 * Z**4 + 16 * Z**2 + 3) / (96 * freedom**2)
+        unbiased = math.sqrt(len(influence) / freedom)
+        return self._inflation * student * unbiased * float(np.linalg.norm(influence))
 
     def margin(self, influence: np.ndarray) -> float:
         """Half the 95% interval of a difference. It is not 0 even if no row differs."""
@@ -105,7 +114,7 @@ class ScoredRows:
     def interval(self, score: float, observed: float, error: float) -> tuple[float, float]:
         """Wilson's interval around `score`, for as many rows as would give that standard error."""
         rows = 1 / np.square(np.bincount(self._blocks, self._weights)).sum()
-        if error > 0 and 0 < observed < 1:
+        if error > _ROUNDING and 0 < observed < 1:
             rows = min(observed * (1 - observed) / error**2, 2 * self.worth(self.counts))
         pull = Z**2 / rows
         centre = (score + pull / 2) / (1 + pull)

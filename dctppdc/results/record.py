@@ -85,6 +85,7 @@ class Reference(_Entry):
 
     kind: Literal["reference"] = "reference"
     name: str
+    score: str = "accuracy"  # that it was trained for
     rows: int = 0  # if its fits were trained on a sample, the sample's size
     metrics: dict[str, float] = {}
     errors: str | None = None

@@ -19,7 +19,9 @@ def only_guessing(answer: "Recommendation") -> str:
     guess, name = answer.references["guessing"], plain(answer.score)
     advice = ""
     if answer.score == "accuracy" and guess > 0.6:
-        advice = " If the rarer classes matter, make balanced_accuracy the objective."
+        advice = (
+            " If the rarer classes matter, make balanced_accuracy the objective, and add --fresh."
+        )
     return f"No trial is clearly better than guessing, which scores {guess:.1%} {name}.{advice}"
 
 
@@ -73,7 +75,7 @@ def stronger_reference(stronger: list[Reference], best: float, record: Record) -
     score = record.spec.score
     model = max(stronger, key=lambda each: each.metrics[score])
     return (
-        f"scikit-learn's {plain(model.name)} on all the inputs beat every trial: "
+        f"scikit-learn's {plain(model.name)} beat every trial: "
         f"{model.metrics[score]:.1%} against {best:.1%} at best, on the same rows."
     )
 

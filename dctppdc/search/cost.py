@@ -63,6 +63,7 @@ def memory(settings: Settings, data: Profile) -> float:
     if settings["model"] != "mlp":
         activations += min(width, _WIDEST_CNN) * batch * features
     values = weights + activations + method.memory(settings, data)
-    if data.folds > 1:  # each fold also holds its rows as scaled floats
-        values = (1 + data.folds) * (values + data.rows * features)
+    if data.folds > 1:  # each fold also holds its rows as given, and its codes scaled
+        given = data.inputs / 4 if data.kind == "image" else data.inputs  # pixels are bytes
+        values = (1 + data.folds) * (values + data.rows * (given + features))
     return _WORKER_BYTES + 4 * values

@@ -17,6 +17,7 @@ from dctppdc.results.record import Record
 from dctppdc.search import cost
 
 RESULTS = Path("results")
+_OVERRULED = {"ignore", "keep", "decimal", "shape", "channels", "size", "grey", "duplicates"}
 
 
 @dataclass(frozen=True)
@@ -82,10 +83,15 @@ def _as_begun(
     for name in dict.fromkeys([spec.name, _name(spec, spec.data.fallback)]):
         with suppress(InputError):  # a damaged record or other data is reported when resuming
             record = Record(RESULTS / name)
-            if record.complete and record.spec.data == spec.data:
+            if record.complete and _choices(record.spec) == _choices(spec):
                 loaded = data.load(
                     request.data, request.base, spec.seed, progress, record.data, spec.folds
                 )
                 if loaded.info.fingerprint == record.data.fingerprint:
                     return loaded, record.launches[-1].defaults
     return None
+
+
+def _choices(spec: Spec) -> dict[str, Any]:
+    """The data options that a stored schema or split would overrule, and so hide a change in."""
+    return spec.data.model_dump(include=_OVERRULED)

@@ -50,7 +50,7 @@ class Recorder:
         fields = {
             name: each for name, each in vars(outcome).items() if name in Reference.model_fields
         }
-        self.record.append(Reference(name=task.settings["reference"], **fields))
+        self.record.append(Reference(name=task.settings["reference"], score=task.score, **fields))
 
     def _times(self, outcome: Outcome) -> dict[str, float]:
         """In the first host's seconds, each stage at what it first cost."""

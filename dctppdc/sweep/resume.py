@@ -13,6 +13,7 @@ import filelock
 import numpy as np
 
 from dctppdc import __version__
+from dctppdc.config.spec import Spec
 from dctppdc.data.dataset import TEST
 from dctppdc.errors import InputError
 from dctppdc.files import set_aside
@@ -77,6 +78,7 @@ def check(plan: Plan, record: Record) -> None:
         "other data, or another split or folds": record.data.fingerprint
         != plan.loaded.info.fingerprint,
         f"cpus_per_trial {old.cpus_per_trial}": old.cpus_per_trial != plan.spec.cpus_per_trial,
+        "no roc_auc as their score": _needs_auc(plan.spec, record),
     } | {
         f"other code for {model}": record.code(model).name != usercode.digest(sources)
         for model, sources in plan.code.items()
@@ -87,6 +89,14 @@ def check(plan: Plan, record: Record) -> None:
             f"{plan.folder} holds trials made with {change}, and new ones cannot join them. Undo "
             "the change, use another name (--set name=NAME), or move them aside with --fresh."
         )
+
+
+def _needs_auc(spec: Spec, record: Record) -> bool:
+    """Its rows' influences are kept only where it is the score. Format 1 lacks it altogether."""
+    if spec.score == "roc_auc":
+        return not all(trial.auc_influence for trial in record.complete)
+    used = "roc_auc" in (*spec.objectives, *spec.require)
+    return used and not all("roc_auc" in trial.metrics for trial in record.complete)
 
 
 def begin(plan: Plan, fresh: bool) -> tuple[Record, Path | None]:

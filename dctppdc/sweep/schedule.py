@@ -49,7 +49,8 @@ class Schedule:
         self._left = self.spec.total_trials - self._earlier  # still to be asked for
         self._search = Search(self.spec, space, record.trials if self._left > 0 else [])
         self._curves, self._front = LearningCurves(self.spec), list[Trial]()
-        self._references_due = [name for name in REFERENCES if name not in record.references]
+        fitted = [name for name, each in record.references.items() if each.score == self.spec.score]
+        self._references_due = [name for name in REFERENCES if name not in fitted]
         # A sweep of format 1 kept no predictions. If it is finished, it trains nothing more.
         self._has_predictions = False
         for trial in record.complete:

@@ -182,3 +182,28 @@ def test_a_plan_takes_numpy_values_and_settings_of_mixed_types():
     made = plan(spec.read({"data": "digits", "space": space}))
     assert made.memory > 0
     assert '"truncation":[2,3]' in made.spec.model_dump_json()
+
+
+def test_class_weights_follow_the_objective_whatever_a_sweep_began_with():
+    _, first = space_of()
+    balanced, _ = space_of(objectives=["balanced_accuracy"])
+    assert first.listed("class_weight") == ["none"]
+    assert Space(balanced, MNIST_5K, first.defaults).listed("class_weight") == ["balanced"]
+
+
+def test_pca_is_offered_no_more_components_than_a_fold_has_and_a_list_is_obeyed():
+    def reach(truncation):
+        data = Profile("table", (600,), 50, 5, 10, 50)
+        _, space = space_of(data, space={"preprocessing": ["dct", "pca"], "truncation": truncation})
+        return {each["preprocessing"]: each["truncation"] for each in space.grid()}
+
+    assert reach({"low": 1, "high": 256}) == {"dct": 256, "pca": 44}
+    assert reach([3, 256]) == {"dct": 256, "pca": 256}
+
+
+def test_a_stated_setting_is_obeyed_and_a_linear_model_has_no_width():
+    stated = {"epochs": 2, "dropout": 0.5, "learning_rate": 0.5, "weight_decay": 0.25}
+    space = {"preprocessing": "raw", "hidden_layers": [0, 2], "hidden_width": [8, 9]}
+    linear, *deep = space_of(space=space | stated)[1].grid()
+    assert len(deep) == 2 and all(stated.items() <= each.items() for each in deep)
+    assert not {"hidden_width", "dropout"} & linear.keys()

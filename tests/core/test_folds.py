@@ -132,3 +132,29 @@ def test_a_reference_is_scikit_learns_own_score_on_the_same_folds():
     sampled, scored = references.run("logistic_regression", samples.dataset(), False, 0)
     assert sampled == 0
     assert np.array_equal(scored.errors == 0, (expected == samples.y)[samples.scored_rows()])
+
+
+def test_rare_classes_far_from_the_rest_stay_apart():
+    random, y = np.random.default_rng(0), np.repeat(range(4), [860, 13, 13, 13])
+    x = random.normal(size=(len(y), 3)) + np.outer(20 * y, [1, 0, 0])
+    assert by_default(dataset(x, y), class_weight="balanced")["balanced_accuracy"] > 0.9
+
+
+def test_one_mistyped_label_decides_no_default():
+    x = np.random.default_rng(0).normal(size=(12_000, 3))
+    y = np.where(np.arange(len(x)) == 5, 2, x[:, 0] > 0)
+    rows = dataset(x, y)
+    assert not rows.folds and rows.profile.balanced_rows > 0.99 * len(rows.train.y)
+
+
+def test_the_trees_get_principal_components_of_wide_rows(monkeypatch):
+    widths, fit = [], references.HistGradientBoostingClassifier.fit
+    monkeypatch.setattr(references, "_TREE_FEATURES", 100)
+    monkeypatch.setattr(
+        references.HistGradientBoostingClassifier,
+        "fit",
+        lambda self, x, y: widths.append(x.shape[1]) or fit(self, x, y),
+    )
+    rows = loaded("breast-cancer", folds=5).samples.dataset()
+    assert references.run("boosted_trees", rows, False, 0)[1].metrics["accuracy"] > 0.9
+    assert widths == [20] * 5

@@ -78,7 +78,7 @@ def test_without_dropout_training_is_that_of_a_plain_loop(trainer, layers, decay
     with seeded(0):
         network = mlp.MLP(6, [8] * layers, 3)
         x = torch.randint(256, (96, 6), dtype=torch.uint8)
-    y = torch.tensor([0] * 70 + [1] * 20 + [2] * 6)
+    y = torch.tensor([0] * 66 + [1] * 20 + [2] * 10)
     plain, scale = copy.deepcopy(network), fit_common_scale(x)
     chosen = settings("raw", batch_size=96, epochs=20, learning_rate=0.01, class_weight=weight)
     arguments = (chosen | {"dropout": 0.0, "weight_decay": decay}, torch.Generator())

@@ -51,15 +51,18 @@ def test_no_group_and_no_set_of_copies_is_parted(seed, folds):
     copies[random.integers(300, size=40)] = random.integers(300, size=40)
     found = cut(y, groups, copies, folds, seed, test_share=0.2)
     side = found.split if found.fold is None else 10 * found.split + found.fold
-    assert len(set(side)) == 2 + max(1, folds - 1)
+    used = found.split != LEFT_OUT
+    assert used.sum() >= 260
+    assert len(set(side[used])) == 2 + max(1, folds - 1)
     for together in (groups, copies):
-        assert pd.Series(side).groupby(together).nunique().max() == 1
+        assert pd.Series(side[used]).groupby(together[used]).nunique().max() == 1
 
 
 def test_copies_are_told_from_the_repeats_of_a_few_flags():
     random = np.random.default_rng(0)
     flags, measured = random.integers(2, size=(900, 4)), random.normal(size=(18, 4))
     assert splits.copies(flags, "table") is None
+    assert splits.copies(random.integers(2, size=(180, 9)).repeat(5, 0), "table") is not None
     assert len(set(splits.copies(measured.repeat(50, 0), "table"))) == 18
 
 
@@ -74,7 +77,7 @@ def test_copies_of_the_given_test_rows_are_not_trained_on():
     found = load(Arrays(x, y, x[80:], y[80:]), Path(), 0)
     rows = found.samples.dataset()
     assert np.array_equal(rows.train.x, np.float32(x[:80])) and len(rows.test.y) == 20
-    assert "repeat a held-out row (20)" in found.info.notes[-1]
+    assert "repeat a held-out row or another group's (20)" in found.info.notes[-1]
 
 
 def test_each_fold_fits_its_own_encoding():
@@ -105,3 +108,14 @@ def test_splits_are_given_by_the_rows_places_in_the_input():
     assert np.flatnonzero(split == LEFT_OUT).tolist() == [4]
     assert np.array_equal(rows.test.x, np.float32(x[split == TEST]))
     assert np.array_equal(rows.folds[1].validation.x, np.float32(x[fold == 2]))
+
+
+def test_a_blank_row_in_every_group_chains_none_of_them():
+    rows = np.arange(600)
+    found = cut(rows % 2, rows // 20, np.where(rows % 20, rows, 0), folds=5)
+    assert np.ptp(np.bincount(found.fold[found.split == TRAIN])) <= 1
+
+
+def test_four_groups_that_hold_both_classes_give_four_folds():
+    rows = np.arange(44)
+    assert len(set(cut(rows % 2, rows // 11).fold)) == 4

@@ -177,7 +177,7 @@ def test_a_reference_that_beats_every_trial_is_said(tmp_path, score, said):
         Reference(name="boosted_trees", metrics=metrics, errors=errors, started=0, finished=1)
     )
     assert sweep.answer.references["boosted_trees"] == score
-    assert ("boosted trees on all the inputs beat every trial" in sweep.answer.summary[-1]) == said
+    assert ("boosted trees beat every trial" in sweep.answer.summary[-1]) == said
 
 
 def test_test_rows_raise_few_false_alarms_with_a_rare_class_and_change_no_choice(
@@ -200,9 +200,25 @@ def test_test_rows_raise_few_false_alarms_with_a_rare_class_and_change_no_choice
 
 
 def test_folds_widen_the_interval_since_their_errors_are_correlated(tmp_path):
-    y = np.arange(5000) % 2
+    y = np.arange(900) % 2
     one, five = (
         np.ptp(Sweep(tmp_path / str(k), y, folds=k).add(0.8).answer.interval) for k in (1, 5)
     )
-    assert one == pytest.approx(2 * 1.96 * (0.8 * 0.2 / 5000) ** 0.5, rel=0.01)
+    assert one == pytest.approx(2 * 1.96 * (0.8 * 0.2 / 900) ** 0.5, rel=0.01)
     assert five == pytest.approx(1.5 * one, rel=0.01)
+
+
+def test_sorted_rows_give_the_binomial_interval(tmp_path):
+    width = np.ptp(Sweep(tmp_path, np.arange(5000) // 2500).add(0.8).answer.interval)
+    assert width == pytest.approx(2 * 1.96 * (0.8 * 0.2 / 5000) ** 0.5, rel=0.05)
+
+
+def test_one_scored_group_supports_no_claim(tmp_path):
+    answer = Sweep(tmp_path, np.arange(60) % 2, np.zeros(60, int)).add(0.7).answer
+    assert not answer.beats_guessing and np.ptp(answer.interval) > 0.8
+
+
+def test_a_trial_that_fails_with_every_fresh_seed_is_not_recommended(tmp_path):
+    sweep = filled(tmp_path)
+    sweep.record.repeats[2] = [trial(2, 0, 0, kind="repeat", status="failed", metrics={})]
+    assert sweep.answer.trial == 1

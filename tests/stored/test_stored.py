@@ -83,3 +83,10 @@ def test_a_finished_sweep_trains_nothing_and_a_longer_one_keeps_its_split_and_de
     for name in ("epochs", "learning_rate", "dropout", "weight_decay", "class_weight"):
         assert sweep.trials[name].nunique() == 1
     assert (before.header.format, after.header.format) == (1, 2)
+
+
+def test_it_is_carried_on_under_an_option_that_changes_nothing_but_not_by_roc_auc():
+    check = [*LAUNCH, "table.yaml", "--check"]
+    assert "12 done already" in run(*check, "--set=data.header=true", cwd=Path()).stdout
+    for change in ("objectives=[roc_auc]", "folds=3", "data.keep=[visit_id]"):
+        assert "--fresh" in run(*check, f"--set={change}", cwd=Path(), status=2).stderr

@@ -3,11 +3,11 @@
 import math
 from dataclasses import dataclass
 
-import torch
 from torch import Tensor
 
 from dctppdc.config.declarations import Settings
 from dctppdc.core.steps import Scale
+from dctppdc.data.dataset import FEW_ROWS
 
 _EVERY_EPOCH_UP_TO, _CHECKPOINTS = 20, 10
 
@@ -29,8 +29,8 @@ def checkpoints(epochs: int) -> list[int]:
 
 
 def row_weights(y: Tensor, settings: Settings) -> Tensor | None:
-    """With balanced classes each has the same total weight, and the mean weight is 1."""
+    """Balanced classes have the same total weight, unless one has very few rows. The mean is 1."""
     if settings["class_weight"] != "balanced":
         return None
-    counts = y.bincount()
-    return (len(y) / (torch.count_nonzero(counts) * counts))[y]
+    weights = 1 / y.bincount().clamp(min=FEW_ROWS)[y]
+    return weights / weights.mean()

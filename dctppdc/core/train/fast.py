@@ -19,15 +19,15 @@ _MOST_CHUNK_STEPS = 64
 class _Rows:
     """The rows of all networks in one table, and the order in which an epoch takes them.
 
-    One network's rows are scaled as they are gathered, which spares a float copy. Those of several
-    are scaled beforehand, and rows of no weight make their numbers equal.
+    One network's rows are scaled as they are gathered, which spares a float copy. Those of several,
+    or with fences, are scaled beforehand, and rows of no weight make their numbers equal.
     """
 
     def __init__(self, parts: Sequence[Examples], settings: Settings) -> None:
         self.networks, self.count = len(parts), max(len(part.y) for part in parts)
         self.total = sum(len(part.y) for part in parts)
         weights = [row_weights(part.y, settings) for part in parts]
-        if len(parts) == 1:
+        if len(parts) == 1 and parts[0].scale.fences is None:
             self.x, self.y, self.weights = parts[0].x.flatten(1), parts[0].y, weights[0]
             self.scale_into = parts[0].scale.into
             return

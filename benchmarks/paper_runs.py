@@ -59,11 +59,13 @@ def _jobs() -> list[tuple[str, str, int, list[Settings]]]:
 def _run(study: str, source: str, seed: int, configurations: list[Settings]) -> list[dict]:
     from dctppdc.core.stages import Stages, stage_cache
     from dctppdc.core.trial import run_trial
-    from dctppdc.tune.worker import CACHE_BYTES, warm_up
+    from dctppdc.tune.warm_up import WarmUp
+    from dctppdc.tune.worker import CACHE_BYTES
 
     data, cache, rows = load(source, seed), stage_cache(CACHE_BYTES), []
-    warm_up(data)
+    warm_up = WarmUp(data)
     for chosen in configurations:
+        warm_up.before(chosen)
         result = run_trial(chosen, data, seed, Stages(cache))
         row = {"study": study, "source": source, "seed": seed, "rounds": result.rounds}
         rows.append(row | chosen | result.metrics)

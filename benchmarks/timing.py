@@ -24,10 +24,12 @@ def _neighbour() -> None:
 
 def _first_and_last(name: str) -> tuple[float, float]:
     from dctppdc.core.trial import run_trial
-    from dctppdc.tune.worker import warm_up
+    from dctppdc.tune.warm_up import WarmUp
 
     data = load("mnist")
-    warm_up(data)
+    warm_up = WarmUp(data)
+    for each in TRIALS.values():
+        warm_up.before(each)
     order = [name, *(other for other in TRIALS if other != name), name]
     times = [run_trial(TRIALS[each], data, 0).metrics["total_seconds"] for each in order]
     return times[0], times[-1]

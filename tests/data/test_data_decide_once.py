@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 from PIL import Image
 from table_files import as_csv, workbook, write
@@ -98,6 +98,8 @@ def test_an_image_file_reads_alike_alone_and_in_a_folder(loaded, streamed):
 @given(
     st.lists(st.text("0123456789", max_size=4) | st.sampled_from([*".,-+", "e-0", "e"]), max_size=6)
 )
+@example(["1e-01000"])
+@example(["9" * 400])
 def test_the_quick_path_parses_a_cell_as_the_general_one_does(parts):
     text = "".join(parts)
     table, (value, flags) = from_cells([text], 1), cells.parse(text)

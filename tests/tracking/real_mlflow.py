@@ -9,8 +9,8 @@ import time
 import urllib.request
 from contextlib import contextmanager
 from pathlib import Path
-from urllib.parse import quote
 
+import sqlalchemy
 from mlflow import MlflowClient
 
 from dctppdc.results.front import front
@@ -19,7 +19,7 @@ STATUS = {"complete": "FINISHED", "stopped": "KILLED", "failed": "FAILED"}
 
 
 def store(folder):
-    return f"sqlite:///{quote(str(folder / 'mlflow.db'))}"
+    return sqlalchemy.URL.create("sqlite", database=str(folder / "mlflow.db")).render_as_string()
 
 
 def free_port():

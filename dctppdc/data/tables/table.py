@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import date, time, timedelta
 from decimal import Decimal
@@ -18,7 +19,8 @@ from dctppdc.errors import InputError
 
 # A number in its shortest form can be written again from its value, so its text is not kept.
 _SHORTEST = r"^-?(?:0|[1-9]\d{0,14})(?:\.\d*[1-9])?$"
-_PLAIN = r"^[-+]?\d+(?:[.,]\d+)?(?:[eE][-+]\d\d+)?$"
+# Two digits of exponent stay within float64, beyond which some releases of Arrow refuse to cast.
+_PLAIN = r"^[-+]?\d{1,40}(?:[.,]\d{1,40})?(?:[eE][-+]\d\d)?$"
 _EXACT_INTEGERS = 2**53  # float64 holds every integer up to here
 _REAL = (float, np.floating, Decimal)
 
@@ -207,7 +209,8 @@ def numbered(count: int) -> tuple[str, ...]:
 
 def _frame_rows(frame: Any) -> np.ndarray:
     if len(frame) == 1:  # `iloc` gathers a row a third faster than `to_numpy` does
-        return frame.iloc[0].to_numpy()[None]
+        with suppress(ValueError):  # pandas 2 fails on a gap among whole-number categories
+            return frame.iloc[0].to_numpy()[None]
     # pandas would turn a gap among whole-number categories into a number.
     has_categories = any(dtype.name == "category" for dtype in set(frame.dtypes))
     return frame.to_numpy(object if has_categories else None)

@@ -60,7 +60,7 @@ FORMS = {
     "title": table([["Survey", " 2024"], [], HEADER, *ROWS]),
     "title of three cells": table([["Survey", "of", "2024"], HEADER, *ROWS]),
     "padded title": table([["Survey", "", "", ""], [""] * 4, HEADER, *ROWS]),
-    "trailing delimiter": table(lineterminator=",\n"),
+    "trailing delimiter": table().replace("\n", ",\n"),
     "decomposed accents": table().replace("ü", "u\u0308"),
     "spaces": table().replace(",", ", "),
     "space-separated": table(delimiter=" "),

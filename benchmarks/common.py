@@ -48,7 +48,7 @@ def load(source: str, seed: int = 0) -> data.Dataset:
 def settings(preprocessing: str, **changes: Any) -> Settings:
     """The papers' classifier settings, whatever the data."""
     given = {"epochs": 5, "batch_size": 128, "learning_rate": 0.003, "dropout": 0.2}
-    given |= {"preprocessing": preprocessing} | changes
+    given |= {"preprocessing": preprocessing, "scaling": "standard"} | changes
     return with_defaults(given, Profile("image", (1, 28, 28), 54_000, 10, 1, 54_000))
 
 

@@ -27,6 +27,7 @@ def _with_other_rates(grid: list[Settings]) -> list[Settings]:
 
 def _sars(recipe: str, threshold: float, epochs: int, term: str) -> Settings:
     ppdc = {"ppdc_recipe": recipe, "cosine_threshold": threshold, "ppdc_epochs": epochs}
+    ppdc["ppdc_classifier_epoch"] = "best" if recipe == "paper" else "last"
     return settings("ppdc", perceptual=term, hidden_width=64, epochs=20, **ppdc)
 
 

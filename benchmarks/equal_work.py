@@ -29,7 +29,7 @@ _PEER_ENVIRONMENT = {
 def grid(source: str, truncation: list[int], widths: list[int], **changes: int) -> dict:
     space = {"preprocessing": ["raw", "dct", "pca"], "truncation": truncation}
     space |= {"hidden_width": widths} | _FIXED | changes
-    return {"data": source, "search": "grid", "space": space}
+    return {"data": source, "search": "grid", "folds": 1, "space": space}
 
 
 MNIST = grid("mnist", [4, 7, 10, 14], [64, 256, 1024])

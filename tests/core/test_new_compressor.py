@@ -38,6 +38,8 @@ def fit(job):
     return Fitted(Pick(kept, as_tensor(found["mean"])))
 """
 ENTRY = """
+from dctppdc.config.declarations import Preprocessing, Setting
+
 PREPROCESSINGS["liveliest"] = Preprocessing(
     steps=("liveliest:fit",),
     settings={
@@ -61,7 +63,7 @@ space: {preprocessing: [raw, liveliest], pixels: {low: 20, high: 30}, hidden_wid
 def test_a_toy_compressor_goes_through_a_sweep_and_an_export(tmp_path):
     package = shutil.copytree(ROOT / "dctppdc", tmp_path / "site/dctppdc")
     (package / "core/compress/liveliest.py").write_text(FILE)
-    with (package / "config/preprocessings.py").open("a") as file:
+    with (package / "config/preprocessings/__init__.py").open("a") as file:
         file.write(ENTRY)
     (tmp_path / "toy.yaml").write_text(SPEC)
     digits = load_digits()

@@ -4,7 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dctppdc.config.preprocessings import pca_directions, truncated_width
+from dctppdc.config.preprocessings.common import truncated_width
+from dctppdc.config.preprocessings.pca import pca_directions
 from dctppdc.core.compress.contract import Fitted, Job, Linear
 from dctppdc.core.rows import apply, as_tensor, chunks, moments
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from dctppdc.config.preprocessings import PPDC_EPOCH_ROWS, PPDC_MOST_INPUTS
+from dctppdc.config.preprocessings.ppdc import PPDC_EPOCH_ROWS, PPDC_MOST_INPUTS
 from dctppdc.core.compress import columns, pca, pruning
 from dctppdc.core.compress.contract import Fitted, Job, Linear
 from dctppdc.core.compress.perceptual import PerceptualLoss, fit_classifier

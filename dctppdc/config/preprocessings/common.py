@@ -1,0 +1,63 @@
+"""The settings and the arithmetic that several preprocessings share."""
+
+from dctppdc.config.declarations import Profile, Setting, Settings
+
+_PASS_SECONDS = 1e-9  # per value, for one pass over the training rows
+_CODE_COPIES = {"image": 1.4, "table": 2.8}  # of the training codes; tables are scaled first
+_MOST_DEFAULT_TRUNCATION = {"image": 24, "table": 256}
+
+
+def _shorter_side(data: Profile) -> int:
+    return min(data.shape[-2:])
+
+
+def _truncations(data: Profile) -> dict[str, int]:
+    most = min(_shorter_side(data) * 3 // 4, _MOST_DEFAULT_TRUNCATION[data.kind])
+    return {"low": 1, "high": max(1, most)}
+
+
+def truncated_width(settings: Settings, data: Profile) -> int:
+    if "truncation" not in settings:
+        return data.inputs
+    side = settings["truncation"]
+    return data.shape[0] * side * side if data.kind == "image" else side
+
+
+def pass_seconds(settings: Settings, data: Profile) -> float:
+    return _PASS_SECONDS * data.rows * data.inputs
+
+
+def code_values(settings: Settings, data: Profile) -> float:
+    return _CODE_COPIES[data.kind] * data.rows * truncated_width(settings, data)
+
+
+TRUNCATION = {
+    "truncation": Setting(
+        int,
+        "D kept per axis and channel: D·D·C features for images, D for table rows",
+        default=_truncations,
+        suggested=_truncations,
+        low=1,
+        limit=_shorter_side,
+        label="D={}".format,
+    )
+}
+BITS = {
+    "bits": Setting(
+        int,
+        "bits stored per feature",
+        default=32,
+        choices=(32, 16, 8, 4),
+        label=lambda bits: f"{bits}-bit" if bits < 32 else "",
+    )
+}
+
+CODE_WIDTH = {
+    "code_width": Setting(
+        int,
+        "values in the code; where it is given, PCA and PPDC keep exactly this many",
+        low=1,
+        limit=lambda data: data.inputs,
+        label="k={}".format,
+    )
+}

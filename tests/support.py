@@ -46,7 +46,8 @@ def blobs(shape, dtype=np.float32, rows=300, classes=3, seed=0):
         x = (patterns[y] + random.normal(0, 0.1, (count, *shape))).clip(0, 1)
         return Split((x * 255 if dtype == np.uint8 else x).astype(dtype), y)
 
-    return Dataset(split(rows), split(60), split(60), classes, "image" if shape[1:] else "table")
+    kind = ("table", "signal", "image")[len(shape) - 1]
+    return Dataset(split(rows), split(60), split(60), classes, kind)
 
 
 @functools.cache

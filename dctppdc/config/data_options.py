@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, field_validator, model_validator
 
-Kind = Literal["table", "image"]
+Kind = Literal["table", "image", "signal"]
 Progress = Callable[[str, int, int], None]  # what, done, total
 _Text = Annotated[str, Field(min_length=1)]
 

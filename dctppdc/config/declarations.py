@@ -5,14 +5,15 @@ A declaration is plain arithmetic, so that a sweep can be planned without import
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Any, get_args
+from dataclasses import dataclass, field
+from typing import Any, Literal, get_args
 
 from dctppdc.config.data_options import Kind
 
 Value = bool | int | float | str
 Settings = dict[str, Any]
 Shape = tuple[int, ...]
+Goal = Literal["time", "bytes", "model", "inputs"]  # what the user wants to save
 
 FLOPS = 7e10  # of one plain core, for estimates of time
 
@@ -22,15 +23,33 @@ class Profile:
     """What planning knows of the data."""
 
     kind: Kind
-    shape: Shape  # of one row: (F,) for a table, (C, H, W) for an image
+    shape: Shape  # of one row: (F,) for a table, (C, H, W) for an image, (C, T) for a signal
     rows: int  # that a model is trained on
     classes: int
     folds: int  # 1 for a single validation split
     balanced_rows: float  # `rows`, or fewer: what they are worth when every class counts alike
+    # How many consecutive values each column of a table becomes. Empty if each becomes one.
+    widths: tuple[int, ...] = ()
+    rate: float | None = None  # a signal's samples per second, where that is known
 
     @property
     def inputs(self) -> int:
+        """The values in a row."""
         return math.prod(self.shape)
+
+    @property
+    def channels(self) -> int:
+        return 1 if self.kind == "table" else self.shape[0]
+
+    @property
+    def axes(self) -> Shape:
+        """The shape of one channel."""
+        return self.shape if self.kind == "table" else self.shape[1:]
+
+    @property
+    def original_inputs(self) -> int:
+        """The columns, pixel values or samples that a row is made from."""
+        return len(self.widths) or self.inputs
 
 
 @dataclass(frozen=True)
@@ -43,6 +62,8 @@ class Setting:
     derive: Callable[[Settings, Profile], Value] | None = None
     kinds: tuple[Kind, ...] = get_args(Kind)  # of data that it applies to
     suggested: Any = None  # what `init` writes, given like `default`
+    # What `init` writes for a goal in place of `suggested`. None leaves the setting out.
+    by_goal: Mapping[Goal, Any] = field(default_factory=dict)
     choices: tuple[Value, ...] = ()
     low: float = -math.inf
     high: float = math.inf
@@ -78,3 +99,5 @@ class Preprocessing:
     picture: str | None = None
     default_for: tuple[Kind, ...] = ()  # swept if a spec names no preprocessing
     suggested_for: tuple[Kind, ...] = ()  # added to those by `init`
+    # The goals for which `init` suggests it, on the kinds of `default_for` and `suggested_for`.
+    goals: Callable[[Profile], tuple[Goal, ...]] = lambda data: ("time", "bytes")

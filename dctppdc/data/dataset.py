@@ -1,5 +1,6 @@
 """Decoded, split data: all that a trial knows of its input."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,11 +26,10 @@ def without_strays(counts: np.ndarray) -> np.ndarray:
     return sizeable if len(sizeable) > 1 else counts[counts > 0]
 
 
-def _profile(
-    kind: Kind, shape: tuple[int, ...], y: np.ndarray, classes: int, folds: int
-) -> Profile:
+def _profile(data: "Dataset | Samples", y: np.ndarray, folds: int) -> Profile:
+    balanced = balanced_count(without_strays(np.bincount(y)))
     return Profile(
-        kind, shape, len(y), classes, folds, balanced_count(without_strays(np.bincount(y)))
+        data.kind, data.shape, len(y), data.n_classes, folds, balanced, data.widths, data.rate
     )
 
 
@@ -37,8 +37,9 @@ def _profile(
 class Split:
     """Rows and their class indices. The arrays are C-contiguous and may be read-only.
 
-    `x` is (N, C, H, W) for images and (N, F) for tables. uint8 values stand for value / 255;
-    float32 values are finite and in the input's own units. `y` is (N,) int64.
+    `x` is (N, C, H, W) for images, (N, C, T) for signals and (N, F) for tables. Only images may be
+    uint8, which stands for value / 255. float32 values are finite and in the input's own units.
+    `y` is (N,) int64.
     """
 
     x: np.ndarray
@@ -59,6 +60,8 @@ class Dataset:
     n_classes: int
     kind: Kind
     folds: tuple["Dataset", ...] = ()
+    widths: tuple[int, ...] = ()  # this and the next are as in `Profile`
+    rate: float | None = None
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -66,14 +69,14 @@ class Dataset:
 
     @property
     def profile(self) -> Profile:
-        return _profile(self.kind, self.shape, self.train.y, self.n_classes, len(self.folds) or 1)
+        return _profile(self, self.train.y, len(self.folds) or 1)
 
 
 @dataclass(frozen=True)
 class Samples:
     """All labelled rows, decoded but not encoded, and sorted by split in stable order.
 
-    For images `x` is as in `Split`. For tables it is (N, columns), as `Encoding` describes.
+    For tables `x` is (N, columns), as `Encoding` describes. Otherwise it is as in `Split`.
     """
 
     x: np.ndarray
@@ -85,6 +88,7 @@ class Samples:
     n_classes: int
     kind: Kind
     encoding: Encoding | None = None  # for tables; it is fitted on the TRAIN rows
+    rate: float | None = None  # as in `Profile`
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -92,12 +96,18 @@ class Samples:
         return (int(self.encoding.widths.sum()),) if self.encoding else self.x.shape[1:]
 
     @property
+    def widths(self) -> tuple[int, ...]:
+        """As in `Profile`."""
+        widths = self.encoding.widths.tolist() if self.encoding else []
+        return tuple(widths) if sum(widths) > len(widths) else ()
+
+    @property
     def folds(self) -> int:
         return 1 if self.fold is None else int(self.fold.max()) + 1
 
     @property
     def profile(self) -> Profile:
-        return _profile(self.kind, self.shape, self.y[self.rows(TRAIN)], self.n_classes, self.folds)
+        return _profile(self, self.y[self.rows(TRAIN)], self.folds)
 
     def rows(self, split: int) -> slice:
         return slice(*np.searchsorted(self.split, [split, split + 1]).tolist())
@@ -123,13 +133,21 @@ class Samples:
 
     def dataset(self) -> Dataset:
         """Its three splits are views where nothing needs encoding."""
-        train, validation, test = (self.encoded(self.rows(s)) for s in (TRAIN, VALIDATION, TEST))
         folds = () if self.fold is None else tuple(map(self._fold, range(self.folds)))
-        return Dataset(train, validation, test, self.n_classes, self.kind, folds)
+        return self._dataset(map(self.rows, (TRAIN, VALIDATION, TEST)), self.encoding, folds)
 
     def _fold(self, number: int) -> Dataset:
         """The encoding is fitted again, on this fold's training rows."""
         rows = np.flatnonzero(self.fold != number), np.flatnonzero(self.fold == number), slice(0)
-        encoding = self.encoding and self.encoding.fit(self.x[rows[0]])
+        return self._dataset(rows, self.encoding and self.encoding.fit(self.x[rows[0]]))
+
+    def _dataset(
+        self,
+        rows: Iterable[slice | np.ndarray],
+        encoding: Encoding | None,
+        folds: tuple[Dataset, ...] = (),
+    ) -> Dataset:
         train, validation, test = (self.encoded(each, encoding) for each in rows)
-        return Dataset(train, validation, test, self.n_classes, self.kind)
+        return Dataset(
+            train, validation, test, self.n_classes, self.kind, folds, self.widths, self.rate
+        )

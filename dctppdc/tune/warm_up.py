@@ -9,7 +9,7 @@ from dctppdc.config.settings import with_defaults
 from dctppdc.core.trial import run_trial
 from dctppdc.data.dataset import Dataset, Split
 
-_FEW_ROWS, _SMALL_SHAPES = 32, {"image": (1, 4, 4), "table": (16,)}
+_FEW_ROWS, _SMALL_SHAPES = 32, {"image": (1, 4, 4), "table": (16,), "signal": (1, 16)}
 _PAGE_STRIDE = 1024  # values; a page of memory holds at least so many
 # Records store each host's time for this trial, so it must not change.
 _TIMED_ROWS, _TIMED_SHAPE, _TIMED_RUNS = 1024, (1, 12, 12), 10

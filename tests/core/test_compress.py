@@ -19,6 +19,7 @@ DATA = {
     "grey": blobs((1, 7, 5), np.uint8),
     "colour": blobs((3, 4, 6)),
     "table": blobs((11,)),
+    "signal": blobs((2, 16)),
 }
 
 

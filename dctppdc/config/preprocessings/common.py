@@ -3,12 +3,12 @@
 from dctppdc.config.declarations import Profile, Setting, Settings
 
 _PASS_SECONDS = 1e-9  # per value, for one pass over the training rows
-_CODE_COPIES = {"image": 1.4, "table": 2.8}  # of the training codes; tables are scaled first
-_MOST_DEFAULT_TRUNCATION = {"image": 24, "table": 256}
+_CODE_COPIES = {"image": 1.4, "table": 2.8, "signal": 2.8}  # images are not scaled first
+_MOST_DEFAULT_TRUNCATION = {"image": 24, "table": 256, "signal": 64}
 
 
 def _shorter_side(data: Profile) -> int:
-    return min(data.shape[-2:])
+    return min(data.axes)
 
 
 def _truncations(data: Profile) -> dict[str, int]:
@@ -19,8 +19,7 @@ def _truncations(data: Profile) -> dict[str, int]:
 def truncated_width(settings: Settings, data: Profile) -> int:
     if "truncation" not in settings:
         return data.inputs
-    side = settings["truncation"]
-    return data.shape[0] * side * side if data.kind == "image" else side
+    return data.channels * settings["truncation"] ** len(data.axes)
 
 
 def pass_seconds(settings: Settings, data: Profile) -> float:
@@ -34,7 +33,7 @@ def code_values(settings: Settings, data: Profile) -> float:
 TRUNCATION = {
     "truncation": Setting(
         int,
-        "D kept per axis and channel: D·D·C features for images, D for table rows",
+        "D kept per axis and channel: D·D·C features for images, D·C for signals, D for table rows",
         default=_truncations,
         suggested=_truncations,
         low=1,
@@ -47,6 +46,7 @@ BITS = {
         int,
         "bits stored per feature",
         default=32,
+        by_goal={"bytes": [4, 8]},
         choices=(32, 16, 8, 4),
         label=lambda bits: f"{bits}-bit" if bits < 32 else "",
     )

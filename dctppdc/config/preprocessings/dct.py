@@ -18,9 +18,10 @@ _DCT = Preprocessing(
     seconds=pass_seconds,
     memory=code_values,
     picture="dct:picture",
+    goals=lambda data: ("time", "bytes", "model"),
 )
 
 ENTRIES = {
-    "dct": replace(_DCT, default_for=("image",)),
+    "dct": replace(_DCT, default_for=("image", "signal")),
     "dct_end": replace(_DCT, steps=("dct:fit_high",)),
 }

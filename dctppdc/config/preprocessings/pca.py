@@ -44,7 +44,8 @@ def _pca_seconds(settings: Settings, data: Profile) -> float:
 def _pca_limits(data: Profile) -> dict[str, int]:
     """Centred rows have one direction fewer than their number, and a fold has fewer rows."""
     rows = data.rows - math.ceil(data.rows / data.folds) if data.folds > 1 else data.rows
-    side = math.isqrt((rows - 1) // data.shape[0]) if data.kind == "image" else rows - 1
+    per_channel = (rows - 1) // data.channels
+    side = math.isqrt(per_channel) if data.kind == "image" else per_channel
     return {"truncation": max(1, side)}
 
 
@@ -56,7 +57,7 @@ _PCA = Preprocessing(
     memory=lambda s, data: code_values(s, data) + 5 * data.inputs * pca_directions(s, data),
     stages=lambda s, data: {"pca": (s.get("scaling"), pca_directions(s, data))},
     useful_limits=_pca_limits,
-    default_for=("image", "table"),
+    default_for=("image", "table", "signal"),
 )
 
 ENTRIES = {"pca": _PCA}

@@ -1,6 +1,8 @@
 """Inputs as they are."""
 
-from dctppdc.config.declarations import Preprocessing
+from typing import get_args
+
+from dctppdc.config.declarations import Goal, Preprocessing
 from dctppdc.config.preprocessings.common import code_values, truncated_width
 
 RAW = "raw"  # the baseline that every compressor is compared with
@@ -14,6 +16,7 @@ ENTRIES = {
         memory=lambda settings, data: code_values(settings, data) if data.kind == "table" else 0,
         table_scaling=None,
         picture="contract:pixels",
-        default_for=("image", "table"),
+        default_for=("image", "table", "signal"),
+        goals=lambda data: get_args(Goal),
     ),
 }

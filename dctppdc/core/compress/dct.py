@@ -46,6 +46,7 @@ class DCT(Step):
         high: bool = False,
         dtype: torch.dtype = torch.float32,
     ) -> "DCT":
+        """`shape` is that of the transformed axes: (H, W) or (T,)."""
         rows = basis(shape[-2], kept, high) if len(shape) > 1 else basis(1, 1)
         return cls(rows.to(dtype), basis(shape[-1], kept, high).to(dtype))
 
@@ -57,11 +58,11 @@ class DCT(Step):
 
 
 def fit_low(job: Job) -> Fitted:
-    return Fitted(DCT.truncating(job.x.shape[1:], job.settings["truncation"]))
+    return Fitted(DCT.truncating(job.data.axes, job.settings["truncation"]))
 
 
 def fit_high(job: Job) -> Fitted:
-    return Fitted(DCT.truncating(job.x.shape[1:], job.settings["truncation"], high=True))
+    return Fitted(DCT.truncating(job.data.axes, job.settings["truncation"], high=True))
 
 
 class _SmallImage(nn.Module):

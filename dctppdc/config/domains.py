@@ -87,7 +87,7 @@ def single(name: str, value: Any) -> Value:
     if name == "model":
         return _model(str(value))
     if setting.choices:
-        words = {str(choice): choice for choice in setting.choices}
+        words = {str(choice).lower(): choice for choice in setting.choices}
         if str(value).lower() not in words:
             raise ValueError(f"unknown value {value!r}; {nearest(value, words)}")
         return words[str(value).lower()]

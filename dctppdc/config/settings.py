@@ -54,6 +54,12 @@ CLASSIFIER_SETTINGS = {
         low=1,
         high=65_536,
     ),
+    "weight_bits": Setting(
+        int,
+        "bits stored per weight of the classifier and of a learned compressor's matrix",
+        default=32,
+        choices=(32, 8, 4, 2),
+    ),
     "batch_size": Setting(int, "the most rows in a step", training.BATCH_SIZE, low=1, high=65_536),
     "class_weight": Setting(
         str,
@@ -166,4 +172,7 @@ def label(settings: Settings) -> str:
     if not is_linear(settings):
         depth = "" if settings["hidden_layers"] == 1 else f"x{settings['hidden_layers']}"
         classifier = f"{settings['model']}-{settings['hidden_width']}{depth}"
-    return " ".join(filter(None, [settings["preprocessing"], *parts, classifier]))
+    parts.append(classifier)
+    if settings["weight_bits"] < 32:
+        parts.append(f"w{settings['weight_bits']}")
+    return " ".join(filter(None, [settings["preprocessing"], *parts]))

@@ -146,7 +146,7 @@ def _prepare(settings: Settings, data: Dataset, seed: int, stages: Stages) -> _F
         tensors = sum(buffer.nbytes for buffer in value[0].compressor.buffers())
         return tensors + value_bytes * rows * value[0].train.shape[1]
 
-    key = f"codes {identity(compressor_settings(settings))}"
+    key = f"codes {identity(compressor_settings(settings))} {settings['weight_bits']}"
     coded, scale, scale_seconds = stages.local(key, compute, size)
     start = now()
     classifier = Classifier(

@@ -13,6 +13,7 @@ _UNSTATED = {
     "whitening": 0.0,
     "ppdc_classifier_epoch": "best",
     "hidden_layers": 1,
+    "weight_bits": 32,
     "class_weight": "none",
     "weight_decay": 0.0,
 }

@@ -26,22 +26,33 @@ class Compressor(nn.Sequential):
 
 
 class Linear(Step):
-    """An affine encoder (F, K) and an affine decoder (K, F)."""
+    """An affine encoder (F, K) and an affine decoder (K, F).
+
+    If the encoder is rounded, `encoder_step` (K,) holds the step of each of its columns.
+    """
 
     centre: Tensor
     encoder: Tensor
     bias: Tensor
     decoder: Tensor
     offset: Tensor
+    encoder_step: Tensor | None
 
     def __init__(
-        self, centre: Tensor, encoder: Tensor, bias: Tensor, decoder: Tensor, offset: Tensor
+        self,
+        centre: Tensor,
+        encoder: Tensor,
+        bias: Tensor,
+        decoder: Tensor,
+        offset: Tensor,
+        encoder_step: Tensor | None = None,
     ) -> None:
         super().__init__()
         self.centre, self.encoder, self.bias, self.decoder, self.offset = (
             nn.Buffer(tensor.detach().clone(memory_format=torch.contiguous_format))
             for tensor in (centre, encoder, bias, decoder, offset)
         )
+        self.register_buffer("encoder_step", encoder_step)
 
     @classmethod
     def onto(cls, basis: Tensor, centre: Tensor) -> "Linear":

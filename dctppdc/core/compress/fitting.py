@@ -13,8 +13,8 @@ from dctppdc.config.data_options import Kind
 from dctppdc.config.declarations import Profile, Settings, Shape
 from dctppdc.config.preprocessings import PREPROCESSINGS
 from dctppdc.config.settings import compressor_settings, shared_stages
-from dctppdc.core.compress import rounding
-from dctppdc.core.compress.contract import Compressor, Fitted, Job, Picture
+from dctppdc.core.compress import matrix_rounding, rounding
+from dctppdc.core.compress.contract import Compressor, Fitted, Job, Linear, Picture
 from dctppdc.core.rows import apply, as_tensor, chunks
 from dctppdc.core.stages import Stages
 from dctppdc.data.dataset import Dataset, Split
@@ -64,6 +64,7 @@ def compress(data: Dataset, settings: Settings, seed: int, stages: Stages) -> Co
     x, y, validation, validation_y, test = map(
         as_tensor, (data.train.x, data.train.y, held_out.x, held_out.y, data.test.x)
     )
+    weight_bits = settings["weight_bits"]
     settings, profile = compressor_settings(settings), data.profile
     functions = fit_functions(settings, data.kind)
     if not functions:
@@ -76,8 +77,11 @@ def compress(data: Dataset, settings: Settings, seed: int, stages: Stages) -> Co
         fitted = fit(
             Job(x, y, validation, validation_y, before, profile, settings, seed, stages, keys)
         )
-        compressor.append(fitted.step)
-        x = apply(fitted.step, x)
+        step = fitted.step
+        if weight_bits < 32 and isinstance(step, Linear):
+            step = matrix_rounding.rounded(step, x, weight_bits)
+        compressor.append(step)
+        x = apply(step, x)
     bits = settings.get("bits", 32)
     if bits < 32:
         compressor.append(rounding.fit(x, bits))

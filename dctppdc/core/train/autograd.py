@@ -8,31 +8,43 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from dctppdc.config.declarations import Settings
+from dctppdc.core import weight_rounding
 from dctppdc.core.rows import to_float
 from dctppdc.core.train.adam import Adam
 from dctppdc.core.train.contract import Examples, checkpoints, row_weights
 
 
 class Descent:
-    """Adam with its rate decayed linearly to zero over `steps`, or plain SGD at a fixed rate."""
+    """Adam with its rate decayed linearly to zero over `steps`, or plain SGD at a fixed rate.
 
-    def __init__(self, weights: list[Tensor], rate: float, steps: int, sgd: bool) -> None:
+    A weight's gradient moves its stand-in in `exact`, if it has one.
+    """
+
+    def __init__(
+        self,
+        weights: list[Tensor],
+        rate: float,
+        steps: int,
+        sgd: bool,
+        exact: dict[Tensor, Tensor] | None = None,
+    ) -> None:
         self.weights, self.rate, self.steps, self.left = weights, rate, steps, steps
-        self.adam = None if sgd else Adam(weights)
+        self.moved = [(exact or {}).get(weight, weight).detach() for weight in weights]
+        self.adam = None if sgd else Adam(self.moved)
 
     def step(self, loss: Tensor, weight_decay: float = 0) -> None:
         for weight in self.weights:
             weight.grad = None
         loss.backward()  # lays each gradient out as its weight is, which Adam relies on
         gradients = [torch.zeros_like(w) if w.grad is None else w.grad for w in self.weights]
-        for weight, gradient in zip(self.weights, gradients, strict=True):
+        for weight, gradient in zip(self.moved, gradients, strict=True):
             if weight_decay and weight.ndim > 1:  # not a bias or a normalisation's gain
-                gradient.add_(weight.detach(), alpha=weight_decay)
+                gradient.add_(weight, alpha=weight_decay)
         if self.adam:
             self.adam.step(gradients, self.rate * self.left / self.steps)
         else:
-            for weight, gradient in zip(self.weights, gradients, strict=True):
-                weight.detach().sub_(gradient, alpha=self.rate)
+            for weight, gradient in zip(self.moved, gradients, strict=True):
+                weight.sub_(gradient, alpha=self.rate)
         self.left -= 1
 
 
@@ -49,7 +61,9 @@ def train(
     # normalisation fails on a lone last row.
     batches = math.ceil(len(x) / settings["batch_size"])
     weights: list[Tensor] = [weight for weight in network.parameters() if weight.requires_grad]
-    descent = Descent(weights, settings["learning_rate"], settings["epochs"] * batches, sgd)
+    rounding = weight_rounding.StraightThrough(network, settings.get("weight_bits", 32))
+    steps = settings["epochs"] * batches
+    descent = Descent(weights, settings["learning_rate"], steps, sgd, rounding.exact)
     pauses = checkpoints(settings["epochs"])
     for epoch in range(1, settings["epochs"] + 1):
         network.train()
@@ -61,6 +75,7 @@ def train(
             else:
                 loss = (cross_entropy(scores, y[rows], reduction="none") * weighting[rows]).mean()
             descent.step(loss, settings["weight_decay"])
+            rounding.round()
             total += loss.item() * len(rows)
         if epoch in pauses:
             yield total / len(x)

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from dctppdc.config.declarations import Settings, Shape
+from dctppdc.core import weight_rounding
 from dctppdc.core.rows import apply
 from dctppdc.core.steps import Scale
 from dctppdc.core.train import autograd, fast
@@ -38,11 +39,16 @@ class Classifier(nn.Module):
         super().__init__()
         self.scale, self.settings = scale, settings
         self.network: nn.Module
-        features, model = len(scale.shift), settings["model"]
-        if model == "mlp":
+        if settings["model"] == "mlp":
             widths = [settings["hidden_width"] for _ in range(settings["hidden_layers"])]
-            self.network = MLP(features, widths, classes)
-            return
+            self.network = MLP(len(scale.shift), widths, classes)
+        else:
+            self._build(picture, classes)
+        if settings["weight_bits"] < 32:
+            weight_rounding.add_steps(self.network)
+
+    def _build(self, picture: tuple[nn.Module, Shape] | None, classes: int) -> None:
+        settings, features, model = self.settings, len(self.scale.shift), self.settings["model"]
         layout, shape = picture or (nn.Identity(), (features,))
         if model == "cnn":
             body = cnn(shape, classes, settings)

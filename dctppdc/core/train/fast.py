@@ -10,7 +10,7 @@ from dctppdc.config.declarations import Settings
 from dctppdc.core.rows import CHUNK_VALUES, to_float
 from dctppdc.core.train.adam import EPSILON, Adam
 from dctppdc.core.train.contract import Examples, checkpoints, row_weights
-from dctppdc.core.train.mlp import MLP, Flat, Pass
+from dctppdc.core.train.mlp import MLP, Flat, FlatRounding, Pass
 
 MASKS, _MASK_STRIDE = 1024, 16  # dropout masks are windows on one pool of random draws
 _MOST_CHUNK_STEPS = 64
@@ -91,9 +91,12 @@ def train(
     # The gradients are this many times those of the mean loss. Adam cancels a common factor,
     # except in its epsilon.
     factor = batch * keep
-    adam, gradients = Adam([flat.weights], EPSILON * batch * keep), [flat.gradients]
+    bits = settings.get("weight_bits", 32)
+    rounding = FlatRounding(flat, bits) if bits < 32 else None
+    exact = rounding.exact if rounding else flat.weights
+    adam, gradients = Adam([exact], EPSILON * batch * keep), [flat.gradients]
     penalty = factor * settings["weight_decay"]
-    decay = flat.without_biases(penalty) if penalty else None
+    decay = flat.for_weights(penalty) if penalty else None
     pool = torch.rand(flat.w[0].shape[-2] * batch + _MASK_STRIDE * MASKS, generator=generator)
     pool = torch.where(pool < keep, math.inf, 0.0)
     plan = _plan(rows.count, batch, len(networks) * (rows.x.shape[1] + classes))
@@ -108,12 +111,17 @@ def train(
         for size, part in zip(plan, order.split([a * b for a, b in plan]), strict=True):
             chunk = chunks[size]
             chunk.load(part)
+            if rounding:
+                rounding.fit_steps()
+                rounding.round()
             for views in chunk.batches:
                 masks = [pool.as_strided(s, (s[1], 1), next(offsets)) for s in chunk.mask_shapes]
                 chunk.run(*views, masks)
                 if decay is not None:
-                    flat.gradients.addcmul_(flat.weights, decay)
+                    flat.gradients.addcmul_(exact, decay)
                 adam.step(gradients, rate * left)
+                if rounding:
+                    rounding.round()
                 left -= 1
             if epoch in pauses:
                 loss += chunk.loss()

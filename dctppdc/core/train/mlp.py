@@ -5,12 +5,16 @@ all into buffers made beforehand. Fixed costs would otherwise hide what fewer fe
 networks, one per fold, go through the same calls with a leading axis.
 """
 
+import math
 from collections.abc import Sequence
 from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
 
+from dctppdc.core import weight_rounding
+
+_FINE_STEP = 2.0**-24  # for what is not rounded
 _REGISTER = 8  # floats in a vector register
 _relu_backward = torch.ops.aten.threshold_backward.grad_input
 
@@ -48,32 +52,55 @@ class Flat:
             if index == 0:
                 columns += -columns % _REGISTER
             shapes.append(torch.Size((*self.leading, layers[0].out_features, columns)))
-        sizes = [shape.numel() for shape in shapes]
-        self.weights, self.gradients = torch.zeros(sum(sizes)), torch.zeros(sum(sizes))
-        self.w = list(map(Tensor.view, self.weights.split(sizes), shapes))
-        self.g = list(map(Tensor.view, self.gradients.split(sizes), shapes))
-        for ours, theirs in self._pairs():
-            ours.copy_(theirs)
+        self.shapes, size = shapes, sum(shape.numel() for shape in shapes)
+        self.weights, self.gradients = torch.zeros(size), torch.zeros(size)
+        self.w, self.g = self._matrices(self.weights), self._matrices(self.gradients)
+        for layer, weight, bias in self.parts(self.weights):
+            weight.copy_(layer.weight.detach())
+            bias.copy_(layer.bias.detach())
 
-    def _pairs(self) -> list[tuple[Tensor, Tensor]]:
-        """Each part of the buffer, with the network's tensor that it stands for."""
-        pairs = []
-        for layers, matrices in zip(self.layers, self.w, strict=True):
-            for layer, matrix in zip(layers, matrices.view(-1, *matrices.shape[-2:]), strict=True):
-                pairs.append((matrix[:, : layer.in_features], layer.weight.detach()))
-                pairs.append((matrix[:, -1], layer.bias.detach()))
-        return pairs
+    def _matrices(self, buffer: Tensor) -> list[Tensor]:
+        parts = buffer.split([shape.numel() for shape in self.shapes])
+        return list(map(Tensor.view, parts, self.shapes))
+
+    def parts(self, buffer: Tensor) -> list[tuple[nn.Linear, Tensor, Tensor]]:
+        """Each layer of each network, with its weight's and its bias's place in such a buffer."""
+        return [
+            (layer, matrix[:, : layer.in_features], matrix[:, -1])
+            for layers, matrices in zip(self.layers, self._matrices(buffer), strict=True)
+            for layer, matrix in zip(layers, matrices.view(-1, *matrices.shape[-2:]), strict=True)
+        ]
 
     def write_back(self) -> None:
-        for ours, theirs in self._pairs():
-            theirs.copy_(ours)
+        for layer, weight, bias in self.parts(self.weights):
+            layer.weight.detach().copy_(weight)
+            layer.bias.detach().copy_(bias)
 
-    def without_biases(self, value: float) -> Tensor:
-        """A buffer that holds `value` for each weight and 0 for each bias."""
-        buffer = torch.full_like(self.weights, value)
-        for part, matrix in zip(buffer.split([w.numel() for w in self.w]), self.w, strict=True):
-            part.view_as(matrix)[..., -1] = 0
+    def for_weights(self, value: float, others: float = 0) -> Tensor:
+        """A buffer that holds `value` for each weight, and `others` for biases and padding."""
+        buffer = torch.full_like(self.weights, others)
+        for _, weight, _ in self.parts(buffer):
+            weight.fill_(value)
         return buffer
+
+
+class FlatRounding:
+    """`weight_rounding.StraightThrough` for a whole `Flat`, in five calls whatever its depth."""
+
+    def __init__(self, flat: Flat, bits: int) -> None:
+        self.flat, self.bits, self.exact = flat, bits, flat.weights.clone()
+        self.steps = torch.full_like(self.exact, _FINE_STEP)
+        self.high = flat.for_weights(weight_rounding.outermost(bits), math.inf)
+        self.low = -self.high
+        self.layers = list(zip(flat.parts(self.exact), flat.parts(self.steps), strict=True))
+
+    def fit_steps(self) -> None:
+        for (layer, exact, _), (_, steps, _) in self.layers:
+            step = layer.get_buffer("weight_step")
+            steps.fill_(step.copy_(weight_rounding.fit_step(exact, self.bits)))
+
+    def round(self) -> None:
+        weight_rounding.nearest(self.exact, self.steps, self.low, self.high, self.flat.weights)
 
 
 class _Hidden:

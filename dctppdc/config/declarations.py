@@ -86,6 +86,8 @@ class Preprocessing:
     seconds: Callable[[Settings, Profile], float]  # to fit it and encode the training rows
     memory: Callable[[Settings, Profile], float]  # float32 values held meanwhile
     kinds: tuple[Kind, ...] = get_args(Kind)
+    # Settings that it has only where a spec gives them, each with those that it then replaces.
+    optional: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     # The most that a range of one of its settings is worth offering on this data.
     useful_limits: Callable[[Profile], dict[str, int]] = lambda data: {}
     # For a code whose width is known only after fitting.

@@ -42,6 +42,14 @@ METRICS = {
     "compression_ratio": Metric("input values divided by `features`", True, "{:,.1f}x"),
     "bytes_per_sample": Metric("the stored code's size", text="{:.0f} B"),
     "parameters": Metric("the classifier's weights", text="{:,.0f}"),
+    "model_bytes": Metric(
+        "every constant needed to get from a raw input to its class, as the C export packs them",
+        text="{:,.0f} B",
+    ),
+    "multiply_adds": Metric("per prediction, the compressor's included", text="{:,.0f}"),
+    "inputs": Metric(
+        "original columns, pixel values or samples that must be measured", text="{:,.0f}"
+    ),
     "reconstruction_mse": Metric(
         "validation error after decompressing, in the input's units (pixels scaled to 0..1)"
     ),
@@ -50,6 +58,7 @@ METRICS = {
     ),
 }
 SCORES = ("accuracy", "balanced_accuracy", "roc_auc")
+DEPLOYED_COSTS = ("model_bytes", "multiply_adds", "inputs")
 SAME_SECONDS = 0.25  # a difference in time below this decides nothing
 TIMES = ("train_seconds", "preprocess_seconds", "total_seconds")
 

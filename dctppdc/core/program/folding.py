@@ -1,0 +1,84 @@
+"""Fewer operations and constants for the same function: scales go into weights and biases."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from dctppdc.core.program.operations import (
+    Affine,
+    Dense,
+    Encode,
+    Operation,
+    PerPlane,
+    Snap,
+    Take,
+    Tame,
+    compact,
+)
+
+
+def fold(operations: Iterable[Operation]) -> list[Operation]:
+    done: list[Operation] = []
+    waiting = list(operations)[::-1]
+    while waiting:
+        operation = waiting.pop()
+        if done and (folded := _pair(done[-1], operation)):
+            done.pop()
+            waiting += reversed(folded)
+        else:
+            done.append(operation)
+    return done
+
+
+def _pair(first: Operation, second: Operation) -> list[Operation] | None:
+    """What can stand for two operations in a row. A choice moves forward, and a scale back."""
+    match first, second:
+        case Affine(shift, gain), Take(kept):
+            return [second, Affine(shift[kept], gain[kept])]
+        case Tame(low, high), Take(kept):
+            return [second, Tame(low[kept], high[kept])]
+        case Encode() as encode, Take(kept):
+            return _fewer_columns(encode, kept)
+        case Affine(shift, gain), Affine(later_shift, later_gain):
+            return [Affine(shift + later_shift / gain, gain * later_gain)]
+        case Affine(shift, gain), Snap(low, step, top) if (gain > 0).all():
+            return [Snap(low / gain + shift, step / gain, top), first]
+        case Affine(shift, gain), PerPlane(planes, _, result) if not shift.any():
+            if planes % len(compact(gain)) == 0:
+                gain = np.repeat(gain[:: len(gain) // planes], math.prod(result))
+                return [second, Affine(np.zeros_like(gain), gain)]
+        case Dense(weight, bias, step), Affine(shift, gain):
+            step = None if step is None else step * compact(gain) if _even(gain) else step * gain
+            return [Dense(weight * gain, (bias - shift) * gain, step)]
+        case Affine() as affine, Dense() as dense:
+            return _into_dense(affine, dense)
+    return None
+
+
+def _even(values: np.ndarray) -> bool:
+    return len(compact(values)) == 1
+
+
+def _fewer_columns(encode: Encode, kept: np.ndarray) -> list[Operation] | None:
+    """Leave out the columns of which no feature is kept."""
+    source = np.repeat(np.arange(len(encode.columns)), encode.encoding.widths[encode.columns])
+    needed = np.unique(source[kept])
+    positions = np.searchsorted(np.flatnonzero(np.isin(source, needed)), kept)
+    fewer = Encode(encode.encoding, encode.columns[needed])
+    if np.array_equal(positions, np.arange(fewer.size)):
+        return [fewer]
+    return [fewer, Take(positions)] if fewer.size < encode.size else None
+
+
+def _into_dense(affine: Affine, dense: Dense) -> list[Operation] | None:
+    """Rounded weights share their step, so they can take in only a gain that is common to all."""
+    shift, gain = affine.shift, affine.gain
+    if shift.any() and affine.harmless:
+        bias = dense.bias - (shift * gain) @ dense.weight
+        return [Affine(np.zeros_like(shift), gain), replace(dense, bias=bias)]
+    if shift.any() or not (dense.step is None or _even(gain)):
+        return None
+    step = None if dense.step is None else dense.step * gain[0]
+    return [Dense(dense.weight * gain[:, None], dense.bias, step)]

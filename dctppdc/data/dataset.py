@@ -62,6 +62,7 @@ class Dataset:
     folds: tuple["Dataset", ...] = ()
     widths: tuple[int, ...] = ()  # this and the next are as in `Profile`
     rate: float | None = None
+    encoding: Encoding | None = None  # that made a table's features
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -149,5 +150,13 @@ class Samples:
     ) -> Dataset:
         train, validation, test = (self.encoded(each, encoding) for each in rows)
         return Dataset(
-            train, validation, test, self.n_classes, self.kind, folds, self.widths, self.rate
+            train,
+            validation,
+            test,
+            self.n_classes,
+            self.kind,
+            folds,
+            self.widths,
+            self.rate,
+            encoding,
         )

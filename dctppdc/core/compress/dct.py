@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from dctppdc.config.declarations import Settings, Shape
 from dctppdc.core.compress.contract import Fitted, Job, Picture
+from dctppdc.core.program.operations import Affine, Cosines, Operation
 from dctppdc.core.steps import Step
 
 
@@ -56,6 +57,14 @@ class DCT(Step):
     def inverse(self, code: Tensor) -> Tensor:
         return _both_axes(code, self.rows.T, self.columns.T)
 
+    def lower(self, shape: Shape, inverse: bool = False) -> list[Operation]:
+        kept, plane = zip(self.rows.shape, self.columns.shape, strict=True)
+        high = not torch.equal(self.columns[0], self.columns[0, :1].expand(plane[1]))
+        high |= not torch.equal(self.rows[0], self.rows[0, :1].expand(plane[0]))
+        first = (plane[0] - kept[0], plane[1] - kept[1]) if high else (0, 0)
+        cosines = Cosines(math.prod(shape) // math.prod(plane), plane, kept, first, inverse)
+        return [cosines, Affine.times(cosines.factor, cosines.size)]
+
 
 def fit_low(job: Job) -> Fitted:
     return Fitted(DCT.truncating(job.data.axes, job.settings["truncation"]))
@@ -74,6 +83,9 @@ class _SmallImage(nn.Module):
 
     def forward(self, code: Tensor) -> Tensor:
         return self.dct.inverse(code).reshape(-1, *self.shape)
+
+    def lower(self, shape: Shape) -> list[Operation]:
+        return self.dct.lower(shape, inverse=True)
 
 
 def picture(settings: Settings, shape: Shape) -> Picture:

@@ -5,6 +5,7 @@ from dctppdc.config.declarations import Profile, Setting, Settings
 _PASS_SECONDS = 1e-9  # per value, for one pass over the training rows
 _CODE_COPIES = {"image": 1.4, "table": 2.8, "signal": 2.8}  # images are not scaled first
 _MOST_DEFAULT_TRUNCATION = {"image": 24, "table": 256, "signal": 64}
+_MOST_DEFAULT_WIDTH = 256
 
 
 def _shorter_side(data: Profile) -> int:
@@ -14,6 +15,10 @@ def _shorter_side(data: Profile) -> int:
 def _truncations(data: Profile) -> dict[str, int]:
     most = min(_shorter_side(data) * 3 // 4, _MOST_DEFAULT_TRUNCATION[data.kind])
     return {"low": 1, "high": max(1, most)}
+
+
+def _code_widths(data: Profile) -> dict[str, int]:
+    return {"low": 1, "high": min(data.original_inputs, _MOST_DEFAULT_WIDTH), "log": True}
 
 
 def truncated_width(settings: Settings, data: Profile) -> int:
@@ -55,7 +60,9 @@ BITS = {
 CODE_WIDTH = {
     "code_width": Setting(
         int,
-        "values in the code; where it is given, PCA and PPDC keep exactly this many",
+        "inputs that `select` keeps; where it is given, also the values that PCA and PPDC keep",
+        default=_code_widths,
+        by_goal={"inputs": _code_widths, "bytes": _code_widths, "model": _code_widths},
         low=1,
         limit=lambda data: data.inputs,
         label="k={}".format,

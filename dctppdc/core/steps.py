@@ -6,6 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from dctppdc.config.declarations import Shape
+from dctppdc.core.program.operations import Affine, Operation, Tame
 from dctppdc.core.rows import apply, moments
 
 _LEAST_DEVIATION = 1e-30  # below this a value counts as constant
@@ -23,6 +25,13 @@ class Step(nn.Module):
 
     def inverse(self, code: Tensor) -> Tensor:
         raise NotImplementedError
+
+    def lower(self, shape: Shape) -> list[Operation] | None:
+        """`forward`, for a row of this shape, as the operations that costs and C come from.
+
+        With None the step has no C, and is charged for all its tensors and all its inputs.
+        """
+        return None
 
 
 class Scale(Step):
@@ -44,6 +53,10 @@ class Scale(Step):
     def inverse(self, code: Tensor) -> Tensor:
         """Tamed values stay so. Undoing that would blow up a reconstruction's errors."""
         return code / self.gain + self.shift
+
+    def lower(self, shape: Shape) -> list[Operation]:
+        affine = Affine(self.shift.numpy(), self.gain.numpy())
+        return [affine] if self.fences is None else [Tame(*self.fences[:2].numpy()), affine]
 
     def into(self, x: Tensor, out: Tensor) -> None:
         """`forward` of flat rows, uint8 or float, with no allocation. It ignores fences."""

@@ -15,6 +15,7 @@ from dctppdc.config.settings import compressor_settings, identity
 from dctppdc.core import scores
 from dctppdc.core.compress.contract import Compressor
 from dctppdc.core.compress.fitting import Coded, compress, picture
+from dctppdc.core.program.lowering import Source, lower
 from dctppdc.core.rows import as_tensor
 from dctppdc.core.stages import Stages, now
 from dctppdc.core.steps import Scale, fit_column_scale, fit_common_scale
@@ -80,11 +81,16 @@ def run_trial(
     classifier_seed = seed if classifier_seed is None else classifier_seed
     with seeded(classifier_seed):
         final = _prepare(settings, data, seed, stages)
-        metrics = final.coded.metrics | {
-            "parameters": sum(weight.numel() for weight in final.classifier.parameters()),
-            "preprocess_seconds": sum(stages.charges.values()),
-            "train_seconds": final.setup_seconds,
-        }
+        costs = lower(Source.of(data), final.coded.compressor, final.classifier).costs
+        metrics = (
+            final.coded.metrics
+            | costs
+            | {
+                "parameters": sum(weight.numel() for weight in final.classifier.parameters()),
+                "preprocess_seconds": sum(stages.charges.values()),
+                "train_seconds": final.setup_seconds,
+            }
+        )
         epochs, stopped = [], False
         for epoch in _train([final], classifier_seed):
             metrics["train_seconds"] += epoch["seconds"]

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from dctppdc.config.declarations import Profile, Settings, Shape
+from dctppdc.core.program.operations import Affine, Dense, Operation
 from dctppdc.core.stages import Stages
 from dctppdc.core.steps import Step
 
@@ -64,6 +65,11 @@ class Linear(Step):
 
     def inverse(self, code: Tensor) -> Tensor:
         return torch.addmm(self.offset, code, self.decoder)
+
+    def lower(self, shape: Shape) -> list[Operation]:
+        step = None if self.encoder_step is None else self.encoder_step.numpy()
+        centre = Affine(self.centre.numpy(), torch.ones_like(self.centre).numpy())
+        return [centre, Dense(self.encoder.numpy(), self.bias.numpy(), step)]
 
 
 @dataclass(frozen=True)

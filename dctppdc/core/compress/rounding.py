@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+from dctppdc.config.declarations import Shape
+from dctppdc.core.program.operations import Operation, Snap
 from dctppdc.core.rows import moments
 from dctppdc.core.steps import Step
 
@@ -31,6 +33,9 @@ class Round(Step):
 
     def inverse(self, code: Tensor) -> Tensor:
         return code
+
+    def lower(self, shape: Shape) -> list[Operation]:
+        return [Snap(self.low.numpy(), self.step.numpy(), int(self.top))]
 
 
 def fit(codes: Tensor, bits: int) -> Round:

@@ -101,13 +101,16 @@ def is_linear(settings: Settings) -> bool:
 
 
 def applies(name: str, settings: Settings, kind: Kind) -> bool:
-    """Whether a trial with these `BRANCHING` settings has that setting."""
+    """Whether a trial with these `BRANCHING` settings, and these optional ones, has that setting."""
     if name not in SETTINGS:
         return settings.get("model", "mlp") not in BUILT_IN_MODELS
     if kind not in SETTINGS[name].kinds or (name in _OF_HIDDEN_LAYERS and is_linear(settings)):
         return False
-    own = PREPROCESSINGS[settings["preprocessing"]].settings
-    return name in own or name in _OF_EVERY_PREPROCESSING
+    method = PREPROCESSINGS[settings["preprocessing"]]
+    for optional, replaced in method.optional.items():
+        if name in (replaced if optional in settings else (optional,)):
+            return False
+    return name in method.settings or name in _OF_EVERY_PREPROCESSING
 
 
 def defaults(data: Profile) -> dict[str, Any]:

@@ -1,10 +1,11 @@
 """The one table of settings, and what can be read from a trial's settings."""
 
-from typing import Any
+from functools import partial
+from typing import Any, get_args
 
 from dctppdc.config import training
 from dctppdc.config.data_options import Kind
-from dctppdc.config.declarations import Profile, Setting, Settings, Value
+from dctppdc.config.declarations import Goal, Profile, Setting, Settings, Value
 from dctppdc.config.preprocessings import PREPROCESSINGS
 
 BUILT_IN_MODELS = ("mlp", "cnn")
@@ -14,9 +15,12 @@ def _default_preprocessings(data: Profile) -> list[str]:
     return [name for name, method in PREPROCESSINGS.items() if data.kind in method.default_for]
 
 
-def _suggested_preprocessings(data: Profile) -> list[str]:
-    more = [name for name, method in PREPROCESSINGS.items() if data.kind in method.suggested_for]
-    return _default_preprocessings(data) + more
+def _suggested_preprocessings(goal: Goal, data: Profile) -> list[str]:
+    return [
+        name
+        for name, method in PREPROCESSINGS.items()
+        if data.kind in (*method.default_for, *method.suggested_for) and goal in method.goals(data)
+    ]
 
 
 COMPRESSOR_SETTINGS = {
@@ -24,7 +28,7 @@ COMPRESSOR_SETTINGS = {
         str,
         "how inputs are shrunk",
         default=_default_preprocessings,
-        suggested=_suggested_preprocessings,
+        by_goal={goal: partial(_suggested_preprocessings, goal) for goal in get_args(Goal)},
         choices=tuple(PREPROCESSINGS),
     ),
     "scaling": Setting(
@@ -43,6 +47,7 @@ CLASSIFIER_SETTINGS = {
         "hidden layers; 0 is a linear model",
         default=1,
         suggested=training.suggested_layers,
+        by_goal={"model": [0, 1, 2]},
         low=0,
         high=32,
     ),
@@ -51,6 +56,7 @@ CLASSIFIER_SETTINGS = {
         "units in each hidden layer",
         default=256,
         suggested=training.suggested_widths,
+        by_goal={"model": {"low": 4, "high": 128, "log": True}},
         low=1,
         high=65_536,
     ),
@@ -58,6 +64,7 @@ CLASSIFIER_SETTINGS = {
         int,
         "bits stored per weight of the classifier and of a learned compressor's matrix",
         default=32,
+        by_goal={"model": [4, 8]},
         choices=(32, 8, 4, 2),
     ),
     "batch_size": Setting(int, "the most rows in a step", training.BATCH_SIZE, low=1, high=65_536),
@@ -118,9 +125,10 @@ def defaults(data: Profile) -> dict[str, Any]:
     return _fitted({name: setting.default for name, setting in SETTINGS.items()}, data)
 
 
-def suggested(data: Profile) -> dict[str, Any]:
+def suggested(data: Profile, goal: Goal = "time") -> dict[str, Any]:
     """The `space` of a first sweep."""
-    return _fitted({name: setting.suggested for name, setting in SETTINGS.items()}, data)
+    declared = {name: each.by_goal.get(goal, each.suggested) for name, each in SETTINGS.items()}
+    return _fitted(declared, data)
 
 
 def _fitted(declared: dict[str, Any], data: Profile) -> dict[str, Any]:

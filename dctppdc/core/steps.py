@@ -33,6 +33,10 @@ class Step(nn.Module):
         """
         return None
 
+    def kept_inputs(self) -> np.ndarray | None:
+        """If it chooses among an input row's columns or values: their positions, the best first."""
+        return None
+
 
 class Scale(Step):
     """Rows to flat rows: (x - shift) * gain. With `fences`, values are `_tamed` first."""

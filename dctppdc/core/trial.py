@@ -34,6 +34,8 @@ class Result:
     scored: scores.Scored | None  # of the validation or out-of-fold rows; None if stopped early
     compressor: Compressor
     classifier: Classifier
+    # For each of the compressor's `kept_inputs`, the number of folds that kept it too.
+    kept_in_folds: np.ndarray | None
 
 
 @dataclass(frozen=True)
@@ -104,16 +106,23 @@ def run_trial(
                     done, projected(metrics, epochs, settings["epochs"])
                 ):
                     break
-        scored = None
+        scored = kept_in_folds = None
         if not stopped:
             fits = [final]
             if data.folds:
                 fits = _cross_validate(settings, data, seed, stages, classifier_seed, epochs)
                 metrics |= _out_of_fold_means(fits)
+                kept_in_folds = _kept_in_folds(final, fits)
             scored = scores.score(*_validated(fits))
             metrics |= scored.metrics | _test_scores(final)
     return Result(
-        metrics, epochs, final.coded.rounds, scored, final.coded.compressor, final.classifier
+        metrics,
+        epochs,
+        final.coded.rounds,
+        scored,
+        final.coded.compressor,
+        final.classifier,
+        kept_in_folds,
     )
 
 
@@ -190,6 +199,13 @@ def _out_of_fold_means(fits: Sequence[_Fit]) -> Metrics:
         name: float(np.average([fit.coded.validation_metrics[name] for fit in fits], weights=rows))
         for name in fits[0].coded.validation_metrics
     }
+
+
+def _kept_in_folds(final: _Fit, folds: Sequence[_Fit]) -> np.ndarray | None:
+    kept, *others = (fit.coded.compressor.kept_inputs() for fit in (final, *folds))
+    if kept is None:
+        return None
+    return np.sum([np.isin(kept, each) for each in others if each is not None], 0)
 
 
 def _test_scores(fit: _Fit) -> Metrics:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -24,6 +25,11 @@ class Compressor(nn.Sequential):
         for step in reversed(self):
             code = step.inverse(code)
         return code
+
+    def kept_inputs(self) -> np.ndarray | None:
+        """As `Step.kept_inputs`. None if it reads them all."""
+        steps: Any = self
+        return next((kept for step in steps if (kept := step.kept_inputs()) is not None), None)
 
 
 class Linear(Step):

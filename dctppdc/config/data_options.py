@@ -22,6 +22,7 @@ class DataSpec(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 
     source: _Text
+    kind: Kind | None = None
     fallback: _Text | None = None
     test: _Text | None = None
     test_share: float | None = Field(default=None, gt=0, le=0.5)
@@ -43,6 +44,10 @@ class DataSpec(BaseModel):
     channels: Literal["first", "last"] | None = None
     size: tuple[PositiveInt, PositiveInt] | None = None
     grey: bool | None = None
+    window: int | None = Field(default=None, ge=2)
+    length: int | None = Field(default=None, ge=2)
+    unequal: Literal["pad", "stretch"] | None = None
+    rate: float | None = Field(default=None, gt=0, allow_inf_nan=False)
 
     @model_validator(mode="before")
     @classmethod
@@ -76,7 +81,7 @@ class DataSpec(BaseModel):
 
 @dataclass(frozen=True, eq=False)
 class Arrays:
-    """Data in memory. `x` is (N, F), (N, H, W), (N, C, H, W), (N, H, W, C) or a data frame."""
+    """Data in memory. `x` is an array of rows, images or signals, a list of signals or a frame."""
 
     x: Any
     y: Any

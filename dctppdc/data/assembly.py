@@ -12,13 +12,23 @@ from dctppdc.data.chunk import Chunk, Reading
 from dctppdc.data.classes import index_classes
 from dctppdc.data.dataset import TRAIN
 from dctppdc.data.description import describe
-from dctppdc.data.rows import check_alike, holds_flat_rows, labelled, number_groups
+from dctppdc.data.rows import (
+    as_kind,
+    check_alike,
+    holds_flat_rows,
+    holds_signals,
+    labelled,
+    number_groups,
+)
 from dctppdc.data.schema import VERSION, Loaded, Schema
+from dctppdc.data.signals import decoders as signal_decoders
+from dctppdc.data.signals import recognition
 
 
 def assemble(chunks: list[Chunk], seed: int, folds: int | None, reading: Reading) -> Loaded:
     options = reading.options
-    chunks = sorted((chunk for chunk in chunks if len(chunk)), key=lambda chunk: chunk.split)
+    chunks = [as_kind(chunk, options.kind) for chunk in chunks if len(chunk)]
+    chunks.sort(key=lambda chunk: chunk.split)
     check_alike(chunks, options)
     first, schema = chunks[0], Schema(version=VERSION, shape=(), classes=[])
     if from_array := holds_flat_rows(first, options):
@@ -26,13 +36,19 @@ def assemble(chunks: list[Chunk], seed: int, folds: int | None, reading: Reading
 
         for chunk in chunks:
             chunk.table, chunk.array = as_table(chunk.array, chunk.origin), None
-    named_by_files = bool(first.images) and not options.labels
+    named_by_files = bool(first.images or first.rates) and not options.labels
+    signals = holds_signals(first, options)
     if first.table is not None:
+        from dctppdc.data.signals import columns, recordings
         from dctppdc.data.tables.roles import take_roles
 
+        if signals and columns.is_ucr(first) and first.labels is None and not options.label:
+            reading = replace(reading, options=options.model_copy(update={"label": "1"}))
         header, label = take_roles(chunks, reading)
         schema = schema.updated(header=header, label=label)
         named_by_files = first.labels == [first.file_class] * len(first)
+        if signals and first.array is None and recordings.is_recording(chunks, reading):
+            chunks, schema = recordings.cut(chunks, schema, reading)
     rows = labelled(chunks, reading)
     labels = rows.each(lambda chunk: chunk.labels or ())
     y, classes = index_classes(labels, schema.label, named_by_files, reading)
@@ -40,13 +56,22 @@ def assemble(chunks: list[Chunk], seed: int, folds: int | None, reading: Reading
     groups, given, table = number_groups(rows, reading), rows.given, None
     if first.images:
         decode = decoders.for_image_files(rows, reading)
+    elif first.signals:
+        decode = signal_decoders.for_signals(rows.each(lambda chunk: chunk.signals or ()), rows)
+    elif schema.signal:
+        decode = signal_decoders.for_signals(rows.array(), rows)
+    elif first.array is not None and signals:
+        decode = signal_decoders.for_arrays(rows.array(), rows, reading)
     elif first.array is not None:
         decode = decoders.for_arrays(rows.array(), rows)
     else:
         from dctppdc.data.tables.table import join
 
         table = join([c.table for c in rows.chunks if c.table is not None]).take(rows.index)
-        decode = decoders.for_table(table, rows, keep_all=from_array)
+        if signals:
+            decode = signal_decoders.for_table(table, rows)
+        else:
+            decode = decoders.for_table(table, rows, keep_all=from_array)
 
     # Identical rows show only once decoded, so a first decoding serves the split and nothing else.
     x, draft = decode(np.flatnonzero(given == TRAIN), schema, replace(reading, notes=[]))
@@ -62,6 +87,7 @@ def assemble(chunks: list[Chunk], seed: int, folds: int | None, reading: Reading
         if schema.kind == "table":
             schema = schema.with_fills(x[train])
             leaks.point_out_columns(x[train], y[train], schema.columns, reading)
+        recognition.suggest_kind(rows, schema, x, train, reading)
         if groups is None:
             leaks.suggest_group(rows, table, schema, x, y, train, reading)
     if schema.kind == "table":  # training holds the encoded rows as float32

@@ -29,15 +29,17 @@ Where = Callable[[int], str]  # names a row in messages
 
 @dataclass
 class Chunk:
-    """Consecutive raw rows of one input: an array, image files, or else the table's columns."""
+    """Consecutive raw rows of one input: an array, images, signals, or else a table's columns."""
 
     origin: str
     split: int = TRAIN
     array: np.ndarray | None = None
     images: list[str] | list[bytes] | None = None  # paths, or the files' content
+    signals: list[np.ndarray] | None = None  # each (channels, its own length)
+    rates: list[int] | None = None  # of the signals, if they are sound files
     table: Table | None = None
     typed: dict[str, pa.Array] | None = None  # new input's Arrow columns, where its file has types
-    names: list[str] | None = None  # of the image files
+    names: list[str] | None = None  # of the image or sound files
     labels: Sequence[object] | None = None
     groups: Sequence[object] | None = None
     label_column: str | None = None  # where the file itself says which it is
@@ -45,9 +47,12 @@ class Chunk:
     numbers: np.ndarray | None = None  # each row's number in its file, from 1
 
     def __len__(self) -> int:
-        return next(len(rows) for rows in (self.array, self.images, self.table) if rows is not None)
+        every = (self.array, self.images, self.signals, self.table)
+        return next(len(rows) for rows in every if rows is not None)
 
     def where(self, row: int) -> str:
+        if self.rates and self.names:
+            return f"{self.origin}/{self.names[row]}"
         return f"{self.origin}, row {row + 1 if self.numbers is None else self.numbers[row]}"
 
 
@@ -104,7 +109,8 @@ def check_size(size: int, origin: object) -> None:
     if size > limit:
         raise InputError(
             f"{origin} needs {size / 1e9:,.1f} GB once decoded, and the limit is {limit / 1e9:.1f} "
-            "GB, a quarter of this machine's memory; use fewer rows, or a smaller image `size`."
+            "GB, a quarter of this machine's memory; use fewer rows, a smaller image `size`, or "
+            "shorter signals."
         )
 
 

@@ -46,7 +46,7 @@ def for_image_files(rows: Rows, source_reading: Reading) -> Decoder:
         for sentence, count in changes.items():
             reading.note(sentence.format(counted(count, "image")))
         resize = bool(options.size) or any(sentence.startswith("Resized") for sentence in changes)
-        pixels = Pixels()
+        pixels, schema = Pixels(), schema.updated(dtype=x.dtype.name)
         if target.deep:
             options = options.model_copy(update={"channels": "first"})
             x, schema = for_arrays(x, rows)(train, schema, replace(reading, options=options))
@@ -76,7 +76,7 @@ def for_arrays(raw: np.ndarray, rows: Rows) -> Decoder:
                     "the training split; scale them alike."
                 )
         x = rescale(arrange(x, shape, pixels, options.source), pixels)
-        return x, schema.updated(kind="image", shape=shape, pixels=pixels)
+        return x, schema.updated(kind="image", shape=shape, pixels=pixels, dtype=raw.dtype.name)
 
     return decode
 
@@ -103,20 +103,14 @@ def for_table(table: Table, rows: Rows, keep_all: bool) -> Decoder:
             )
         if options.shape:  # an empty pixel is refused, and text is too
             columns = tuple(c.model_copy(update={"categories": (), "gap": False}) for c in columns)
-        schema = schema.updated(
-            shape=(sum(column.width for column in columns),),
-            columns=columns,
-            named=table.named,
-            delimiter=table.delimiter,
-            decimal=options.decimal,
-            sheet=options.sheet,
-        )
+        schema = schema.with_columns(columns, table, options)
+        schema = schema.updated(shape=(sum(column.width for column in columns),))
         features = match_columns(replace(table, named=True), reading.schema or schema, origin)
         x = read_columns(features, reading.schema or schema, rows.where, reading)
         if options.shape:
             return for_arrays(x, rows)(train, schema, reading)
         side = math.isqrt(len(names))
-        if side >= _LEAST_SIDE and side**2 == len(names) and not keep_all:
+        if side >= _LEAST_SIDE and side**2 == len(names) and not (keep_all or options.kind):
             reading.note(f"If the columns are pixels, set `shape: [{side}, {side}]`.")
         return x, schema
 

@@ -5,6 +5,7 @@ Pillow and pyarrow are imported for the input that needs them, so that a model s
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import starmap
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,9 @@ from dctppdc.data.chunk import Chunk, Reading, listed
 from dctppdc.data.images.pixels import encode_pixels
 from dctppdc.data.readers.arrays import in_memory
 from dctppdc.data.readers.sources import find_source
+from dctppdc.data.rows import as_kind
 from dctppdc.data.schema import Schema
+from dctppdc.data.signals import inputs as signal_inputs
 from dctppdc.errors import InputError
 
 
@@ -29,7 +32,7 @@ class Batch:
 
     @property
     def names(self) -> list[str] | None:
-        """The images' relative file names."""
+        """The images' or sounds' relative file names."""
         return self.chunk.names and self.chunk.names[self.start : self.start + len(self.x)]
 
     @property
@@ -48,21 +51,34 @@ class Batch:
 def encode(schema: Schema, data: object) -> np.ndarray:
     """An array, a data frame, an Arrow table or a dict of columns, in `Dataset`'s convention."""
     reading = Reading(DataSpec(source="The input"), schema, streaming=True)
-    return _encode(in_memory(data, "The input"), schema, reading)
+    chunk = in_memory(data, "The input")
+    if schema.signal:
+        rows = [x for x, _ in signal_inputs.encode([chunk], reading)]
+        return rows[0] if rows else np.empty((0, *schema.shape), np.float32)
+    return _encode(chunk, schema, reading)
 
 
 def stream(schema: Schema, path: str | Path) -> Iterator[Batch]:
-    """One row per input row. A source with splits gives train, validation, then test."""
+    """One row per input row, or per window of a recording. Splits come in their usual order."""
     options = DataSpec(source=str(path), sheet=schema.sheet)
     reading, empty = Reading(options, schema, streaming=True), True
-    for chunk in find_source(str(path), Path()).read(reading):
+    chunks = find_source(str(path), Path(), kind=schema.kind).read(reading)
+    for batch in _batches(chunks, schema, reading):
         empty = False
+        yield batch
+    if empty:
+        raise InputError(f"{path} has no rows; give one row or image per sample.")
+
+
+def _batches(chunks: Iterator[Chunk], schema: Schema, reading: Reading) -> Iterator[Batch]:
+    if schema.signal:
+        yield from starmap(Batch, signal_inputs.encode(chunks, reading))
+        return
+    for chunk in chunks:
         if chunk.images:
             yield from _stream_images(chunk, schema)
         else:
             yield Batch(_encode(chunk, schema, reading), chunk)
-    if empty:
-        raise InputError(f"{path} has no rows; give one row or image per sample.")
 
 
 def _stream_images(chunk: Chunk, schema: Schema) -> Iterator[Batch]:
@@ -76,6 +92,7 @@ def _stream_images(chunk: Chunk, schema: Schema) -> Iterator[Batch]:
 
 
 def _encode(chunk: Chunk, schema: Schema, reading: Reading) -> np.ndarray:
+    chunk = as_kind(chunk, schema.kind)
     array = chunk.array
     if array is not None and schema.pixels:
         return encode_pixels(array, schema, chunk)

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 _ID_WORDS = {"id", "uuid", "guid", "mrn"}
 _ID_NAMES = r"idx|row(id|number|num|no|names)?|indexlevel0|unnamed\d+"
-_SUBJECTS = ("patient", "subject", "participant", "speaker")
+SUBJECTS = ("patient", "subject", "participant", "speaker")
 _LEAST_GROUPS, _LEAST_GROUPS_PER_CLASS = 10, 4
 _LEAST_GROUP_SIZE = 1.5  # rows, on average
 _STANDARD_ERRORS = 3.5  # chance goes this far about once in 4,000 times
@@ -70,7 +70,7 @@ def _possible_groups(
         return
     is_text = (table.flags & (cells.TEXT | cells.OTHER) == cells.TEXT).all(0)
     for i, name in enumerate(table.names):
-        is_subject = name.lower() in _SUBJECTS and name not in keep
+        is_subject = name.lower() in SUBJECTS and name not in keep
         patterns: list[str | None] = []
         if is_text[i] and (is_subject or name not in features):
             patterns += GROUP_PATTERNS

@@ -1,8 +1,10 @@
 """A source to a split data set, by way of the cache."""
 
 import hashlib
+import re
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import chain, combinations
 from pathlib import Path
 
 from dctppdc.config.data_options import Arrays, DataSpec, Progress
@@ -15,6 +17,8 @@ from dctppdc.data.readers.download import UnavailableError
 from dctppdc.data.readers.sources import Source, find_source
 from dctppdc.data.schema import DataInfo, Loaded
 from dctppdc.errors import InputError
+
+_INFERRED = ("label", "size", "kind", "rate", "unequal", "window", "length")  # by `stated`
 
 
 def load(
@@ -56,12 +60,13 @@ def _load(
 ) -> Loaded:
     def other(option: str) -> Source | None:
         try:
-            return find_source(name, base) if (name := getattr(spec, option)) else None
+            name = getattr(spec, option)
+            return find_source(name, base, kind=spec.kind) if name else None
         except UnavailableError as error:  # no reason to fall back
             raise InputError(f"data.{option}: {error}") from None
 
     test, labels = other("test"), other("labels")
-    source = find_source(spec.source, base, labels.path if labels else None)
+    source = find_source(spec.source, base, labels.path if labels else None, spec.kind)
     identities = [source.identity(), test and test.identity()]
     if identities[0] == identities[1]:
         raise InputError(f"data.test: {spec.test} is the source itself; give other rows.")
@@ -75,16 +80,40 @@ def _load(
     loaded = _cached(spec, like, key)
     if loaded is None:
         reading = Reading(spec, progress=progress, like=like)
-        chunks = _read(source, test, labels, reading)
-        loaded = cache.store(key(spec, like), assemble(chunks, seed, folds, reading))
-    return replace(loaded, info=loaded.info.model_copy(update={"source": spec.source}))
+        try:
+            chunks = _read(source, test, labels, reading)
+            loaded = cache.store(key(spec, like), assemble(chunks, seed, folds, reading))
+        except InputError:
+            if not source.has_signals or spec.kind or (spec.label and not spec.labels):
+                raise
+            signals = spec.model_copy(update={"kind": "signal"})
+            return _load(signals, base, seed, folds, progress, like)
+    info = loaded.info.model_copy(update={"source": spec.source})
+    return replace(loaded, info=info if like else _with_other_files(info, spec, source))
+
+
+def _with_other_files(info: DataInfo, spec: DataSpec, source: Source) -> DataInfo:
+    """With what the files beside those that were read suggest. The cache's key lacks them."""
+    notes, found = [], {}
+    if source.has_signals and not spec.kind:
+        notes.append("Most of the files are signals. They are read with `kind: signal`.")
+        found["kind"] = "signal"
+    named = re.fullmatch(r"(.*)_TRAIN((?:\.\w+)*)", spec.source)
+    if named and source.path and info.schema_.signal and not (spec.test or spec.test_share):
+        test = named.expand(r"\1_TEST\2")
+        if source.path.with_name(Path(test).name).is_file():
+            notes.append(f"{Path(test).name} lies beside it. `test` makes it the test split.")
+            found["test"] = test
+    changes = {"notes": [*info.notes, *notes], "suggested": info.suggested | found}
+    return info.model_copy(update=changes)
 
 
 def _cached(
     spec: DataSpec, like: DataInfo | None, key: Callable[[DataSpec, DataInfo | None], str]
 ) -> Loaded | None:
-    """`init` writes down the label and size that it found, and its entry serves that spec too."""
-    for unstated in ((), ("label",), ("size",), ("label", "size")):
+    """`init` writes down what it inferred, and its entry serves that spec too."""
+    given = [name for name in _INFERRED if getattr(spec, name)]
+    for unstated in chain(*(combinations(given, count) for count in range(len(given) + 1))):
         options = spec.model_copy(update=dict.fromkeys(unstated))
         loaded = cache.fetch(key(options, None))
         if loaded is None or stated(options, loaded.info) != stated(spec, loaded.info):
@@ -116,10 +145,16 @@ def _read(
 
 
 def stated(spec: DataSpec, info: DataInfo) -> DataSpec:
-    """`spec` with the class column and the image size that were inferred."""
+    """`spec` with what was inferred of the class column, the images' size and the signals."""
     schema = info.schema_
-    size = schema.shape[1:] if schema.pixels and schema.pixels.resize else None
-    return spec.model_copy(update={"label": spec.label or schema.label, "size": spec.size or size})
+    found: dict[str, object] = {"label": schema.label}
+    if schema.pixels and schema.pixels.resize:
+        found["size"] = schema.shape[1:]
+    if signal := schema.signal:
+        found |= {"kind": "signal", "rate": signal.rate, "unequal": signal.unequal}
+        if signal.recording or (signal.unequal and not schema.columns):
+            found["window" if signal.recording else "length"] = schema.shape[1]
+    return spec.model_copy(update={k: v for k, v in found.items() if not getattr(spec, k)})
 
 
 def _code() -> bytes:

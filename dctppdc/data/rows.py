@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
 
-from dctppdc.config.data_options import DataSpec
+from dctppdc.config.data_options import DataSpec, Kind
 from dctppdc.data.chunk import Chunk, Reading, counted, listed
 from dctppdc.data.dataset import SPLITS, TEST, TRAIN
 from dctppdc.errors import InputError
@@ -15,6 +15,7 @@ from dctppdc.errors import InputError
 # These capture the first part of a name, and all but its last part.
 GROUP_PATTERNS = (r"^([^-_. ]+)[-_. ]", r"^(.+)[-_. ]")
 _COLUMN_OPTIONS = ("group", "ignore", "keep", "header", "skip_rows", "delimiter", "sheet")
+_SIGNAL_OPTIONS = ("window", "length", "unequal", "rate")
 
 T = TypeVar("T")
 
@@ -57,6 +58,8 @@ def check_alike(chunks: list[Chunk], options: DataSpec) -> None:
     """Refuses chunks of different kinds or shapes, and options that are for another kind."""
 
     def kind(chunk: Chunk) -> str:
+        if chunk.signals:
+            return "sound files" if chunk.rates else "signals"
         return "image files" if chunk.images else "tables" if chunk.array is None else "arrays"
 
     if not chunks:
@@ -71,20 +74,65 @@ def check_alike(chunks: list[Chunk], options: DataSpec) -> None:
                 f"{chunk.origin} has samples of shape {shapes[1]}, but {first.origin} of "
                 f"{shapes[0]}; make them alike."
             )
-    unused = ["shape", "channels"] if first.images else ["size", "grey"]
+    if first.images and options.kind not in (None, "image"):
+        raise InputError(f"{options.source} holds image files; remove `kind: {options.kind}`.")
+    unused = ["shape", "channels"] if first.images or first.signals else []
+    unused += [] if first.images else ["size", "grey"]
     if first.table is None and not holds_flat_rows(first, options):
         unused[:0] = _COLUMN_OPTIONS if options.labels else ("label", *_COLUMN_OPTIONS)
-    if given := [name for name in unused if getattr(options, name) not in (None, ())]:
+        unused.append("window")
+    elif first.array is None or options.window:
+        unused.append("length")
+    if given := _given(options, unused):
         raise InputError(
             f"{options.source} holds {kind(first)}, to which `{given[0]}` does not apply; "
             "remove it."
         )
+    _check_kind(first, options)
+
+
+def _given(options: DataSpec, names: Iterable[str]) -> list[str]:
+    return [name for name in names if getattr(options, name) not in (None, ())]
+
+
+def _check_kind(first: Chunk, options: DataSpec) -> None:
+    source, kind = options.source, options.kind
+    if not holds_signals(first, options) and (given := _given(options, _SIGNAL_OPTIONS)):
+        raise InputError(
+            f"{source}: `{given[0]}` is for signals; set `kind: signal`, or remove it."
+        )
+    if options.window and (given := _given(options, ("shape", "channels", "unequal"))):
+        raise InputError(f"{source}: `{given[0]}` does not apply to windows; remove it.")
+    if kind == "table" and options.shape:
+        raise InputError(f"{source}: a table's rows have no `shape`; remove it, or change `kind`.")
+    is_flat = not first.images and (first.array is None or first.array.ndim == 2)
+    if kind == "image" and is_flat and not options.shape:
+        raise InputError(f"{source} has flat rows; to read them as images, set `shape: [H, W]`.")
+
+
+def holds_signals(chunk: Chunk, options: DataSpec) -> bool:
+    return options.kind == "signal" or (bool(chunk.signals) and not options.kind)
+
+
+def as_kind(chunk: Chunk, kind: Kind | None) -> Chunk:
+    """Signals as an array where they are to be images, and any array flat for a table."""
+    if chunk.signals and kind in ("table", "image"):
+        if len({signal.shape for signal in chunk.signals}) > 1:
+            raise InputError(
+                f"{chunk.origin} holds signals of several lengths, which make no {kind} rows; "
+                "make them alike."
+            )
+        chunk = replace(chunk, array=np.stack(chunk.signals), signals=None, rates=None)
+    if kind == "table" and chunk.array is not None and chunk.array.ndim > 2:
+        return replace(chunk, array=chunk.array.reshape(len(chunk), -1))
+    return chunk
 
 
 def holds_flat_rows(chunk: Chunk, options: DataSpec) -> bool:
-    """Whether it is a bare array whose rows are features, not pixels."""
+    """Whether it is a bare array whose rows are read as a table's."""
     flat = chunk.array is not None and chunk.array.ndim == 2
-    return flat and chunk.table is None and not options.shape
+    is_signal = options.kind == "signal" and not (options.window or options.ignore or options.group)
+    return flat and chunk.table is None and not (options.shape or is_signal)
 
 
 def labelled(chunks: list[Chunk], reading: Reading) -> Rows:
@@ -93,8 +141,9 @@ def labelled(chunks: list[Chunk], reading: Reading) -> Rows:
     chunks = [c for c in chunks if any(label is not None for label in c.labels or ())]
     if not chunks or (options.test and has_test and chunks[-1].split != TEST):
         raise InputError(
-            f"{options.test if chunks else options.source} has no labels. Images need a folder "
-            "per class, tables a class column, and arrays their y; or name a file with `labels`."
+            f"{options.test if chunks else options.source} has no labels. Images and sounds "
+            "need a folder per class, tables a class column, and arrays their y; or name a "
+            "file with `labels`."
         )
     if chunks[0].split != TRAIN:
         raise InputError(f"{options.source} has no labelled training rows; add some.")

@@ -2,14 +2,17 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, model_validator
 
-from dctppdc.config.data_options import Kind
+from dctppdc.config.data_options import DataSpec, Kind
 from dctppdc.data.dataset import Samples
 from dctppdc.data.encoding import Encoding
+
+if TYPE_CHECKING:
+    from dctppdc.data.tables.table import Table
 
 # Fields that version 1 lacks default to what it did. `Schema.version` selects its other rules.
 VERSION = 2
@@ -62,14 +65,26 @@ class Pixels(_Stored):
         return peak if peak >= _LEAST_UNSCALED else 1.0
 
 
+class Signal(_Stored):
+    """How the training signals came."""
+
+    rate: float | None = None  # samples per second
+    unequal: Literal["pad", "stretch"] | None = None  # what another length gets; None refuses it
+    channels_last: bool = False  # in a flat row, the channels then take turns
+    sound: bool = False  # from sound files, whose samples run from -1 to 1
+    recording: bool = False  # a row is a window of a table whose columns are the channels
+
+
 class Schema(_Stored):
-    """Turns raw input into rows of `shape`, (C, H, W) or (F,), and class indices into names."""
+    """Turns raw input into rows of `shape`, and class indices into names."""
 
     version: int = 1
     kind: Kind = "table"
     shape: tuple[int, ...]
     classes: list[Label]
     pixels: Pixels | None = None
+    signal: Signal | None = None
+    dtype: str | None = None  # NumPy's name for the type of the raw images or signals
     columns: tuple[Column, ...] = ()
     # Every column of the training table in order, for input that can only be matched by position.
     header: tuple[str, ...] = ()
@@ -112,8 +127,19 @@ class Schema(_Stored):
         position: np.ndarray,
         fold: np.ndarray | None = None,
     ) -> Samples:
-        return Samples(
-            x, y, split, fold, units, position, len(self.classes), self.kind, self.encoding
+        classes, rate = len(self.classes), self.signal.rate if self.signal else None
+        return Samples(x, y, split, fold, units, position, classes, self.kind, self.encoding, rate)
+
+    def with_columns(
+        self, columns: tuple[Column, ...], table: "Table", options: DataSpec
+    ) -> "Schema":
+        """With these columns of the training table, and the way in which it was written."""
+        return self.updated(
+            columns=columns,
+            named=table.named,
+            delimiter=table.delimiter,
+            decimal=options.decimal,
+            sheet=options.sheet,
         )
 
     def with_fills(self, train: np.ndarray) -> "Schema":
@@ -148,6 +174,10 @@ class DataInfo(_Stored):
         if self.schema_.kind == "image":
             kind = {1: "grey", 3: "colour"}.get(shape[0], f"{shape[0]}-channel")
             what = f"{shape[1]}x{shape[2]} {kind} images"
+        elif signal := self.schema_.signal:
+            channels = f"{shape[0]:,} channels x " if shape[0] > 1 else ""
+            rate = f" at {signal.rate:,g} Hz" if signal.rate else ""
+            what = f"signals of {channels}{shape[1]:,} samples{rate}"
         parts = [f"{count:,} {split}" for split, count in self.rows.items() if count]
         if self.folds > 1:
             parts[0] = f"{self.rows['train']:,} rows in {self.folds} folds"

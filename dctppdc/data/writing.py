@@ -32,6 +32,8 @@ def write_decoded(schema: Schema, batches: Iterable[np.ndarray], out: Path) -> N
 
 def _raw(schema: Schema, x: np.ndarray) -> np.ndarray:
     x, pixels = np.asarray(x, np.float32), schema.pixels
+    if schema.signal and schema.signal.channels_last:
+        return np.ascontiguousarray(x.transpose(0, 2, 1))
     if pixels is None:
         return x
     x = np.clip(x * pixels.scale, pixels.low, pixels.high)
@@ -46,10 +48,13 @@ def _table(schema: Schema, x: np.ndarray) -> Any:
     from dctppdc.data.tables.columns import decode_columns
 
     width = int(np.prod(schema.shape))
+    if schema.signal and schema.signal.recording:
+        return decode_columns(x.transpose(0, 2, 1).reshape(-1, x.shape[1]), schema.columns)
     if schema.columns:
         return decode_columns(x.reshape(len(x), width), schema.columns)
     values = pa.FixedSizeListArray.from_arrays(x.ravel(), width)
-    return pa.table({"image": pa.fixed_shape_tensor(pa.float32(), x.shape[1:]).wrap_array(values)})
+    tensors = pa.fixed_shape_tensor(pa.float32(), x.shape[1:]).wrap_array(values)
+    return pa.table({schema.kind: tensors})
 
 
 def _parquet(schema: Schema, batches: Iterator[np.ndarray], path: Path) -> None:

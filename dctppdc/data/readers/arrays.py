@@ -101,9 +101,21 @@ def per_row(values: object, rows: int, origin: object, what: str = "labels") -> 
     return [None if gap else item for item, gap in zip(items, gaps, strict=True)]
 
 
+def _of_several_lengths(data: object) -> list[np.ndarray] | None:
+    if not isinstance(data, list | tuple) or not all(isinstance(x, np.ndarray) for x in data):
+        return None
+    if len({x.shape for x in data}) < 2 or not all(x.ndim in (1, 2) for x in data):
+        return None
+    if len({np.atleast_2d(x).shape[0] for x in data}) > 1:  # such as images of several sizes
+        return None
+    return [np.atleast_2d(x).astype(np.float32, casting="same_kind") for x in data]
+
+
 def in_memory(data: object, origin: str) -> Chunk:
-    """An array, a data frame, an Arrow table or a dict of columns."""
+    """An array, a data frame, an Arrow table, a dict of columns, or signals of several lengths."""
     with read_errors(origin, "give an array or a table with one row per sample"):
+        if signals := _of_several_lengths(data):
+            return Chunk(origin, signals=signals)
         if not (isinstance(data, Mapping) or hasattr(data, "columns")):
             array = np.asarray(data)
             if array.dtype.kind == "U":  # NumPy has written any numbers among text as text

@@ -5,6 +5,7 @@ The table readers load pyarrow, so they are imported only for tables.
 
 import difflib
 import hashlib
+import math
 import os
 import re
 from collections import defaultdict
@@ -15,12 +16,14 @@ from pathlib import Path
 
 import xxhash
 
+from dctppdc.config.data_options import Kind
 from dctppdc.data.cache import cache_folder
 from dctppdc.data.chunk import Chunk, Reading, check_size, counted, listed, read_errors
 from dctppdc.data.dataset import TEST, TRAIN, VALIDATION
 from dctppdc.data.readers.arrays import array_chunks, is_idx, per_row, read_array, read_npz
 from dctppdc.data.readers.builtin import BUNDLED, DOWNLOADS, bundled_file, read_bundled
 from dctppdc.data.readers.download import UnavailableError, download
+from dctppdc.data.signals.files import read_sounds, read_ts
 from dctppdc.errors import InputError
 
 _TEXT = (".csv", ".tsv", ".tab", ".txt", ".data", ".dat", ".arff", ".trn", ".tst")
@@ -32,6 +35,7 @@ _IMAGES = (
     ".tiff", ".webp", ".avif", ".jp2", ".j2k", ".jpx", ".pbm", ".pgm", ".ppm", ".pnm", ".pfm",
     ".tga", ".pcx", ".psd", ".qoi", ".sgi", ".dds", ".fits", ".heic", ".heif",
 )  # fmt: skip
+_SOUNDS, _SERIES = (".wav", ".wave", ".flac", ".ogg", ".aif", ".aiff"), (".ts", ".ts.gz")
 _SPLIT_WORDS = {"train": TRAIN, "training": TRAIN, "test": TEST, "testing": TEST, "t10k": TEST}
 _SPLIT_WORDS |= {"trn": TRAIN, "tst": TEST}
 _SPLIT_WORDS |= dict.fromkeys(("val", "valid", "validation", "dev"), VALIDATION)
@@ -46,9 +50,12 @@ class Source:
     identity: Callable[[], str]
     read: Callable[[Reading], Iterator[Chunk]]
     path: Path | None = None
+    has_signals: bool = False  # whether `kind: signal` would read other files than these
 
 
-def find_source(name: str, base: Path, labels: Path | None = None) -> Source:
+def find_source(
+    name: str, base: Path, labels: Path | None = None, kind: Kind | None = None
+) -> Source:
     """Looks beside `base`, then in $DCTPPDC_DATA, then among the built-in names.
 
     `labels` is a file that is no part of the source, even if it lies within.
@@ -57,7 +64,7 @@ def find_source(name: str, base: Path, labels: Path | None = None) -> Source:
     with read_errors(repr(name), "check the path"):
         for path in (folder.expanduser() / Path(name).expanduser() for folder in folders):
             if path.exists():
-                return _on_disk(path, labels)
+                return _on_disk(path, labels, kind)
     if name in BUNDLED:
         return Source(lambda: _digest(bundled_file(name)), lambda _: iter([read_bundled(name)]))
     if name in DOWNLOADS:
@@ -81,6 +88,8 @@ def _kind(name: str) -> str | None:
     name = name.lower()
     if name.endswith(_IMAGES):
         return "image"
+    if name.endswith((*_SOUNDS, *_SERIES)):
+        return "sound" if name.endswith(_SOUNDS) else "series"
     if name.endswith((*_TABLES, ".parquet", ".pq")):
         return "table"
     return "array" if name.endswith((".npz", ".npy")) or is_idx(name) else None
@@ -121,7 +130,8 @@ def _label_file(path: Path) -> Path | None:
     return None
 
 
-def _on_disk(path: Path, labels: Path | None) -> Source:
+def _on_disk(path: Path, labels: Path | None, kind: Kind | None) -> Source:
+    has_signals = False
     root, wanted, strays, empty = path.parent, [path.name] if path.is_file() else [], [], []
     if path.is_dir():
         root, by_kind, whole = path, defaultdict(list), path.resolve()
@@ -130,19 +140,28 @@ def _on_disk(path: Path, labels: Path | None) -> Source:
                 by_kind["folder" if name.endswith("/") else _kind(name)].append(name)
         strays, folders = by_kind.pop(None, []), by_kind.pop("folder", [])
         # The commonest kind of file is the data.
-        weight = {k: sum(not n.endswith(_UNSURE) for n in names) for k, names in by_kind.items()}
-        names = by_kind.pop(max(weight, key=weight.__getitem__)) if weight else []
+        weight: dict[str | None, float] = {
+            k: sum(not n.endswith(_UNSURE) for n in names) for k, names in by_kind.items()
+        }
+        if any(_split_named(name) == TRAIN for name in by_kind.get("series", ())):
+            weight["series"] = math.inf  # the archives put other formats beside these
+        ranked = sorted(weight, key=lambda each: -weight[each])
+        # Beside other data, files of signals are read only on request, so a spec keeps its reading.
+        if kind != "signal" and (others := [k for k in ranked if k not in ("sound", "series")]):
+            has_signals, ranked = ranked[0] != others[0], others
+        names = by_kind.pop(ranked[0]) if ranked else []
         wanted = [name for name in names if not name.endswith(_UNSURE)] or names
         strays = sorted({*strays, *names}.union(*by_kind.values()) - set(wanted))
         empty = sorted(set(folders) - {name[: name.rfind("/") + 1] for name in wanted})
     if not wanted:
         raise InputError(
             f"{path} holds no data in a known format; give images, CSV, TSV, parquet, xlsx, ARFF, "
-            "IDX, .npz or .npy files. Archives must be unpacked, and pickles are never read."
+            "IDX, .npz, .npy, .ts or WAV files. Archives must be unpacked, and pickles are never "
+            "read."
         )
 
     def identity() -> str:
-        if _kind(wanted[0]) == "image":
+        if _kind(wanted[0]) in ("image", "sound"):
             # Reading every photo would take as long as decoding; any write moves the change time.
             with read_errors(path):
                 stats = (os.stat(f"{root}/{name}") for name in wanted)  # noqa: PTH116
@@ -160,7 +179,7 @@ def _on_disk(path: Path, labels: Path | None) -> Source:
             reading.note(f"These folders hold no data, so they are no classes: {listed(empty)}.")
         return _read_files(root, wanted, reading)
 
-    return Source(identity, read, path.resolve())
+    return Source(identity, read, path.resolve(), has_signals)
 
 
 def _split_named(name: str) -> int | None:
@@ -199,7 +218,7 @@ def _arrange(names: list[str], reading: Reading) -> Iterator[tuple[int, list[str
 
 def _read_files(root: Path, names: list[str], reading: Reading) -> Iterator[Chunk]:
     kind, pairs = _kind(names[0]), {}
-    if kind != "image":
+    if kind not in ("image", "sound", "series"):
         pairs = {name: other for name in names if (other := _labels_beside(root / name, reading))}
         # torchvision keeps each file both packed and unpacked.
         spare = {
@@ -210,9 +229,12 @@ def _read_files(root: Path, names: list[str], reading: Reading) -> Iterator[Chun
             spare |= {root / n for n in names if re.search(_LABEL_ARRAY, n.rpartition("/")[2])}
         names = [name for name in names if root / name not in spare] or names
     for split, files, inner in _arrange(names, reading):
+        if kind in ("image", "sound") and any(name.count("/") > 1 for name in inner):
+            reading.note("The top folders are the classes; folders within them are pooled.")
+        if kind == "sound":
+            yield from read_sounds(root, files, _folder_classes(files, inner), split, reading)
+            continue
         if kind == "image":
-            if any(name.count("/") > 1 for name in inner):
-                reading.note("The top folders are the classes; folders within them are pooled.")
             yield Chunk(
                 str(root),
                 split,
@@ -259,6 +281,8 @@ def _read_file(path: Path, labels: Path | None, reading: Reading) -> Iterable[Ch
     chunks: Iterable[Chunk]
     if path.suffix.lower() == ".npz":
         return read_npz(path, reading)
+    if _kind(path.name) == "series":
+        return read_ts(path, reading)
     if _kind(path.name) == "array":
         chunks = array_chunks(str(path), read_array(path), reading)
         if labels and not reading.streaming:

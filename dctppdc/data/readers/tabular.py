@@ -7,7 +7,6 @@ Each library is imported for its own format, which keeps `sweep --check` quick.
 """
 
 import csv
-import gzip
 import zipfile
 from collections.abc import Iterator
 from functools import partial
@@ -17,11 +16,10 @@ from pathlib import Path
 from dctppdc.data.chunk import Chunk, Reading, check_size, listed
 from dctppdc.data.readers.layout import HEAD_ROWS, to_chunks
 from dctppdc.data.readers.parquet import read_parquet
+from dctppdc.data.readers.text import open_text
 from dctppdc.errors import InputError
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-_HEAD_BYTES = 1 << 20
 _SAMPLE_CHARACTERS = 1 << 14
 
 
@@ -32,10 +30,7 @@ def read_table(path: Path, reading: Reading, delimiters: str = ",;\t| ") -> Iter
     if path.suffix.lower() in _WORKBOOKS:
         yield from to_chunks(_sheet_rows(path, reading), str(path), None, reading)
         return
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
-    with opener(path, "rb") as binary:
-        encoding = _encoding(binary.read(_HEAD_BYTES), path)
-    with opener(path, "rt", encoding=encoding, newline="") as file:
+    with open_text(path) as file:
         if ".arff" in path.name.lower():
             import arff
 
@@ -51,20 +46,6 @@ def read_table(path: Path, reading: Reading, delimiters: str = ",;\t| ") -> Iter
         lines = map(str.strip, chain(head, file)) if delimiter == " " else chain(head, file)
         rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
         yield from to_chunks(rows, str(path), delimiter, reading)
-
-
-def _encoding(head: bytes, path: Path) -> str:
-    import charset_normalizer
-
-    if len(head) == _HEAD_BYTES and b"\0" not in head:  # end at a whole character
-        head = head[: head.rfind(b"\n") + 1] or head
-    best = charset_normalizer.from_bytes(head, threshold=10, cp_isolation=_ENCODINGS).best()
-    if best is None or "\0\0" in str(best):
-        raise InputError(
-            f"{path} is neither text nor data in a known format; save a table as CSV UTF-8. "
-            "Archives must be unpacked, and pickles are never read."
-        )
-    return "utf_8_sig" if best.encoding == "utf_8" else best.encoding
 
 
 def _delimiter(lines: list[str], candidates: str, reading: Reading) -> str:

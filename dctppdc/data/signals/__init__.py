@@ -1,0 +1,1 @@
+"""Rows of channels x time, from files, arrays, tables and long recordings."""

@@ -67,6 +67,13 @@ CLASSIFIER_SETTINGS = {
         by_goal={"model": [4, 8]},
         choices=(32, 8, 4, 2),
     ),
+    "augment": Setting(
+        bool,
+        "whether the classifier trains on slightly shifted, turned and scaled images",
+        default=False,
+        kinds=("image",),
+        choices=(False, True),
+    ),
     "batch_size": Setting(int, "the most rows in a step", training.BATCH_SIZE, low=1, high=65_536),
     "class_weight": Setting(
         str,
@@ -108,7 +115,7 @@ def is_linear(settings: Settings) -> bool:
 
 
 def applies(name: str, settings: Settings, kind: Kind) -> bool:
-    """Whether a trial with these `BRANCHING` settings, and these optional ones, has that setting."""
+    """Whether a trial with these `BRANCHING` and optional settings has that setting."""
     if name not in SETTINGS:
         return settings.get("model", "mlp") not in BUILT_IN_MODELS
     if kind not in SETTINGS[name].kinds or (name in _OF_HIDDEN_LAYERS and is_linear(settings)):
@@ -186,4 +193,6 @@ def label(settings: Settings) -> str:
     parts.append(classifier)
     if settings["weight_bits"] < 32:
         parts.append(f"w{settings['weight_bits']}")
+    if settings.get("augment"):
+        parts.append("augmented")
     return " ".join(filter(None, [settings["preprocessing"], *parts]))

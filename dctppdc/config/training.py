@@ -21,6 +21,7 @@ _DROPOUT_PER_DECADE, _MOST_DROPOUT = 0.1, 0.3  # of weights per row; none up to 
 _DECAY_PER_ROW, _MOST_DECAY, _SUGGESTED_DECAY_FACTORS = 1.5, 0.01, (0.1, 10)
 # The layers of a CNN or of a user's model are not known from its settings.
 _OTHER_RATE, _OTHER_DROPOUT, _OTHER_STEPS_FACTOR = 0.003, 0.2, 0.5
+_LEAST_COPIES, _EPOCHS_PER_COPY = 8, 4
 
 
 def _clip(value: float, low: float, high: float) -> float:
@@ -40,6 +41,11 @@ def mlp_weights(settings: Settings, features: float, classes: int) -> float:
 
 def _weights(settings: Settings, data: Profile) -> float:
     return mlp_weights(settings, expected_width(settings, data), data.classes)
+
+
+def augmented_copies(epochs: int) -> int:
+    """How many warped copies of the training images these epochs share out between them."""
+    return min(epochs, _LEAST_COPIES + epochs // _EPOCHS_PER_COPY)
 
 
 def epochs(settings: Settings, data: Profile) -> int:

@@ -21,7 +21,7 @@ now = time.thread_time
 class Stage:
     value: Any
     charges: Charges
-    size: int  # bytes
+    size: float  # bytes; infinite if it is not to be cached
 
 
 def stage_cache(max_bytes: int) -> LRUCache[str, Stage]:
@@ -60,7 +60,7 @@ class Stages:
             self.made[key] = stage
         return self._use(key, stage)
 
-    def local(self, key: str, compute: Callable[[], T], size: Callable[[T], int]) -> T:
+    def local(self, key: str, compute: Callable[[], T], size: Callable[[T], float]) -> T:
         """A stage that is quicker to compute again than to send."""
         key = self._prefix + key
         return self._use(key, self.cache.get(key) or self._compute(key, compute, size))
@@ -71,6 +71,10 @@ class Stages:
             while self.cache and self.cache.currsize + size > self.cache.maxsize:
                 self.cache.popitem()
 
+    def clock(self) -> float:
+        """Seconds that stand still while a stage is computed or time is `uncharged`."""
+        return now() - self._uncharged
+
     @contextmanager
     def uncharged(self) -> Iterator[None]:
         """Leave this time out of the stage being computed."""
@@ -78,12 +82,12 @@ class Stages:
         yield
         self._uncharged = before + now() - start
 
-    def _compute(self, key: str, compute: Callable[[], T], size: Callable[[T], int]) -> Stage:
+    def _compute(self, key: str, compute: Callable[[], T], size: Callable[[T], float]) -> Stage:
         outer, self.charges = self.charges, {}
         with self.uncharged():
-            start = now() - self._uncharged
+            start = self.clock()
             value = compute()
-            own = {key: now() - self._uncharged - start}
+            own = {key: self.clock() - start}
         inner, self.charges = self.charges, outer
         return Stage(value, inner | own, size(value))
 

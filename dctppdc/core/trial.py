@@ -13,6 +13,7 @@ from dctppdc.config.metrics import projected
 from dctppdc.config.preprocessings import PREPROCESSINGS
 from dctppdc.config.settings import compressor_settings, identity
 from dctppdc.core import scores
+from dctppdc.core.augmentation import Augmented
 from dctppdc.core.compress.contract import Compressor
 from dctppdc.core.compress.fitting import Coded, compress, picture
 from dctppdc.core.program.lowering import Source, lower
@@ -45,11 +46,8 @@ class _Fit:
     data: Dataset
     coded: Coded
     classifier: Classifier
+    examples: Examples
     setup_seconds: float
-
-    @property
-    def examples(self) -> Examples:
-        return Examples(self.coded.train, as_tensor(self.data.train.y), self.classifier.scale)
 
 
 @contextmanager
@@ -84,19 +82,11 @@ def run_trial(
     with seeded(classifier_seed):
         final = _prepare(settings, data, seed, stages)
         costs = lower(Source.of(data), final.coded.compressor, final.classifier).costs
-        metrics = (
-            final.coded.metrics
-            | costs
-            | {
-                "parameters": sum(weight.numel() for weight in final.classifier.parameters()),
-                "preprocess_seconds": sum(stages.charges.values()),
-                "train_seconds": final.setup_seconds,
-            }
-        )
+        metrics = final.coded.metrics | costs | _times(stages, final.setup_seconds)
+        metrics["parameters"] = sum(weight.numel() for weight in final.classifier.parameters())
         epochs, stopped = [], False
-        for epoch in _train([final], classifier_seed):
-            metrics["train_seconds"] += epoch["seconds"]
-            metrics["total_seconds"] = metrics["preprocess_seconds"] + metrics["train_seconds"]
+        for epoch in _train([final], classifier_seed, stages.clock):
+            metrics |= _times(stages, metrics["train_seconds"] + epoch["seconds"])
             epochs.append(epoch)
             if not data.folds:
                 metrics |= (found := _accuracies([final]))
@@ -124,6 +114,15 @@ def run_trial(
         final.classifier,
         kept_in_folds,
     )
+
+
+def _times(stages: Stages, train_seconds: float) -> Metrics:
+    preprocess_seconds = sum(stages.charges.values())
+    return {
+        "preprocess_seconds": preprocess_seconds,
+        "train_seconds": train_seconds,
+        "total_seconds": preprocess_seconds + train_seconds,
+    }
 
 
 def _cross_validate(
@@ -167,19 +166,24 @@ def _prepare(settings: Settings, data: Dataset, seed: int, stages: Stages) -> _F
     classifier = Classifier(
         scale, picture(settings, data.kind, data.shape), data.n_classes, settings
     )
-    return _Fit(data, coded, classifier, scale_seconds + now() - start)
+    augmented = None
+    if settings.get("augment"):
+        images, epochs = as_tensor(data.train.x), settings["epochs"]
+        augmented = Augmented(images, coded.compressor, scale, epochs, seed, stages, key)
+    examples = Examples(coded.train, as_tensor(data.train.y), scale, augmented)
+    return _Fit(data, coded, classifier, examples, scale_seconds + now() - start)
 
 
-def _train(fits: Sequence[_Fit], seed: int) -> Iterator[Metrics]:
+def _train(fits: Sequence[_Fit], seed: int, clock: Callable[[], float] = now) -> Iterator[Metrics]:
     """Yields each checkpoint's epoch, training loss, and seconds since the one before."""
     classifiers, generator = [fit.classifier for fit in fits], torch.Generator().manual_seed(seed)
     losses = fit_together(classifiers, [fit.examples for fit in fits], generator)
-    start = now()
+    start = clock()
     for epoch, loss in zip(checkpoints(classifiers[0].settings["epochs"]), losses, strict=True):
         if not math.isfinite(loss):
             raise FloatingPointError(f"training diverged: the loss is {loss} in epoch {epoch}")
-        yield {"epoch": epoch, "loss": loss, "seconds": now() - start}
-        start = now()
+        yield {"epoch": epoch, "loss": loss, "seconds": clock() - start}
+        start = clock()
 
 
 def _validated(fits: Sequence[_Fit]) -> tuple[np.ndarray, np.ndarray]:

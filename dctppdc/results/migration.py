@@ -14,6 +14,7 @@ _UNSTATED = {
     "ppdc_classifier_epoch": "best",
     "hidden_layers": 1,
     "weight_bits": 32,
+    "augment": False,
     "class_weight": "none",
     "weight_decay": 0.0,
 }

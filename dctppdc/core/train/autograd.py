@@ -56,10 +56,10 @@ def train(
     sgd: bool = False,
 ) -> Iterator[float]:
     """Yields the mean loss at each of the `checkpoints`."""
-    x, y, weighting = examples.x, examples.y, row_weights(examples.y, settings)
+    y, weighting = examples.y, row_weights(examples.y, settings)
     # An epoch has as many steps as in `fast.py`, but they share the rows evenly: batch
     # normalisation fails on a lone last row.
-    batches = math.ceil(len(x) / settings["batch_size"])
+    batches = math.ceil(len(y) / settings["batch_size"])
     weights: list[Tensor] = [weight for weight in network.parameters() if weight.requires_grad]
     rounding = weight_rounding.StraightThrough(network, settings.get("weight_bits", 32))
     steps = settings["epochs"] * batches
@@ -67,7 +67,7 @@ def train(
     pauses = checkpoints(settings["epochs"])
     for epoch in range(1, settings["epochs"] + 1):
         network.train()
-        total = 0.0
+        x, total = examples.rows(epoch), 0.0
         for rows in torch.randperm(len(x), generator=generator).tensor_split(batches):
             scores = network(examples.scale(to_float(x.index_select(0, rows))))
             if weighting is None:

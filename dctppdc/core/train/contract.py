@@ -1,6 +1,7 @@
 """What both trainers are given, and the plan of an epoch that they share."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from torch import Tensor
@@ -14,11 +15,19 @@ _EVERY_EPOCH_UP_TO, _CHECKPOINTS = 20, 10
 
 @dataclass(frozen=True)
 class Examples:
-    """A network trains on `scale(x)`. `x` is (N, features), uint8 or float."""
+    """A network trains on `scale(x)`. `x` is (N, features), uint8 or float.
+
+    `augmented` gives the rows that stand for `x` in an epoch, counted from 1.
+    """
 
     x: Tensor
     y: Tensor
     scale: Scale
+    augmented: Callable[[int], Tensor] | None = None
+
+    def rows(self, epoch: int) -> Tensor:
+        """They are valid until the next epoch's are taken."""
+        return self.augmented(epoch) if self.augmented else self.x
 
 
 def checkpoints(epochs: int) -> list[int]:

@@ -26,19 +26,28 @@ class _Rows:
     def __init__(self, parts: Sequence[Examples], settings: Settings) -> None:
         self.networks, self.count = len(parts), max(len(part.y) for part in parts)
         self.total = sum(len(part.y) for part in parts)
-        weights = [row_weights(part.y, settings) for part in parts]
-        if len(parts) == 1 and parts[0].scale.fences is None:
+        self.parts, weights = parts, [row_weights(part.y, settings) for part in parts]
+        self.scaled = len(parts) > 1 or parts[0].scale.fences is not None
+        if not self.scaled:
             self.x, self.y, self.weights = parts[0].x.flatten(1), parts[0].y, weights[0]
             self.scale_into = parts[0].scale.into
             return
-        x = torch.zeros(len(parts), self.count, max(part.x[0].numel() for part in parts))
-        y, padded = torch.zeros(x.shape[:2], dtype=torch.long), torch.zeros(x.shape[:2])
+        shape = (len(parts), self.count)
+        y, padded = torch.zeros(shape, dtype=torch.long), torch.zeros(shape)
         for i, (part, weight) in enumerate(zip(parts, weights, strict=True)):
-            rows, scaled = len(part.y), part.scale(to_float(part.x))
-            x[i, :rows, : scaled.shape[1]], y[i, :rows] = scaled, part.y
-            padded[i, :rows] = 1 if weight is None else weight
-        self.x, self.y, self.weights = x.flatten(0, 1), y.flatten(), padded.flatten()
+            y[i, : len(part.y)] = part.y
+            padded[i, : len(part.y)] = 1 if weight is None else weight
+        self.x = torch.zeros(y.numel(), max(part.x[0].numel() for part in parts))
+        self.y, self.weights = y.flatten(), padded.flatten()
         self.scale_into = lambda x, out: out.copy_(x)  # type: ignore[assignment]
+
+    def begin(self, epoch: int) -> None:
+        if not self.scaled:
+            self.x = self.parts[0].rows(epoch).flatten(1)
+        elif epoch == 1 or self.parts[0].augmented:
+            for part, place in zip(self.parts, self.x.split(self.count), strict=True):
+                scaled = part.scale(to_float(part.rows(epoch)))
+                place[: len(scaled), : scaled.shape[1]] = scaled
 
     def indices(self, order: Tensor, steps: int) -> Tensor:
         """Where these places of the order lie in the table, flat from (steps, networks, B)."""
@@ -105,6 +114,7 @@ def train(
     left = settings["epochs"] * epoch_steps
     rate, pauses = settings["learning_rate"] / left, set(checkpoints(settings["epochs"]))
     for epoch in range(1, settings["epochs"] + 1):
+        rows.begin(epoch)
         order = torch.randperm(rows.count, generator=generator)
         windows = torch.randint(MASKS, (epoch_steps * hidden_layers,), generator=generator)
         offsets, loss = iter((_MASK_STRIDE * windows).tolist()), 0.0

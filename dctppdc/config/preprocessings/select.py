@@ -1,5 +1,86 @@
 """A choice among the original inputs."""
 
-from dctppdc.config.declarations import Preprocessing
+import math
+from dataclasses import dataclass
 
-ENTRIES: dict[str, Preprocessing] = {}
+from dctppdc.config.declarations import FLOPS, Goal, Preprocessing, Profile, Settings
+from dctppdc.config.preprocessings.common import BITS, CODE_WIDTH, pass_seconds
+
+PRUNE_ONE_IN = 8  # of the inputs that are left, in each round
+_SAMPLE_VALUES = 1 << 24
+_VALUES_PER_ROW, _VALUES = 4, (512, 2048)
+_UNITS_PER_ROOT_ROW, _UNITS = 2, (32, 128)
+_STEPS_PER_ROOT_ROW, _STEPS = 8, (150, 800)
+_STEP_SECONDS, _STEP_PRODUCTS, _PASSES = 6e-5, 1000, 6  # fitted to measured rankings
+
+
+@dataclass(frozen=True)
+class RankingPlan:
+    """The size of the network that is pruned. Few rows are ranked better by a small one."""
+
+    rows: int
+    values: int  # wider rows are screened down to this many first
+    units: int
+    steps: int  # before the first round; each later one takes a quarter as many
+
+    @classmethod
+    def of(cls, rows: int, values: int) -> "RankingPlan":
+        def within(bounds: tuple[int, int], wanted: float) -> int:
+            return min(max(round(wanted), bounds[0]), bounds[1])
+
+        values = min(values, within(_VALUES, _VALUES_PER_ROW * rows))
+        rows = min(rows, _SAMPLE_VALUES // max(values, _VALUES[0]))
+        units = within(_UNITS, _UNITS_PER_ROOT_ROW * math.sqrt(rows))
+        return cls(rows, values, units, within(_STEPS, _STEPS_PER_ROOT_ROW * math.sqrt(rows)))
+
+
+def choosable(data: Profile) -> int:
+    """How many columns, pixels or samples there are."""
+    return math.prod(data.axes) if data.kind == "image" else data.original_inputs
+
+
+def _most_values(settings: Settings, data: Profile) -> int:
+    if data.widths:
+        return sum(sorted(data.widths)[-settings["code_width"] :])
+    return round(_usual_values(settings, data))
+
+
+def _usual_values(settings: Settings, data: Profile) -> float:
+    return data.inputs * min(1, settings["code_width"] / choosable(data))
+
+
+def _seconds(settings: Settings, data: Profile) -> float:
+    plan = RankingPlan.of(data.rows, data.inputs)
+    rounds = PRUNE_ONE_IN * math.log1p(min(choosable(data), plan.values) / PRUNE_ONE_IN)
+    weights = plan.units * (plan.values * (4 + PRUNE_ONE_IN) + plan.units * rounds)
+    training = plan.steps / 4 * (rounds * _STEP_SECONDS + weights * _STEP_PRODUCTS / FLOPS)
+    return _PASSES * pass_seconds(settings, data) + training
+
+
+def _values_held(settings: Settings, data: Profile) -> float:
+    plan = RankingPlan.of(data.rows, data.inputs)
+    ranking = plan.values * (3 * plan.rows + 8 * plan.values)
+    scaled = 0 if data.kind == "image" else data.rows * data.inputs
+    return max(ranking, scaled) + 2 * data.rows * _most_values(settings, data)
+
+
+def _goals(data: Profile) -> tuple[Goal, ...]:
+    """On images and signals, a transform gets more out of each value."""
+    return ("inputs", "model", "bytes") if data.kind == "table" else ("inputs",)
+
+
+ENTRIES = {
+    "select": Preprocessing(
+        steps=("select:fit",),
+        settings=CODE_WIDTH | BITS,
+        width=_most_values,
+        expected_width=_usual_values,
+        seconds=_seconds,
+        memory=_values_held,
+        stages=lambda settings, data: {"ranking": ()},
+        useful_limits=lambda data: {"code_width": choosable(data)},
+        table_scaling=None,
+        suggested_for=("image", "table", "signal"),
+        goals=_goals,
+    )
+}

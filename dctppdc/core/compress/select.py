@@ -1,0 +1,67 @@
+"""Keeping the most useful of the original inputs, as they are."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from dctppdc.config.declarations import Shape
+from dctppdc.config.preprocessings.select import choosable
+from dctppdc.core.compress import ranking
+from dctppdc.core.compress.contract import Fitted, Job
+from dctppdc.core.program.operations import Operation, Take
+from dctppdc.core.rows import as_tensor, moments
+from dctppdc.core.steps import Step, fit_column_scale, fit_common_scale
+
+
+class Select(Step):
+    """The `values` of flat rows. Each of the others comes back as its `mean`."""
+
+    values: Tensor  # in ascending order
+    mean: Tensor
+    inputs: Tensor
+
+    def __init__(self, values: Tensor, mean: Tensor, inputs: Tensor) -> None:
+        super().__init__()
+        self.values, self.mean, self.inputs = map(nn.Buffer, (values, mean, inputs))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x.flatten(1).index_select(1, self.values)
+
+    def inverse(self, code: Tensor) -> Tensor:
+        return self.mean.repeat(len(code), 1).index_copy_(1, self.values, code)
+
+    def lower(self, shape: Shape) -> list[Operation]:
+        return [Take(self.values.numpy())]
+
+    def kept_inputs(self) -> np.ndarray:
+        return self.inputs.numpy()
+
+
+def fit(job: Job) -> Fitted:
+    """A column counts once with all its values, and a pixel with all its colours."""
+    data, x = job.data, job.x.flatten(1)
+    owner = _sources(job) % choosable(data)
+
+    def rank() -> Tensor:
+        scale = fit_common_scale(x) if data.kind == "image" else fit_column_scale(x, robust=True)
+        return ranking.rank(x, job.y, scale, owner, job.seed)
+
+    return _keep_best(job, owner, rank)
+
+
+def _sources(job: Job) -> Tensor:
+    """The position in an input row of each value's column, pixel value or sample."""
+    positions = torch.arange(job.data.original_inputs)
+    return positions.repeat_interleave(torch.tensor(job.data.widths or 1))
+
+
+def _keep_best(job: Job, owner: Tensor, rank: Callable[[], Tensor]) -> Fitted:
+    found = job.stages.shared(
+        job.keys["ranking"], lambda: {"order": rank().numpy(), "mean": moments(job.x)[0].numpy()}
+    )
+    places = as_tensor(found["order"]).argsort()[owner]
+    values = (places < job.settings["code_width"]).nonzero()[:, 0]
+    inputs = _sources(job)[values[places[values].argsort(stable=True)]].unique_consecutive()
+    return Fitted(Select(values, as_tensor(found["mean"]).clone(), inputs))

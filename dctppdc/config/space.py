@@ -35,23 +35,30 @@ class Space:
         self.domains = {name: domains.parse(name, each) for name, each in written.items()}
         self.domains["hidden_layers"] = tuple(self.listed("hidden_layers"))
         self._wanted = self.listed("preprocessing")
-        self.branches = list(self._branches())
+        self.branches = list(self._branches(dict.fromkeys(spec.space)))
         self.preprocessings = list(dict.fromkeys(b["preprocessing"][0] for b in self.branches))
         self.domains["preprocessing"] = tuple(self.preprocessings)
         used = {name for branch in self.branches for name in branch}
         self.domains = {name: domain for name, domain in self.domains.items() if name in used}
-        self.written = {name: written[name] for name in self.domains}
+        # Once written out, an optional setting's default would count as given.
+        unsaid = {n for each in PREPROCESSINGS.values() for n in each.optional} - set(spec.space)
+        self.written = {name: written[name] for name in self.domains if name not in unsaid}
         self.size = sum(math.prod(map(domains.count, b.values())) for b in self.branches)
 
-    def _branches(self) -> Iterator[Branch]:
+    def _branches(self, given: Settings) -> Iterator[Branch]:
         for values in itertools.product(*map(self.listed, BRANCHING)):
             chosen = dict(zip(BRANCHING, values, strict=True))
             method = PREPROCESSINGS[chosen["preprocessing"]]
             if chosen["model"] == "cnn" and not (self.data.kind == "image" and method.picture):
                 continue
-            branch = {n: d for n, d in self.domains.items() if applies(n, chosen, self.data.kind)}
+            branch = {
+                n: d for n, d in self.domains.items() if applies(n, given | chosen, self.data.kind)
+            }
             for name, most in method.useful_limits(self.data).items():
-                if isinstance(domain := branch[name], Range) and domain.low <= most < domain.high:
+                if (
+                    isinstance(domain := branch.get(name), Range)
+                    and domain.low <= most < domain.high
+                ):
                     branch[name] = domains.up_to(domain, most)
             yield branch | {name: (value,) for name, value in chosen.items()}
 

@@ -88,7 +88,7 @@ def test_subspace_iteration_finds_what_the_exact_decomposition_does():
     x = as_tensor(loaded("mnist-5k").samples.dataset().train.x).flatten(1)
     mean, _ = moments(x)
     centred = to_float(x) - mean
-    exact, found = pca.exact(x, mean)[:, :32], pca.leading(x, mean, 32, passes=5, seed=0)
+    exact, found = pca.exact(x, mean)[:, :32], pca.leading([x] * 5, mean, 32, seed=0)
     assert (centred @ found).square().sum() / (centred @ exact).square().sum() > 0.999
 
 

@@ -1,18 +1,24 @@
 """Principal components."""
 
+import bisect
 import math
+from typing import NamedTuple
 
 from dctppdc.config.declarations import FLOPS, Preprocessing, Profile, Setting, Settings
 from dctppdc.config.preprocessings.common import (
     BITS,
+    CODE_WIDTH,
     TRUNCATION,
     code_values,
     pass_seconds,
     truncated_width,
 )
 
-_EXACT_PCA_INPUTS = 4096  # past this, the covariance matrix is too large to decompose
-_LEAST_PCA_DIRECTIONS = 128
+SAMPLE_ROWS, SAMPLE_PASSES = 8192, 3  # subspace iteration starts on a sample of the rows
+OVERSAMPLING = 16  # extra directions, which make it converge sooner
+_LARGEST_MATRIX = 4096  # past this side, a matrix is too large to decompose
+_LEAST_DIRECTIONS = 16
+_TRIFLING_FLOPS, _EXACT_PREMIUM = 1e10, 2  # what an exact solver may cost more than iteration
 _WHITENING = {
     "whitening": Setting(
         float,
@@ -26,38 +32,66 @@ _WHITENING = {
 }
 
 
-def pca_directions(settings: Settings, data: Profile) -> int:
-    """Sizes share a decomposition by rounding up, so a result never depends on which ran first."""
-    if data.inputs <= _EXACT_PCA_INPUTS:
-        return data.inputs
-    power_of_two = 1 << (truncated_width(settings, data) - 1).bit_length()
-    return min(max(_LEAST_PCA_DIRECTIONS, power_of_two), data.inputs)
+def width(settings: Settings, data: Profile) -> int:
+    return settings.get("code_width") or truncated_width(settings, data)
 
 
-def _pca_seconds(settings: Settings, data: Profile) -> float:
-    directions, width = pca_directions(settings, data), truncated_width(settings, data)
-    products = data.inputs * data.rows * (directions + 2 * width)
-    decomposition = 8 * data.inputs * directions**2
-    return pass_seconds(settings, data) + (products + decomposition) / FLOPS
+class Solver(NamedTuple):
+    name: str  # covariance, gram or iteration
+    directions: int
+    flops: float
 
 
-def _pca_limits(data: Profile) -> dict[str, int]:
+def solver(settings: Settings, data: Profile) -> Solver:
+    """The cheapest way to this trial's components, which is what the trial is charged.
+
+    Widths share a decomposition by rounding up, so a result never depends on which ran first.
+    """
+    rows, inputs = data.rows, data.inputs
+    count = min(max(_LEAST_DIRECTIONS, 1 << (width(settings, data) - 1).bit_length()), inputs)
+    side = min(rows, inputs)
+    flops = rows * inputs * side + 8 * side**3
+    exact = Solver("covariance", inputs, flops)
+    if rows < inputs and flops + 8 * inputs**3 > _TRIFLING_FLOPS:
+        exact = Solver("gram", count, flops + inputs * count * (2 * rows + 4 * count))
+    visits, columns = rows + SAMPLE_PASSES * min(rows, SAMPLE_ROWS), count + OVERSAMPLING
+    iteration = Solver("iteration", count, 4 * inputs * columns * (visits + 8 * columns))
+    affordable = exact.flops <= max(_TRIFLING_FLOPS, _EXACT_PREMIUM * iteration.flops)
+    return exact if affordable and side <= _LARGEST_MATRIX else iteration
+
+
+def _seconds(settings: Settings, data: Profile) -> float:
+    encoding = 2 * data.rows * data.inputs * width(settings, data)
+    return 2 * pass_seconds(settings, data) + (solver(settings, data).flops + encoding) / FLOPS
+
+
+def _memory(settings: Settings, data: Profile) -> float:
+    chosen = solver(settings, data)
+    centred = data.rows * data.inputs if chosen.name == "gram" else 0
+    codes = code_values(settings, data) * width(settings, data) / truncated_width(settings, data)
+    scaled = data.rows * data.inputs if data.kind == "table" else 0
+    return codes + scaled + centred + 5 * data.inputs * chosen.directions
+
+
+def _limits(data: Profile) -> dict[str, int]:
     """Centred rows have one direction fewer than their number, and a fold has fewer rows."""
     rows = data.rows - math.ceil(data.rows / data.folds) if data.folds > 1 else data.rows
-    per_channel = (rows - 1) // data.channels
-    side = math.isqrt(per_channel) if data.kind == "image" else per_channel
-    return {"truncation": max(1, side)}
+    most = max(1, rows - 1)
+    sides = range(1, min(data.shape[-2:]) + 1)
+    side = bisect.bisect(sides, most, key=lambda d: truncated_width({"truncation": d}, data))
+    return {"truncation": max(1, side), "code_width": most}
 
 
 _PCA = Preprocessing(
     steps=("pca:fit",),
-    settings=TRUNCATION | _WHITENING | BITS,
-    width=truncated_width,
-    seconds=_pca_seconds,
-    memory=lambda s, data: code_values(s, data) + 5 * data.inputs * pca_directions(s, data),
-    stages=lambda s, data: {"pca": (s.get("scaling"), pca_directions(s, data))},
-    useful_limits=_pca_limits,
-    default_for=("image", "table", "signal"),
+    settings=TRUNCATION | CODE_WIDTH | _WHITENING | BITS,
+    optional={"code_width": ("truncation",)},
+    width=width,
+    seconds=_seconds,
+    memory=_memory,
+    stages=lambda s, data: {"pca": (s.get("scaling"), solver(s, data).directions)},
+    useful_limits=_limits,
+    default_for=("image", "table"),
 )
 
 ENTRIES = {"pca": _PCA}

@@ -1,22 +1,36 @@
 """The pruned autoencoder, on the inputs or on their truncated DCT."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
 from dctppdc.config.declarations import FLOPS, Preprocessing, Profile, Setting, Settings
 from dctppdc.config.preprocessings.common import (
     BITS,
+    CODE_WIDTH,
     TRUNCATION,
     code_values,
     pass_seconds,
     truncated_width,
 )
 
-PPDC_MOST_INPUTS = 100  # the `fast` recipe projects wider rows on this many directions
+_MOST_INPUTS = 100
 PPDC_EPOCH_ROWS = 10_000  # the most that one of its epochs draws
 # Fitted to measured trials.
 _FAST_EPOCH_SECONDS, _PAPER_ROW_SECONDS = 0.4, 1e-5
 _WIDTH_EXPONENT = 1.2  # the width is about the inputs to the power of this times the threshold
+
+
+def _perceptual(settings: Settings, data: Profile) -> str:
+    if settings["ppdc_recipe"] == "paper":
+        return "mse"
+    return "labels" if "code_width" in settings else "kl"
+
+
+def most_inputs(settings: Settings) -> int:
+    """The `fast` recipe projects wider rows on this many principal directions."""
+    return _MOST_INPUTS * math.ceil(settings.get("code_width", 1) / _MOST_INPUTS)
+
 
 _PPDC_SETTINGS = {
     "ppdc_epochs": Setting(
@@ -32,12 +46,13 @@ _PPDC_SETTINGS = {
         high=1,
         label="cos={:.2g}".format,
     ),
+    **CODE_WIDTH,
     "ppdc_recipe": Setting(str, "how PPDC is trained", "fast", choices=("fast", "paper")),
     "perceptual": Setting(
         str,
-        "PPDC's perceptual term",
-        derive=lambda settings, data: "mse" if settings["ppdc_recipe"] == "paper" else "kl",
-        choices=("kl", "mse", "features", "none"),
+        "PPDC's perceptual term; `labels` prunes by `kl`, then trains the code with a classifier",
+        derive=_perceptual,
+        choices=("kl", "mse", "features", "none", "labels"),
     ),
     "ppdc_classifier_epoch": Setting(
         str,
@@ -50,8 +65,14 @@ _PPDC_SETTINGS = {
 }
 
 
+def most_width(settings: Settings, data: Profile) -> int:
+    return min(truncated_width(settings, data), settings.get("code_width", data.inputs))
+
+
 def _ppdc_width(settings: Settings, data: Profile) -> float:
-    inputs = min(truncated_width(settings, data), PPDC_MOST_INPUTS)
+    if "code_width" in settings:
+        return most_width(settings, data)
+    inputs = min(truncated_width(settings, data), _MOST_INPUTS)
     return inputs ** min(1, _WIDTH_EXPONENT * settings["cosine_threshold"])
 
 
@@ -76,15 +97,16 @@ def _ppdc_values(settings: Settings, data: Profile) -> float:
 
 def _ppdc_stages(settings: Settings, data: Profile) -> dict[str, Any]:
     shaping = ("preprocessing", "scaling", "truncation", "ppdc_recipe", "ppdc_classifier_epoch")
-    inputs = tuple(map(settings.get, shaping))
-    training = tuple(settings[name] for name in _PPDC_SETTINGS)
+    inputs = (*map(settings.get, shaping), most_inputs(settings))
+    training = tuple(map(settings.get, _PPDC_SETTINGS))
     return {"projection": inputs, "classifier": inputs, "autoencoder": inputs + training}
 
 
 _PPDC = Preprocessing(
     steps=("ppdc:fit",),
     settings=_PPDC_SETTINGS | BITS,
-    width=truncated_width,
+    optional={"code_width": ()},
+    width=most_width,
     expected_width=_ppdc_width,
     seconds=_ppdc_seconds,
     memory=_ppdc_values,

@@ -1,17 +1,18 @@
 """Principal components of the training rows."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
-from dctppdc.config.preprocessings.common import truncated_width
-from dctppdc.config.preprocessings.pca import pca_directions
+from dctppdc.config.preprocessings import pca as declared
 from dctppdc.core.compress.contract import Fitted, Job, Linear
 from dctppdc.core.rows import apply, as_tensor, chunks, moments
 
 _BLOCK = 256  # columns of the scatter matrix per product
 _WEAKEST = 1e-3  # of the strongest deviation; whitening lifts no component further
-_OVERSAMPLING = 16  # extra directions, which make subspace iteration converge sooner
 
 
 def _signed(directions: Tensor) -> Tensor:
@@ -34,11 +35,19 @@ def exact(x: Tensor, mean: Tensor) -> Tensor:
     return strongest_first(scatter)
 
 
-def leading(x: Tensor, mean: Tensor, count: int, passes: int, seed: int) -> Tensor:
-    """The `count` strongest directions by subspace iteration, with no covariance matrix."""
-    generator = torch.Generator().manual_seed(seed)
-    image = torch.randn(len(mean), min(count + _OVERSAMPLING, len(mean)), generator=generator)
-    for _ in range(passes):
+def by_gram(x: Tensor, mean: Tensor, count: int) -> Tensor:
+    """The `count` strongest directions of rows that are fewer than their values, exactly."""
+    centred = apply(lambda part: part - mean, x)
+    mixes = strongest_first(centred @ centred.T)[:, :count]
+    # Past the rows' rank, the QR decomposition fills up with other orthonormal directions.
+    return _signed(torch.linalg.qr(pad(centred.T @ mixes, (0, count - mixes.shape[1]))).Q)
+
+
+def leading(passes: Sequence[Tensor], mean: Tensor, count: int, seed: int) -> Tensor:
+    """The `count` strongest directions by subspace iteration, given the rows of each pass."""
+    columns = min(count + declared.OVERSAMPLING, len(mean))
+    image = torch.randn(len(mean), columns, generator=torch.Generator().manual_seed(seed))
+    for x in passes:
         basis = torch.linalg.qr(image).Q
         image = torch.zeros(basis.shape)
         for part in chunks(x, 256):
@@ -49,11 +58,18 @@ def leading(x: Tensor, mean: Tensor, count: int, passes: int, seed: int) -> Tens
 
 def fit(job: Job) -> Fitted:
     x = job.x.flatten(1)
-    kept, count = truncated_width(job.settings, job.data), pca_directions(job.settings, job.data)
+    kept, solver = declared.width(job.settings, job.data), declared.solver(job.settings, job.data)
 
     def decompose() -> dict[str, np.ndarray]:
         mean, _ = moments(x)
-        basis = exact(x, mean) if count == len(mean) else leading(x, mean, count, passes=5, seed=0)
+        if solver.name == "covariance":
+            basis = exact(x, mean)
+        elif solver.name == "gram":
+            basis = by_gram(x, mean, solver.directions)
+        else:
+            order = torch.randperm(len(x), generator=torch.Generator().manual_seed(0))
+            passes = [x[order[: declared.SAMPLE_ROWS]]] * declared.SAMPLE_PASSES
+            basis = leading([*passes, x], mean, solver.directions, seed=0)
         return {"mean": mean.numpy(), "basis": basis.contiguous().numpy()}
 
     found = job.stages.shared(job.keys["pca"], decompose)

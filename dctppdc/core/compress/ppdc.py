@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from dctppdc.config.preprocessings.ppdc import PPDC_EPOCH_ROWS, PPDC_MOST_INPUTS
-from dctppdc.core.compress import columns, pca, pruning
+from dctppdc.config.preprocessings.ppdc import PPDC_EPOCH_ROWS, most_inputs
+from dctppdc.core.compress import columns, pca, pruning, supervised
 from dctppdc.core.compress.contract import Fitted, Job, Linear
 from dctppdc.core.compress.perceptual import PerceptualLoss, fit_classifier
 from dctppdc.core.rows import apply, as_tensor, to_float
@@ -28,7 +28,7 @@ class Recipe:
     perceptual_weight: float
     epoch_rows: float  # the most rows that an epoch draws
     cosine_rows: int  # the rows on which units are compared
-    most_inputs: int | None  # wider rows are projected on this many principal directions
+    projects: bool  # whether wide rows are projected on their principal directions first
     balanced: bool  # True: prune with `pruning.settled_merges`. False: with the paper's rules
     refit: bool  # after pruning, True solves for the decoder and False draws a new one
     settle: int  # once nothing is pruned, a last round is this many steps longer; 0 runs all rounds
@@ -42,7 +42,7 @@ RECIPES = {
         perceptual_weight=1,
         epoch_rows=math.inf,
         cosine_rows=200,
-        most_inputs=None,
+        projects=False,
         balanced=False,
         refit=False,
         settle=0,
@@ -54,7 +54,7 @@ RECIPES = {
         perceptual_weight=4,
         epoch_rows=PPDC_EPOCH_ROWS,
         cosine_rows=2_000,
-        most_inputs=PPDC_MOST_INPUTS,
+        projects=True,
         balanced=True,
         refit=True,
         settle=400,
@@ -108,12 +108,12 @@ def _linear(arrays: dict[str, np.ndarray]) -> Linear:
 def _projection(job: Job) -> dict[str, np.ndarray]:
     """The fixed map to the rows that the autoencoder works on; it is folded into the result."""
     recipe, x = RECIPES[job.settings["ppdc_recipe"]], job.x.flatten(1)
-    if recipe.most_inputs is None:
+    if not recipe.projects:
         return _arrays(Linear.onto(torch.eye(x.shape[1]), torch.zeros(x.shape[1])))
     sample = x[:: math.ceil(len(x) / recipe.epoch_rows)]
     mean = fit_common_scale(sample).shift
-    if x.shape[1] > recipe.most_inputs:
-        basis = pca.leading(sample, mean, recipe.most_inputs, passes=2, seed=job.seed)
+    if x.shape[1] > (most := most_inputs(job.settings)):
+        basis = pca.leading([sample, sample], mean, most, job.seed)
     else:
         basis = torch.eye(x.shape[1])
     gain = fit_common_scale(apply(Linear.onto(basis, mean), sample)).gain
@@ -146,34 +146,39 @@ def _rounds(
     # The paper takes the first rows, but a file may be sorted by class.
     cosine_rows = x[torch.randperm(len(x), generator=generator)[: recipe.cosine_rows]]
     epoch_steps = math.ceil(min(len(x), recipe.epoch_rows) / recipe.batch)
+    exact = min(settings.get("code_width", 0), width)  # 0 leaves the width to the threshold
     encoder, decoder, last, history = _layer(width, width, generator), None, False, []
     for number in range(1, settings["ppdc_rounds"] + 1):
+        if exact and (last or number == settings["ppdc_rounds"] or encoder.shape[1] == exact):
+            encoder = encoder @ pruning.strongest(cosine_rows @ encoder[:-1], cosine_rows, exact)
+            decoder, last = None, True
         if decoder is None and recipe.refit:
             encoder, decoder = _solved(encoder, cosine_rows)
         elif decoder is None:
             decoder = _layer(encoder.shape[1], width, generator)
         last = last or number == settings["ppdc_rounds"]
-        epochs = settings["ppdc_epochs"]
-        if last:
-            epochs += math.ceil(recipe.settle / epoch_steps)
-        encoder, decoder = _train(job, encoder, decoder, x, perceptual, epochs, generator)
+        if last and settings["perceptual"] == "labels":
+            encoder = supervised.train(encoder, x, job.y, job.data.classes, generator)
+            encoder, decoder = _solved(encoder, x[:: math.ceil(len(x) / PPDC_EPOCH_ROWS)])
+        else:
+            epochs = settings["ppdc_epochs"] + (
+                math.ceil(recipe.settle / epoch_steps) if last else 0
+            )
+            encoder, decoder = _train(job, encoder, decoder, x, perceptual, epochs, generator)
         autoencoder = Linear(torch.zeros(width), *_parts(encoder), *_parts(decoder))
         with job.stages.uncharged():
             history.append(_measure(job, autoencoder, projection, held_out, perceptual))
         if last:
             break
+        activations, threshold = autoencoder(cosine_rows), settings["cosine_threshold"]
         if recipe.balanced:
-            merges = pruning.settled_merges(
-                autoencoder(cosine_rows), cosine_rows, settings["cosine_threshold"]
-            )
+            merges = pruning.settled_merges(activations, cosine_rows, threshold)
         else:
-            merges = pruning.merges(
-                autoencoder(cosine_rows), settings["cosine_threshold"], cancel=True
-            )
-        pruned = merges.shape[1] < encoder.shape[1]
-        if pruned or recipe.balanced:
+            merges = pruning.merges(activations, threshold, cancel=True)
+        pruned = exact <= merges.shape[1] < encoder.shape[1]
+        if pruned or (recipe.balanced and not exact):
             encoder, decoder = encoder @ merges, None
-        last = bool(recipe.settle) and not pruned
+        last = not pruned and bool(recipe.settle or merges.shape[1] < exact)
     return _arrays(autoencoder) | {"rounds": np.array(history)}
 
 
@@ -187,6 +192,7 @@ def _train(
     generator: torch.Generator,
 ) -> tuple[Tensor, Tensor]:
     recipe, term = RECIPES[job.settings["ppdc_recipe"]], job.settings["perceptual"]
+    term = "kl" if term == "labels" else term
     weights = [part.clone().requires_grad_() for part in (*_parts(encoder), *_parts(decoder))]
     rows = int(min(len(x), recipe.epoch_rows))
     batches = math.ceil(rows / recipe.batch)

@@ -49,6 +49,13 @@ def least_squares(activations: Tensor, target: Tensor) -> Tensor:
     return torch.linalg.solve(gram + ridge, (activations.T @ target).double()).float()
 
 
+def strongest(activations: Tensor, target: Tensor, units: int) -> Tensor:
+    """Keep the strongest principal parts of what the units explain of `target`, one to a unit."""
+    decoder = least_squares(activations, target)
+    explained = activations @ decoder
+    return decoder @ strongest_first(explained.T @ explained)[:, :units]
+
+
 def balance(activations: Tensor, target: Tensor) -> Tensor:
     """Give every unit an even mix of the principal parts of what the units explain of `target`.
 
@@ -56,10 +63,8 @@ def balance(activations: Tensor, target: Tensor) -> Tensor:
     chance. In this mix they tell how unequal the parts are, and merging two neighbours gives up
     mostly the weakest part.
     """
-    decoder, units = least_squares(activations, target), activations.shape[1]
-    explained = activations @ decoder
-    parts = strongest_first(explained.T @ explained)[:, :units]
-    return decoder @ parts @ basis(units, units).float()
+    units = activations.shape[1]
+    return strongest(activations, target, units) @ basis(units, units).float()
 
 
 def settled_merges(activations: Tensor, target: Tensor, threshold: float) -> Tensor:

@@ -1,113 +1,168 @@
-"""Trial seconds that each search needs to match Optuna's default sampler after 100 trials.
+"""How soon each search comes near a dense grid's curves.
 
-Searches replay a measured grid, two trials at a time. The hypervolume is over log error, log
-seconds and log ratio, each scaled to the grid's range, with the reference point at 1.1.
+Searches replay the grid's measured trials, two at a time, so all have the same trainer. The goal is
+the distance that the better of Optuna's TPE and GP samplers has after 60 trials.
 """
 
+import functools
+import json
 import math
+import os
 import statistics
+import warnings
 from collections import deque
 from collections.abc import Iterator
+from contextlib import nullcontext
+from typing import NamedTuple
+from unittest import mock
 
-import moocore
-import numpy as np
 import optuna
 
-from benchmarks.common import ROOT, Row, kept_sweep
-from dctppdc.config import spec as specs
-from dctppdc.config.settings import identity
+from benchmarks.common import KEPT, Row
+from benchmarks.curves import Distance, grid
+from dctppdc.config import domains
+from dctppdc.config.declarations import Settings
+from dctppdc.config.metrics import log_loss
 from dctppdc.config.space import Space
-from dctppdc.results.front import front
 from dctppdc.results.record import Record, Trial
-from dctppdc.search.stopping import LearningCurves, StoppingRule
+from dctppdc.search import auto
+from dctppdc.search.stopping import Stopping, StoppingRule
 from dctppdc.search.study import Search
 
-SEEDS, TRIALS, MOST = range(10), 100, 250
-TABLE = ROOT / "benchmarks/table.yaml"
+GRIDS = ("mnist", "waveform", "fashion-mnist", "weightlifting_har", "SwedishLeaf")
+SEEDS, TRIALS, MOST_TRIALS, MOST_ASKS = range(int(os.environ.get("SEEDS", "5"))), 60, 120, 200
+FAR_BELOW = 0.15
+PEERS = {"Optuna's TPE": optuna.samplers.TPESampler, "Optuna's GP": optuna.samplers.GPSampler}
+OURS = ("auto", "auto, no early stopping", "auto, blind to cost", "nsga2", "random")
 
 
-def _losses(trial: Trial) -> list[float]:
-    m = trial.metrics
-    return [
-        math.log(1 - m["accuracy"]),
-        math.log(m["total_seconds"]),
-        -math.log(m["compression_ratio"]),
-    ]
+class State(NamedTuple):
+    seconds: float
+    distance: float
+    far_below: int  # trials so far
+
+
+class Table:
+    def __init__(self, record: Record) -> None:
+        self.record, self.distance = record, Distance(record)
+        self.space = Space(record.spec, record.profile, record.launches[-1].defaults)
+        self.varied = {n: d for n, d in self.space.domains.items() if domains.count(d) > 1}
+        self._trials = {self._key(trial.settings): trial for trial in record.complete}
+
+    def _key(self, settings: Settings) -> tuple:
+        return tuple(map(settings.get, self.varied))
+
+    def run(self, settings: Settings) -> Trial:
+        return self._trials[self._key(settings)].model_copy(update={"settings": settings})
+
+    def follow(self, trials: Iterator[Trial]) -> Iterator[State]:
+        seconds, complete, far_below, score = 0.0, [], 0, self.distance.score
+        for trial in trials:
+            seconds += trial.metrics["total_seconds"]
+            far_below += trial.metrics[score] < self.distance.top - FAR_BELOW
+            if trial.status == "complete":
+                complete.append(trial.metrics)
+            yield State(seconds, self.distance(complete), far_below)
 
 
 def _cut_short(trial: Trial, rule: StoppingRule) -> Trial:
     """What the worker would return, given the rule as it stands when the trial starts."""
     for count, epoch in enumerate(trial.epochs[:-1], 1):
-        done = count / len(trial.epochs)
-        train = done * trial.metrics["train_seconds"]
-        total = train + trial.metrics["preprocess_seconds"]
-        metrics = trial.metrics | epoch | {"train_seconds": train, "total_seconds": total}
+        done = epoch["epoch"] / trial.epochs[-1]["epoch"]
         if rule.stops(done, trial.metrics | epoch):
-            epochs = [each | {"seconds": train / count} for each in trial.epochs[:count]]
-            update = {"status": "stopped", "metrics": metrics, "epochs": epochs}
+            train = done * trial.metrics["train_seconds"]
+            total = train + trial.metrics["preprocess_seconds"]
+            metrics = trial.metrics | epoch | {"train_seconds": train, "total_seconds": total}
+            update = {"status": "stopped", "metrics": metrics, "epochs": trial.epochs[:count]}
             return trial.model_copy(update=update)
     return trial
 
 
-def replay(table: Record, search: str | None, seed: int) -> Iterator[tuple[float, float, float]]:
-    """After each trial: seconds spent, hypervolume and best accuracy. None is Optuna's default."""
-    request = specs.read(TABLE, [f"search={search or 'tpe'}", f"seed={seed}", f"trials={TRIALS}"])
-    spec = request.spec
-    study = Search(spec, Space(spec, table.profile), [])
-    if search is None:  # the default sampler's class, whatever it is in this Optuna, with a seed
-        study.study.sampler = type(optuna.create_study(directions=["minimize"] * 3).sampler)(
-            seed=seed
-        )
-    known = {identity(trial.settings): trial for trial in table.trials}
-    every = np.array([_losses(trial) for trial in table.trials])
-    curves, unbeaten = LearningCurves(spec), list[Trial]()
-    running, spent, found, best = deque[Trial](), 0.0, [], 0.0
-    for _ in range(MOST):
-        while len(running) < 2 and (settings := study.ask()):
-            trial = known[identity(settings)]
-            if search == "auto" and settings["preprocessing"] != "raw":
-                trial = _cut_short(trial, curves.rule([each.metrics for each in unbeaten]))
-            running.append(trial)
-        study.tell(trial := running.popleft())
-        spent += trial.metrics["total_seconds"]
+def ours(table: Table, name: str, seed: int) -> Iterator[Trial]:
+    changes = {"search": name.partition(",")[0], "seed": seed, "trials": TRIALS}
+    spec, data = table.record.spec.model_copy(update=changes), table.space.data
+    search, stopping, running = Search(spec, table.space, []), Stopping(spec, data), deque[Trial]()
+    stops = data.folds == 1 and "no early stopping" not in name
+    for _ in range(MOST_TRIALS):
+        with mock.patch.object(auto, "COST_EXPONENT", 0) if "blind" in name else nullcontext():
+            while len(running) < 2 and (settings := search.ask()):
+                trial, rule = table.run(settings), stopping.rule(settings)
+                running.append(_cut_short(trial, rule) if rule and stops else trial)
+        search.tell(trial := running.popleft())
         if trial.status == "complete":
-            curves.add(trial.epochs)
-            unbeaten = front([*unbeaten, trial], spec.objectives)
-            found.append((_losses(trial) - every.min(0)) / np.ptp(every, axis=0))
-            best = max(best, trial.metrics["accuracy"])
-        yield spent, moocore.hypervolume(found, ref=1.1), best
+            stopping.add(trial)
+        yield trial
 
 
-def compare(table: Record, searches: tuple[str, ...] = ("auto", "nsga2", "random")) -> list[Row]:
+def peer(table: Table, name: str, seed: int) -> Iterator[Trial]:
+    """Set up to do well: every setting is always a parameter, so that the samplers model them
+    together; numbers are ordered; the objectives are logarithms; and a repeat costs nothing."""
+    objectives, seen = table.record.spec.objectives, set()
+    study = optuna.create_study(
+        directions=["minimize"] * len(objectives), sampler=PEERS[name](seed=seed)
+    )
+
+    def ask() -> tuple[optuna.Trial, Trial]:
+        asked = study.ask()
+        chosen = {
+            n: sorted(d)[asked.suggest_int(n, 0, len(d) - 1)]
+            if domains.is_numeric(d)
+            else asked.suggest_categorical(n, d)
+            for n, d in table.varied.items()
+        }
+        return asked, table.run(table.space.build(lambda setting, domain: chosen[setting]))
+
+    running = deque([ask()])
+    for _ in range(MOST_ASKS):
+        running.append(ask())
+        asked, trial = running.popleft()
+        study.tell(asked, [log_loss(each, trial.metrics[each]) for each in objectives])
+        if trial.trial not in seen:
+            seen.add(trial.trial)
+            yield trial
+        if len(seen) == TRIALS:
+            return
+
+
+def peer_states(table: Table, name: str, seed: int) -> list[State]:
+    """The GP sampler takes minutes, so a peer's trials are kept beside the grid's."""
+    path = KEPT / f"{table.record.header.id} {name} {seed}.json"
+    if not path.exists():
+        with warnings.catch_warnings(action="ignore"):
+            path.write_text(json.dumps([trial.trial for trial in peer(table, name, seed)]))
+    return list(table.follow(table.record.trials[n] for n in json.loads(path.read_text())))
+
+
+def compare(table: Table, searches: tuple[str, ...] = OURS) -> list[Row]:
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    goals = [
-        next(state for i, state in enumerate(replay(table, None, seed), 1) if i == TRIALS)
-        for seed in SEEDS
-    ]
-    seconds, volume, _ = map(statistics.median, zip(*goals, strict=True))
-    needed = {"Optuna's default": seconds} | {
-        search: statistics.median(
-            next(
-                (s for s, reached, _ in replay(table, search, seed) if reached >= volume), math.inf
-            )
-            for seed in SEEDS
-        )
-        for search in searches
-    }
+    runs = {name: [peer_states(table, name, seed) for seed in SEEDS] for name in PEERS}
+    runs |= {n: [list(table.follow(ours(table, n, seed))) for seed in SEEDS] for n in searches}
+
+    def at_the_end(name: str) -> State:
+        ends = [run[:TRIALS][-1] for run in runs[name]]
+        return State(*map(statistics.median, zip(*ends, strict=True)))
+
+    goal = min(map(at_the_end, PEERS), key=lambda state: state.distance)
+
+    @functools.cache
+    def needed(name: str) -> float:
+        reached = ([s.seconds for s in run if s.distance <= goal.distance] for run in runs[name])
+        return statistics.median(min(seconds, default=math.inf) for seconds in reached)
+
     return [
         {
-            "data": table.data.source,
-            "search": search,
-            "hypervolume": f"{volume:.3f}",
-            "trial seconds": f"{spent:.0f}" if spent < math.inf else f"not in {MOST} trials",
-            "share": f"{spent / seconds:.0%}" if spent < math.inf else "",
+            "grid": f"{table.record.header.name.removeprefix('grid-')}, {len(table.record.trials)}",
+            "search": name,
+            "distance, points": f"{(end := at_the_end(name)).distance:.2f}",
+            "trial seconds": f"{end.seconds:.0f}",
+            "far below": f"{end.far_below / TRIALS:.0%}",
+            "share of the peer's time to its distance": ""
+            if name in PEERS
+            else f"{needed(name) / goal.seconds:.0%}".replace("inf%", "not reached"),
         }
-        for search, spent in needed.items()
+        for name in runs
     ]
 
 
 def measure() -> list[Row]:
-    tables = [
-        kept_sweep(TABLE, f"table-{name}", f"data={name}") for name in ("mnist", "fashion-mnist")
-    ]
-    return [row for table in tables for row in compare(table)]
+    return [row for name in GRIDS for row in compare(Table(grid(name)))]

@@ -5,9 +5,9 @@ data:
 space: # a scalar is fixed, a list is a choice, a mapping is a range
   preprocessing: [raw, dct, dct_end, pca, ppdc, dct_ppdc]
   truncation: {low: 2, high: 20}
+  code_width: [2, 4, 6, 8, 12, 16, 24, 36, 64, 100] # of PCA and PPDC
   hidden_width: {low: 32, high: 1024, log: true}
   ppdc_epochs: {low: 1, high: 4}
   cosine_threshold: {low: 0.25, high: 0.9}
-  epochs: 8
-objectives: [accuracy, total_seconds, compression_ratio]
+objectives: [accuracy, compression_ratio, total_seconds]
 trials: 60

@@ -58,11 +58,13 @@ def add(record, status="complete", *, settings=None, metrics=None, error=None, s
     learned = method.expected_width is not None
     width = round(2 ** draw.uniform(5, 10))
     chosen = {"preprocessing": name, "model": "mlp", "hidden_layers": 1, "hidden_width": width}
-    chosen |= {"dropout": round(draw.uniform(0, 0.5), 2), "epochs": 3}
+    chosen |= {"dropout": round(draw.uniform(0, 0.5), 2), "epochs": 3, "weight_bits": 32}
     features = 784
     if "truncation" in method.settings:
         chosen["truncation"] = draw.randint(2, 20)
         features = chosen["truncation"] ** 2
+    elif "code_width" in method.settings and "code_width" not in method.optional:
+        features = chosen["code_width"] = draw.randint(4, 400)
     if learned:
         chosen["cosine_threshold"] = draw.uniform(0.25, 0.96)
         features = max(2, round(min(features, 60) * chosen["cosine_threshold"] ** 2))

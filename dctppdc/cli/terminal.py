@@ -108,7 +108,7 @@ class Terminal(Watcher):
         self.say(f"Results {plan.folder}")
 
     def planned(self, plan: Plan, record: Record, moved: Path | None) -> None:
-        self.show_plan(plan, len(record.trials))
+        self.show_plan(plan, len(record.current))
         if moved:
             self.say(f"        earlier results moved to {moved}")
         score = plan.spec.score
@@ -133,20 +133,25 @@ class Terminal(Watcher):
             self.say(f"{name}: {label(trial.settings)}  {found}", "red" if trial.error else None)
 
     def _trials(self, what: str, record: Record) -> None:
-        done, score, best = len(record.trials), record.spec.score, self.best
+        done, score, best = len(record.current), record.spec.score, self.best
         text = f"best {show(score, best.metrics[score])} {label(best.settings)}" if best else ""
         self._update(what, done, self.total, f"{done}/{self.total or '-'}", text)
 
     def ended(self, record: Record, tracked: Tracked, interrupted: bool) -> None:
         self.bar.update(self.task, visible=False)
         advice, spec = recommend(record), record.spec
-        best = front(record.trials, spec.objectives)
+        best = front(record.current, spec.objectives)
         counts = [
             f"{count} {status}"
             for status in ("complete", "stopped", "failed")
-            if (count := sum(trial.status == status for trial in record.trials))
+            if (count := sum(trial.status == status for trial in record.current))
         ]
         self.say(f"\nTrials  {', '.join(counts)}; {len(best)} on the front")
+        if aside := len(record.trials) - len(record.current):
+            self.say(
+                f"        {aside} earlier ones do not count for this spec; trials.parquet has them",
+                "dim",
+            )
         if advice:
             self.console.print(_table(best, record.trials[advice.trial], record))
             self.say(f"Others  {sentences.references(advice, record)}")

@@ -60,7 +60,7 @@ def _run(folder: Path) -> None:
         if record.launches[-1].versions != (versions := resume.versions()):
             # The launch was written on the laptop, but the trials run with these.
             record.append(record.launches[-1].model_copy(update={"versions": versions}))
-        left = int(min(plan.spec.total_trials, plan.space.size)) - len(record.trials)
+        left = int(min(plan.spec.total_trials, plan.space.size)) - len(record.current)
         with _requesting(left, plan.spec.cpus_per_trial):
             run_trials(plan, record, engine, "auto", lambda: None, _Log())
 

@@ -61,7 +61,7 @@ def submit(cluster: Path, request: Request, fresh: bool, watcher: Watcher) -> No
                     "code; end it first with --stop, or use another name (--set name=NAME)."
                 )
         if job_id is None:
-            record, moved = resume.begin(made, fresh)
+            record, moved = resume.begin(made, fresh, str(cluster))
         watcher.planned(made, record, moved)
         with publishing(made.folder, watcher) as grew:
             if job_id is None:

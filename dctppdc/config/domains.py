@@ -139,10 +139,13 @@ def up_to(domain: Range, most: int) -> Range:
     return replace(domain, high=most - (most - domain.low) % (domain.step or 1))
 
 
-def to_unit(domain: Domain, value: float) -> float:
-    """Where a number lies in its domain, from 0 to 1."""
+def to_unit(domain: Domain, value: float, fitted: bool = False) -> float:
+    """Where a number lies in its domain, from 0 to 1.
+
+    For a model that is `fitted` to results, widely spread numbers always go by their logarithms.
+    """
     low, high, log = _span(domain)
-    if log:
+    if log or (fitted and 0 < _LOG_FACTOR * low <= high):
         return math.log(value / low) / math.log(high / low)
     return (value - low) / ((high - low) or 1)
 
@@ -158,7 +161,7 @@ def from_unit(domain: Range, unit: float) -> Any:
 def _span(domain: Domain) -> tuple[float, float, bool]:
     numbers: Any = (domain.low, domain.high) if isinstance(domain, Range) else domain
     low, high = min(numbers), max(numbers)
-    return low, high, (isinstance(domain, Range) and domain.log) or 0 < _LOG_FACTOR * low <= high
+    return low, high, isinstance(domain, Range) and domain.log
 
 
 def is_numeric(domain: Domain) -> bool:

@@ -28,7 +28,7 @@ from dctppdc.errors import InputError
 MAX_BYTES, MAX_DEPTH, MAX_ALIASES = 32_768, 8, 16
 MAX_TRIALS, MAX_FOLDS = 100_000, 20
 DEFAULT_TRIALS = 60
-RESERVED = {"trial", "status", "error", "host", "pareto", "repeats", *METRICS}
+RESERVED = {"trial", "status", "error", "host", "current", "pareto", "repeats", *METRICS}
 # YAML would take these options' values for its own syntax, so --set takes them as they are typed.
 _PUNCTUATION = ("data.decimal", "data.delimiter", "data.group_pattern")
 

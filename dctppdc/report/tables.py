@@ -38,7 +38,7 @@ def columns(record: Record) -> dict[str, type]:
             own.setdefault(name, set()).add(type(trial.settings[name]))
     score = record.spec.score
     return {
-        **{"trial": int, "status": str, "error": str, "host": str, "pareto": bool},
+        **{"trial": int, "status": str, "error": str, "host": str, "current": bool, "pareto": bool},
         **{name: setting.kind for name, setting in SETTINGS.items()},
         **{name: _common_type(own[name]) for name in sorted(own)},
         **dict.fromkeys(METRICS, float),
@@ -55,11 +55,13 @@ def _common_type(kinds: set[type]) -> type:
 def rows(record: Record) -> list[Row]:
     """One row per trial, in order, each with every column."""
     kinds = columns(record)
-    best = {trial.trial for trial in front(record.trials, record.spec.objectives)}
+    best = {trial.trial for trial in front(record.current, record.spec.objectives)}
+    current = {trial.trial for trial in record.current}
     table = []
     for trial in record.trials:
         row = {name: getattr(trial, name) for name in ("trial", "status", "error", "host")}
-        row |= {"pareto": trial.trial in best, **trial.settings, **trial.metrics}
+        row |= {"current": trial.trial in current, "pareto": trial.trial in best}
+        row |= trial.settings | trial.metrics
         row |= repeated(record, trial)
         table.append({k: None if row.get(k) is None else kind(row[k]) for k, kind in kinds.items()})
     return table

@@ -81,6 +81,7 @@ def candidates(record: Record) -> list[Trial]:
     quick = len(spec.fresh_seeds) * best.metrics["total_seconds"] <= max(_BEST_SHARE * spent, 1)
     if quick and best is not trials[0] and spec.score not in spec.require:
         trials.append(best)
-    room = _LEAST_REPEATED + len(record.trials) // _TRIALS_PER_REPEATED - len(record.repeats)
+    repeated = sum(trial.trial in record.repeats for trial in record.current)
+    room = _LEAST_REPEATED + len(record.current) // _TRIALS_PER_REPEATED - repeated
     new = [trial for trial in trials if trial.trial not in record.repeats]
     return [trial for trial in trials if trial.trial in record.repeats] + new[: max(0, room)]

@@ -33,6 +33,13 @@ def nondominated(items: Sequence[T], objectives: Sequence[str]) -> list[T]:
     return [items[i] for i in sorted(kept, key=losses.__getitem__)]
 
 
+def on_curves(items: Sequence[T], spec: Spec) -> list[T]:
+    """Those that have the best score at their cost, for some one of the objectives."""
+    others = [name for name in spec.objectives if name != spec.score] or [spec.score]
+    kept = {id(each) for name in others for each in nondominated(items, (spec.score, name))}
+    return [each for each in items if id(each) in kept]
+
+
 def front(trials: Sequence[Trial], objectives: Sequence[str]) -> list[Trial]:
     return nondominated([trial for trial in trials if trial.status == "complete"], objectives)
 

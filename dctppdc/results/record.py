@@ -49,6 +49,9 @@ class Launch(_Entry):
     splits: tuple[str, str] | None = None  # `Samples.by_position`, packed
     versions: dict[str, str]
     code: dict[str, str] = {}  # each model of the user's own -> the digest of its source
+    place: str | None = None  # the machine or cluster that its trials run on
+    # Earlier trials that count no longer: they lie outside this space, or are to run again.
+    set_aside: frozenset[int] = frozenset()
 
 
 class Host(_Entry):
@@ -75,6 +78,10 @@ class Trial(_Entry):
     errors: str | None = None
     auc_influence: str | None = None
     rounds: list[dict[str, float]] = []  # PPDC: width, reconstruction_mse, perceptual_loss
+    # Packed, if it reads only some of an input row's columns or values: their positions, the most
+    # useful first, and for each the number of folds that chose it too.
+    kept: str | None = None
+    kept_in_folds: str | None = None
     digest: str | None = None  # SHA-256 of its weights
     started: float
     finished: float
@@ -119,6 +126,7 @@ class Record:
         self.launches: list[Launch] = []
         self.hosts: dict[str, float] = {}
         self.trials: list[Trial] = []  # trials[n].trial == n
+        self.launched_by: list[Launch] = []  # per trial
         self.repeats: dict[int, list[Trial]] = {}
         self.references: dict[str, Reference] = {}
         self._end = self._lines = 0
@@ -150,7 +158,18 @@ class Record:
         return f"{self.header.id}:{self._lines}"
 
     @property
+    def current(self) -> list[Trial]:
+        """The trials that count towards `trials`, the front and the recommendation."""
+        aside = self.launches[-1].set_aside if self.launches else ()
+        return [trial for trial in self.trials if trial.trial not in aside]
+
+    @property
     def complete(self) -> list[Trial]:
+        return [trial for trial in self.current if trial.status == "complete"]
+
+    @property
+    def ever_complete(self) -> list[Trial]:
+        """With those that are set aside, which a later launch may take back."""
         return [trial for trial in self.trials if trial.status == "complete"]
 
     def weights(self, trial: int) -> Path:
@@ -235,6 +254,9 @@ class Record:
                 self.hosts[entry.host] = entry.reference_seconds
             case Trial(kind="trial"):
                 self.trials.append(entry)
+                # A cluster's head writes a launch again, with its own versions.
+                started = self.launches[-1].started
+                self.launched_by.append(next(e for e in self.launches if e.started == started))
             case Trial():
                 self.repeats.setdefault(entry.trial, []).append(entry)
         self._end += size

@@ -1,8 +1,9 @@
-"""`search: auto`: an Optuna sampler that buys the most hypervolume per second of trial."""
+"""`search: auto`: an Optuna sampler that looks for the best score at each cost."""
 
 import itertools
 import math
 import random
+from dataclasses import dataclass
 
 import numpy as np
 from optuna import Study
@@ -11,43 +12,49 @@ from threadpoolctl import ThreadpoolController
 from dctppdc.config.declarations import Settings
 from dctppdc.config.metrics import SAME_SECONDS, log_loss
 from dctppdc.config.preprocessings import RAW
-from dctppdc.config.settings import COMPRESSOR_SETTINGS, identity
+from dctppdc.config.settings import identity
 from dctppdc.config.space import Space
 from dctppdc.config.spec import Spec
-from dctppdc.search import cost
+from dctppdc.results.front import shortfalls
+from dctppdc.search import gain
 from dctppdc.search.forecast import Forecast, Point
 from dctppdc.search.history import History, Observation
 from dctppdc.search.sampler import ConfigurationSampler
 
-_MOST_FITTED, _MOST_FROM_FRONT = (
-    100,
-    66,
-)  # trials that the forecast is fitted on; the rest are recent
-_STARTUP_DRAWS = 4  # before there is a forecast, the cheapest of this many random ones is taken
-_DRAWN, _KEPT = 48, 48  # candidates: new ones per trial, and the best from the trial before
-_KEPT_PARENTS, _MUTATION_RATE, _RANDOM_ONE_IN = 8, 0.4, 3
-_COST_SAMPLES = 192  # Monte Carlo points of the hypervolume's integral
-_REFERENCE_SHARE, _MARGIN = 0.1, 0.05  # how far the integral reaches past the trials' log losses
-_BAND = 0.1  # below the best score
-_REQUIREMENT_SLACK = 0.02  # so that a size exactly at its bound counts as met
-# A candidate's gain is divided by this power of its seconds.
-_COST_EXPONENT, _SCORE_ONLY_COST_EXPONENT = 1.0, 0.4
+BAND = 0.12  # below the best score; a trial further down adds nothing
+COST_EXPONENT = 0.6  # a candidate's gain is divided by this power of its seconds
+_TOP_COST_EXPONENT = 0.5  # times that, in the turns that look for a best score
 _OVERHEAD_SECONDS = 0.1  # what a trial costs besides its fits
+_OWN_CURVE_WEIGHT = 0.1  # of a gain on its preprocessing's curve, to one on the curve of all
 _FAILURE_EXPONENT = 4
-# Of this many trials, the last goes to the least tried preprocessing, and some to the score alone.
-_CYCLE, _SCORE_ONLY_TURNS = 10, (1, 4, 7)
-_FIRST_BASELINE, _FIRST_TIMED_BASELINE = 45, 15  # trials before raw gets the best classifier
+_MOST_FITTED, _MOST_FROM_CURVES = 100, 66  # trials that the forecast is fitted on
+# Candidates per trial: new ones, and the best of the trial before. Fewer are drawn where many
+# trials run at once or a sweep is long, as the search's own time then counts.
+_DRAWN, _DRAWN_IN_HASTE, _KEPT = 160, 32, 32
+_HASTE_RUNNING, _HASTE_TRIALS = 8, 150
+_MUTATION_RATE, _RANDOM_ONE_IN = 0.35, 4
+_STARTUP_DRAWS, _STARTUP_WIDTH_EXPONENT = 24, 0.55  # a first code has the inputs to this power
+# In each cycle of trials, one looks for the best score, one for raw's best, and one gives another
+# trial to a preprocessing that has too few to show its place.
+_CYCLE, _TOP_TURN, _CONTROL_TURN, _RAW_TURN = 12, 2, 6, 10
+_LEAST_TRIALS = 3
 
 
-def _normal_cdf(z: np.ndarray) -> np.ndarray:
-    """Page's approximation (1977), which spares the launcher SciPy's import."""
-    return 0.5 + 0.5 * np.tanh(math.sqrt(2 / math.pi) * (z + 0.044715 * z * z * z))
+@dataclass(frozen=True)
+class _Prospects:
+    """Candidates, and what they are up against. The columns are the objectives' `log_loss`."""
 
+    points: list[Point]
+    mean: np.ndarray
+    deviation: np.ndarray
+    chance: np.ndarray  # of completing, and meeting the requirements
+    seconds: np.ndarray
+    reached: np.ndarray  # by the trials on the curves, and as forecast by those that run
+    reached_by: np.ndarray  # their preprocessings
 
-def _expected_improvement(gap: np.ndarray, deviation: np.ndarray) -> np.ndarray:
-    z = gap / deviation
-    density = np.exp(-0.5 * z * z) / math.sqrt(2 * math.pi)
-    return deviation * (z * _normal_cdf(z) + density).clip(min=0)
+    def best(self, gains: np.ndarray, cost_exponent: float) -> list[Point]:
+        worth = (gains + 1e-12) * self.chance / self.seconds**cost_exponent
+        return [self.points[i] for i in np.argsort(-worth, kind="stable")]
 
 
 class CostAwareSampler(ConfigurationSampler):
@@ -55,153 +62,123 @@ class CostAwareSampler(ConfigurationSampler):
 
     def __init__(self, spec: Spec, space: Space, seed: int) -> None:
         super().__init__(space)
-        self.spec = spec
-        self._draw, self._generator = random.Random(seed), np.random.default_rng(seed)
-        self._objectives = sorted(spec.objectives, key=lambda name: name != spec.score)
+        self.spec, self._draw = spec, random.Random(seed)
+        self._objectives = list(dict.fromkeys([spec.score, *spec.objectives]))
         self._names = list(dict.fromkeys([*self._objectives, *spec.require, "total_seconds"]))
         self._forecast = Forecast(space, self._names)
         self._history = History(spec, self._forecast)
         self._kept: list[Point] = []
         self._blas = ThreadpoolController()
-        first = _FIRST_TIMED_BASELINE if spec.minutes else _FIRST_BASELINE
-        self._next_baseline = min(first, 3 * spec.total_trials // 4)
 
     def choose(self, study: Study) -> Settings:
         self._history.update(study)
         with self._blas.limit(limits=1):  # idle BLAS threads would spin on the trials' cores
-            return self._at_start() or self._baseline() or self._least_tried() or self._best()
+            point = self._at_start() or self._in_turn() or self._best()
+        return point.settings if point else self.space.vary({}, self._draw, 1)
 
-    def _by_fewest_trials(self) -> list[str]:
-        return sorted(self.space.preprocessings, key=self._history.counts.__getitem__)
+    def _least_tried(self) -> str:
+        return min(self.space.preprocessings, key=self._history.counts.__getitem__)
 
-    def _at_start(self) -> Settings | None:
-        """A cheap random trial, until each preprocessing has one and the forecast can be fitted."""
-        history, name = self._history, self._by_fewest_trials()[0]
+    def _at_start(self) -> Point | None:
+        """Until each preprocessing has a trial and the forecast can be fitted: a cheap one with a
+        middling code and classifier, which shows where the band lies."""
+        history, name = self._history, self._least_tried()
         if history.counts[name] and len(history.observations) >= 2:
             return None
-        drawn = [
-            self.space.vary({}, self._draw, 1, preprocessing=name) for _ in range(_STARTUP_DRAWS)
-        ]
-        untried = [each for each in drawn if identity(each) not in history.tried]
-        return min(untried or drawn, key=lambda each: cost.seconds(each, self.space.data))
+        middling = _STARTUP_WIDTH_EXPONENT * math.log(self.space.data.inputs)
 
-    def _baseline(self) -> Settings | None:
-        """Now and then, raw inputs under the best classifier, so that "against raw" is fair."""
-        history, count = self._history, len(self._history.tried)
-        if count < self._next_baseline or RAW not in self.space.preprocessings:
+        def unfitness(point: Point) -> float:
+            missed = [m for m in shortfalls(point.estimates, self.spec).values() if m > 0]
+            aside = np.square(np.subtract(point.place, 0.5)).sum()
+            seconds = math.log(point.estimates["total_seconds"] + SAME_SECONDS)
+            return abs(math.log(point.width) - middling) + aside + seconds + 10 * sum(missed)
+
+        return min(self._candidates([], _STARTUP_DRAWS, name), key=unfitness, default=None)
+
+    def _in_turn(self) -> Point | None:
+        """The best score, which the recommendation is measured from, adds little to a curve. So
+        does raw's best, which every saving is measured against."""
+        history, name = self._history, None
+        turn = len(history.tried) % _CYCLE
+        if turn == _RAW_TURN and RAW in self.space.preprocessings:
+            name = RAW
+        elif turn == _CONTROL_TURN and history.counts[self._least_tried()] < _LEAST_TRIALS:
+            name = self._least_tried()
+        elif turn != _TOP_TURN:
             return None
-        near_the_end = self.spec.total_trials - 2
-        self._next_baseline = min(2 * count, near_the_end) if count < near_the_end else 2 * count
-        best = max(history.observations, key=lambda each: each.metrics.get(self.spec.score, 0))
-        classifier = {k: v for k, v in best.point.settings.items() if k not in COMPRESSOR_SETTINGS}
-        settings = self.space.vary(classifier, self._draw, 0, preprocessing=RAW)
-        return None if identity(settings) in history.tried else settings
-
-    def _least_tried(self) -> Settings | None:
-        """Once a cycle, the trial that adds most to the least tried preprocessing's own curve."""
-        if len(self._history.tried) % _CYCLE != _CYCLE - 1:
+        if not (found := self._prospects(name)):
             return None
-        for name in self._by_fewest_trials():
-            if candidates := self._candidates(name):
-                every = self._history.observations
-                rivals = [each for each in every if each.point.settings["preprocessing"] == name]
-                gains = self._acquisition(candidates, rivals, len(self._objectives))
-                return candidates[int(gains.argmax())].settings
-        return None
+        rivals = np.equal(found.reached_by, found.points[0].preprocessing) | (name is None)
+        floor = log_loss(self.spec.score, 0)
+        (gains,) = gain.on_top(found.mean, found.deviation, found.reached, rivals[None], floor)
+        return found.best(gains, COST_EXPONENT * _TOP_COST_EXPONENT)[0]
 
-    def _best(self) -> Settings:
-        count, front = len(self._history.tried), self._history.front
-        if not (candidates := self._candidates(None)):
-            return self.space.vary({}, self._draw, 1)
-        if count % _CYCLE in _SCORE_ONLY_TURNS and count > _CYCLE:
-            # The top adds little hypervolume, but the recommendation is measured from it.
-            return candidates[int(self._acquisition(candidates, front, 1).argmax())].settings
-        gains = self._acquisition(candidates, front, len(self._objectives))
-        best, *self._kept = (candidates[i] for i in np.argsort(-gains, kind="stable")[: _KEPT + 1])
-        return best.settings
+    def _best(self) -> Point | None:
+        if not (found := self._prospects(None)):
+            return None
+        groups = np.arange(len(self.space.preprocessings))[:, None] == found.reached_by
+        rivals = np.vstack([groups, groups.any(0)])
+        gains = gain.on_curves(found.mean, found.deviation, found.reached, rivals, self._band())
+        own = gains[[point.preprocessing for point in found.points], range(len(found.points))]
+        best, *self._kept = found.best(gains[-1] + _OWN_CURVE_WEIGHT * own, COST_EXPONENT)[:_KEPT]
+        return best
 
-    def _candidates(self, preprocessing: str | None) -> list[Point]:
-        """Untried configurations: mutations of good ones, and some drawn at random."""
-        fixed, tried = (
-            {"preprocessing": preprocessing} if preprocessing else {},
-            self._history.tried,
-        )
-        parents = [each.point for each in self._history.front] + self._kept[:_KEPT_PARENTS]
-        found = {} if preprocessing else {identity(point.settings): point for point in self._kept}
-        for i in range(_DRAWN):
+    def _band(self) -> gain.Band:
+        spec = self.spec
+        best = max((each.metrics[spec.score] for each in self._history.curves), default=0)
+        wanted = spec.require.get(spec.score, best - spec.tolerance)
+        floor = min(best - BAND, wanted - spec.tolerance)
+        return gain.Band(log_loss(spec.score, floor), log_loss(spec.score, wanted))
+
+    def _candidates(self, parents: list[Point], count: int, name: str | None) -> list[Point]:
+        """Untried configurations: mutations of `parents`, and some drawn at random."""
+        fixed, found = {"preprocessing": name} if name else {}, {}
+        for i in range(count):
             parent = self._draw.choice(parents).settings if parents and i % _RANDOM_ONE_IN else {}
             settings = self.space.vary(parent, self._draw, _MUTATION_RATE, **fixed)
-            if (key := identity(settings)) not in tried and key not in found:
+            if (key := identity(settings)) not in self._history.tried and key not in found:
                 found[key] = self._forecast.point(settings)
-        return [point for key, point in found.items() if key not in tried]
+        # A code narrower than was asked for is the same as one that was asked to be so narrow.
+        whole = [p for p in found.values() if p.width >= p.settings.get("code_width", 0)]
+        return whole or list(found.values())
 
-    def _acquisition(
-        self, candidates: list[Point], rivals: list[Observation], k: int
-    ) -> np.ndarray:
-        """Each candidate's expected gain over `rivals` and the running trials, for its cost.
-
-        The gain is in the hypervolume of the first `k` objectives.
-        """
-        history, n = self._history, len(candidates)
-        leading = self._draw.sample(rivals, min(len(rivals), _MOST_FROM_FRONT))
+    def _prospects(self, name: str | None) -> _Prospects | None:
+        history, floor, score = self._history, self._band().floor, self.spec.score
+        parents = [o.point for o in history.curves if log_loss(score, o.metrics[score]) <= floor]
+        kept = [] if name else [p for p in self._kept if identity(p.settings) not in history.tried]
+        haste = len(history.running) > _HASTE_RUNNING or len(history.tried) > _HASTE_TRIALS
+        count = _DRAWN_IN_HASTE if haste else _DRAWN
+        if not (points := kept + self._candidates(parents + kept, count, name)):
+            return None
+        leading = self._draw.sample(history.curves, min(len(history.curves), _MOST_FROM_CURVES))
         recent = itertools.islice(reversed(history.observations), _MOST_FITTED)
         fitted = list(dict.fromkeys([*leading, *recent]))[:_MOST_FITTED]
+        asked, n, k = [*points, *history.running.values()], len(points), len(self._objectives)
         mean, deviation = self._forecast.predict(
-            [each.point for each in fitted],
-            [each.metrics for each in fitted],
-            [*candidates, *history.running.values()],
+            [each.point for each in fitted], [each.metrics for each in fitted], asked
         )
-        feasible = self._chance_of_meeting_requirements(mean, deviation)
-        reached = np.vstack([self._losses(rivals, k), mean[n:, :k][feasible[n:] > 0.5]])
-        extent = np.vstack([self._losses(fitted, k), reached, mean[:, :k]])
-        gain = self._hypervolume_gain(mean[:n, :k], deviation[:n, :k], reached, extent)
+        feasible = np.ones(len(asked))
+        for required, bound in self.spec.require.items():
+            column = self._names.index(required)
+            bounded = log_loss(required, bound), mean[:, column], deviation[:, column]
+            feasible *= gain.chance_within(*bounded) + 1e-9
+        running = [i for i in range(n, len(asked)) if feasible[i] > 0.5]
+        rivals = [each.point for each in history.curves] + [asked[i] for i in running]
         one_fit = (np.exp(mean[:n, self._names.index("total_seconds")]) - SAME_SECONDS).clip(min=0)
-        seconds = _OVERHEAD_SECONDS + self.space.data.folds * one_fit
-        price = seconds ** (_COST_EXPONENT if k > 1 else _SCORE_ONLY_COST_EXPONENT)
-        return (gain + 1e-12) * feasible[:n] * self._chance_of_not_failing(candidates) / price
-
-    def _band_floor(self) -> float:
-        """Nobody deploys a trial far below the best, so what lies below this loss gains nothing."""
-        score, front = self.spec.score, self._history.front
-        if self._objectives[0] != score or not front:
-            return math.inf
-        best = max(each.metrics[score] for each in front)
-        return log_loss(score, min(best - _BAND, self.spec.require.get(score, 1)))
-
-    def _losses(self, observations: list[Observation], k: int) -> np.ndarray:
-        names = self._objectives[:k]
-        rows = [[log_loss(name, each.metrics[name]) for name in names] for each in observations]
-        return np.reshape(rows, (-1, k))
-
-    def _hypervolume_gain(
-        self, mean: np.ndarray, deviation: np.ndarray, reached: np.ndarray, extent: np.ndarray
-    ) -> np.ndarray:
-        """The hypervolume is an integral, over budgets for the costs, of the best first objective
-        within each budget. A candidate gains at the budgets that it fits and whose best it beats.
-        """
-        low, high = extent.min(0), extent.max(0)
-        high += _REFERENCE_SHARE * (high - low) + _MARGIN
-        high[0] = min(high[0], self._band_floor())
-        budgets = self._generator.uniform(
-            low[1:] - _MARGIN, high[1:], (_COST_SAMPLES, len(low) - 1)
+        return _Prospects(
+            points,
+            mean[:n, :k],
+            deviation[:n, :k],
+            feasible[:n] * self._chance_of_not_failing(points),
+            _OVERHEAD_SECONDS + self.space.data.folds * one_fit,
+            np.vstack([self._losses(history.curves), mean[running, :k]]),
+            np.array([point.preprocessing for point in rivals], int),
         )
-        within = (reached[:, None, 1:] <= budgets).all(2)
-        best = np.where(within, reached[:, :1], high[0]).min(0, initial=high[0])
-        mean, deviation, budgets, best = map(np.float32, (mean, deviation, budgets, best))  # type: ignore[assignment]
-        gain = _expected_improvement(best - mean[:, :1], deviation[:, :1])
-        for j, budget in enumerate(budgets.T, 1):
-            gain *= _normal_cdf((budget - mean[:, j, None]) / deviation[:, j, None])
-        return gain.mean(1)
 
-    def _chance_of_meeting_requirements(
-        self, mean: np.ndarray, deviation: np.ndarray
-    ) -> np.ndarray:
-        chance = np.ones(len(mean))
-        for name, bound in self.spec.require.items():
-            column = self._names.index(name)
-            margin = log_loss(name, bound) + _REQUIREMENT_SLACK - mean[:, column]
-            chance *= _normal_cdf(margin / deviation[:, column]) + 1e-9
-        return chance
+    def _losses(self, observations: list[Observation]) -> np.ndarray:
+        names = self._objectives
+        rows = [[log_loss(name, each.metrics[name]) for name in names] for each in observations]
+        return np.reshape(rows, (-1, len(names)))
 
     def _chance_of_not_failing(self, candidates: list[Point]) -> np.ndarray:
         """It compares the distances to the nearest failed trial and the nearest sound one."""
@@ -209,7 +186,7 @@ class CostAwareSampler(ConfigurationSampler):
             return np.ones(len(candidates))
 
         def places(points: list[Point]) -> np.ndarray:
-            return np.array([[p.preprocessing, *p.compressor, *p.classifier] for p in points])
+            return np.array([[point.preprocessing, *point.place] for point in points])
 
         def nearest(points: list[Point]) -> np.ndarray:
             return np.square(places(candidates)[:, None] - places(points)).sum(2).min(1) + 1e-6

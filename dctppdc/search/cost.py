@@ -1,13 +1,15 @@
 """What a configuration will cost, worked out before it runs.
 
-The rates are those of a plain core. `auto` corrects them from measured trials; the order of a grid
-and the memory reserved for a trial use them as they are.
+The rates are those of a plain core.
 """
 
 import math
 
 from dctppdc.config.declarations import FLOPS, Profile, Settings
+from dctppdc.config.metrics import TIMES
 from dctppdc.config.preprocessings import PREPROCESSINGS, expected_width
+from dctppdc.config.settings import BUILT_IN_MODELS
+from dctppdc.config.spec import Spec
 from dctppdc.config.training import mlp_weights
 
 # Fitted to measured trials.
@@ -37,6 +39,19 @@ def metrics(settings: Settings, data: Profile, features: float | None = None) ->
 
 def seconds(settings: Settings, data: Profile) -> float:
     return metrics(settings, data)["total_seconds"]
+
+
+def steady_times(
+    settings: Settings, data: Profile, spec: Spec, features: float | None = None
+) -> dict[str, float]:
+    """Estimates to stand for a trial's measured times, whose noise would steer the search.
+
+    There are none for a model of the user's own, nor where a time is required.
+    """
+    if settings["model"] not in BUILT_IN_MODELS or not spec.require.keys().isdisjoint(TIMES):
+        return {}
+    estimates = metrics(settings, data, features)
+    return {name: estimates[name] for name in TIMES}
 
 
 def _train_seconds(settings: Settings, data: Profile, features: float) -> float:

@@ -1,51 +1,28 @@
 """What untried configurations will measure: the cost estimates, corrected by Gaussian processes."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from dctppdc.config import domains
 from dctppdc.config.declarations import Settings
-from dctppdc.config.metrics import TIMES, log_loss
+from dctppdc.config.metrics import log_loss
 from dctppdc.config.preprocessings import PREPROCESSINGS, expected_width
 from dctppdc.config.settings import COMPRESSOR_SETTINGS
 from dctppdc.config.space import Space
 from dctppdc.search import cost
+from dctppdc.search.regression import learned_variances, matern, posterior, squared_distances
 
-_SIZES = ("features", "compression_ratio", "bytes_per_sample")  # these follow from the code's width
 _CATEGORY = math.sqrt(0.5)  # a one-hot entry, such that two categories lie 1 apart
-
-
-@dataclass(frozen=True)
-class _Term:
-    """One Matérn term of the kernel. Its squared distance is a weighted sum of three."""
-
-    variance: float
-    length: float
-    width: float = 0  # of the logarithm of the code's width
-    compressor: float = 0
-    classifier: float = 0
-    within_preprocessing: bool = False
-
-
-# The code's width sets most of the error, much alike for every preprocessing, and the classifier
-# adds its part. These figures, and those below, were tuned on a grid of MNIST trials.
-_KERNEL = (
-    _Term(0.3, 1),
-    _Term(0.6, 0.3, width=1),
-    _Term(0.05, 1, within_preprocessing=True),
-    _Term(0.15, 0.3, width=1, compressor=0.05, within_preprocessing=True),
-    _Term(0.05, 1.2, width=4, classifier=1),
-    _Term(0.02, 0.7, width=9, compressor=1, classifier=1, within_preprocessing=True),
-)
-_NOISE = 0.002
-_PRIOR_AMPLITUDE = 0.5  # what the kernel is scaled by before any trial tells
-_COST_DEVIATION = 0.02  # the least doubt in the logarithm of a time or a size
+# The logarithm of the error falls about like this power of the code's width, and of the number
+# of hidden units. Before any trial, it is taken to do so by these factors.
+_NARROWNESS_EXPONENT, _WIDTH_FACTOR, _UNITS_FACTOR = -0.6, 2.0, 1.0
+_NOISE = 0.002  # the prior variance of the logarithm of an error, from seed to seed
+_LEAST_SCALE, _UNESTIMATED_SCALE = 0.002, 0.5  # of another metric's variance, to the score's
 # For the logarithm of a width that is known only after fitting.
-_WIDTH_OFFSET_VARIANCE, _WIDTH_LENGTH, _WIDTH_NOISE = 0.5, 0.6, 0.1
-_WIDTH_DEVIATION, _LEAST_WIDTH_DEVIATION = 0.5, 0.2
+_WIDTH_OFFSET_VARIANCE, _WIDTH_LENGTH, _WIDTH_NOISE = 0.3, 0.6, 0.04
 
 
 @dataclass(frozen=True)
@@ -53,42 +30,46 @@ class Point:
     """A configuration, with its varied settings each placed from 0 to 1."""
 
     settings: Settings
-    compressor: list[float]
-    classifier: list[float]
+    place: list[float]
     preprocessing: int
     width: float  # expected
-    most_width: int
     width_is_learned: bool
+    estimates: dict[str, float]
 
 
 class Forecast:
+    """The first of `names` is the score."""
+
     def __init__(self, space: Space, names: Sequence[str]) -> None:
         self.space, self.names = space, names
         self._varied = {
-            name: (domain, domains.is_numeric(domain))
+            name: None if domains.is_numeric(domain) else domains.values(domain)
             for name, domain in space.domains.items()
             if domains.count(domain) > 1 and name != "preprocessing"
         }
+        owners = [name for name, words in self._varied.items() for _ in words or [name]]
+        self._columns = {name: np.equal(owners, name) for name in self._varied}
+        self._of_compressor = np.isin(owners, list(COMPRESSOR_SETTINGS))
+        self._variances: np.ndarray | None = None
 
     def point(self, settings: Settings) -> Point:
-        compressor: list[float] = []
-        classifier: list[float] = []
-        for name, (domain, numeric) in self._varied.items():
-            part = compressor if name in COMPRESSOR_SETTINGS else classifier
-            if numeric:
-                part.append(domains.to_unit(domain, settings[name]) if name in settings else 0.5)
+        place: list[float] = []
+        for name, words in self._varied.items():
+            if words:
+                place += [_CATEGORY if settings.get(name) == word else 0 for word in words]
+            elif name in settings:
+                place.append(domains.to_unit(self.space.domains[name], settings[name], fitted=True))
             else:
-                words = domains.values(domain)
-                part += [_CATEGORY if settings.get(name) == word else 0 for word in words]
+                place.append(0.5)
         method, data = PREPROCESSINGS[settings["preprocessing"]], self.space.data
+        width = expected_width(settings, data)
         return Point(
             settings,
-            compressor,
-            classifier,
+            place,
             self.space.preprocessings.index(settings["preprocessing"]),
-            expected_width(settings, data),
-            method.width(settings, data),
-            method.expected_width is not None,
+            width,
+            width < method.width(settings, data),
+            cost.metrics(settings, data, width),
         )
 
     def predict(
@@ -99,71 +80,96 @@ class Forecast:
         A cost that a known point did not report is taken to be as estimated.
         """
         points, n, data = [*known, *asked], len(known), self.space.data
+        places = np.array([point.place for point in points], np.float32)
         preprocessing = np.array([point.preprocessing for point in points])
         same = preprocessing[:, None] == preprocessing[:n]
-        compressor = _squared_distances([point.compressor for point in points], n)
-        classifier = _squared_distances([point.classifier for point in points], n)
-        widths, doubt = self._widths(points, measured, same * _matern(compressor, _WIDTH_LENGTH))
-        width = _squared_distances(np.log(widths)[:, None] / math.log(data.inputs + 1), n)
-        kernel = np.zeros(same.shape)
-        for term in _KERNEL:
-            squared = (
-                term.width * width + term.compressor * compressor + term.classifier * classifier
-            )
-            covariance = term.variance * _matern(squared, term.length)
-            kernel += same * covariance if term.within_preprocessing else covariance
-        estimates = [cost.metrics(p.settings, data, w) for p, w in zip(points, widths, strict=True)]
+        widths, doubt = self._widths(points, measured, places, same)
+        estimates = [
+            cost.metrics(point.settings, data, width) if point.width_is_learned else point.estimates
+            for point, width in zip(points, widths, strict=True)
+        ]
+        units = [point.settings.get("hidden_width", data.classes) for point in points]
+        narrow = (np.array([widths, units]) ** _NARROWNESS_EXPONENT).astype(np.float32)
         prior = self._losses(estimates)
         found = self._losses([each | got for each, got in zip(estimates, measured, strict=False)])
-        mean, deviation = _posterior(kernel, found - prior[:n], _NOISE)
-        for column, name in enumerate(self.names):
-            if name in _SIZES:
-                mean[:, column], deviation[:, column] = 0, doubt + _COST_DEVIATION
-            elif name in TIMES:
-                deviation[:, column] = np.hypot(deviation[:, column], _COST_DEVIATION)
-        return prior[n:] + mean, deviation
+        prior[:, 0] = _WIDTH_FACTOR * narrow[0] + _UNITS_FACTOR * narrow[1]
+        centre = np.median(found - prior[:n], 0)
+        residual = found - prior[:n] - centre
+        size = np.log(widths, dtype=np.float32) / math.log(data.inputs + 1)
+        terms = list(self._terms(places, size, narrow, same))
+        kernels = np.array([kernel for _, kernel, _ in terms], np.float32)
+        expected = np.array([*(variance for variance, _, _ in terms), _NOISE])
+        self._variances = learned_variances(
+            np.concatenate([kernels[:, :n], np.eye(n)[None]]),
+            residual[:, 0],
+            expected if self._variances is None else self._variances,
+            expected,
+        )
+        *variances, noise = self._variances
+        own = np.array(variances) @ np.broadcast_arrays(*(entry for _, _, entry in terms))
+        kernel = np.tensordot(np.array(variances, np.float32), kernels, 1)
+        mean, variance, scale = posterior(kernel, own[n:], residual, noise)
+        # An estimate that has been right so far is trusted; a metric with none is as uncertain as
+        # the score until trials tell.
+        estimated = np.array([name in estimates[0] for name in self.names])
+        scale = scale + np.where(estimated, _LEAST_SCALE, _UNESTIMATED_SCALE / n)
+        scale[0] = 1
+        deviation = np.sqrt(variance[:, None] * scale)
+        deviation[:, estimated] = np.hypot(deviation[:, estimated], doubt[:, None])
+        return prior[n:] + centre + mean, deviation
+
+    def _terms(
+        self, places: np.ndarray, size: np.ndarray, narrow: np.ndarray, same: np.ndarray
+    ) -> Iterator[tuple[float, np.ndarray, np.ndarray | float]]:
+        """Each part of the kernel: its prior variance, its matrix, and each point's own entry.
+
+        The code's width sets most of the error, much alike for every preprocessing. Each setting
+        adds a part of its own, so that the trials tell which ones matter.
+        """
+        n = same.shape[1]
+        by_size = squared_distances(size[:, None], n)
+        by_width, by_units = (np.outer(each, each[:n]) for each in narrow)
+        smooth, close = matern(by_size, 0.6), matern(by_size, 0.25)
+        yield 0.2, np.ones(same.shape), 1
+        yield 0.15, same, 1
+        yield 4.0, by_width, narrow[0] ** 2
+        yield 1.0, same * by_width, narrow[0] ** 2
+        yield 1.0, by_units * smooth, narrow[1] ** 2
+        yield 0.02, close, 1
+        yield 0.01, same * close, 1
+        by_all = by_size.copy()
+        for columns in self._columns.values():
+            by_setting = squared_distances(places[:, columns], n)
+            effect = matern(by_setting, 0.7) * smooth
+            if self._of_compressor[columns].any():
+                yield 0.004, same * effect, 1
+            else:
+                yield 0.01, effect, 1
+            by_all += by_setting
+        yield 0.004, matern(by_all, 0.8) * (0.5 + 0.5 * same), 1
 
     def _losses(self, rows: Sequence[dict[str, float]]) -> np.ndarray:
         return np.array([[log_loss(k, m[k]) if k in m else 0 for k in self.names] for m in rows])
 
     def _widths(
-        self, points: Sequence[Point], measured: Sequence[dict[str, float]], similarity: np.ndarray
+        self,
+        points: Sequence[Point],
+        measured: Sequence[dict[str, float]],
+        places: np.ndarray,
+        same: np.ndarray,
     ) -> tuple[np.ndarray, np.ndarray]:
         """Each point's code width, and for those asked, the deviation of its logarithm."""
-        n = len(measured)
-        logs = np.log([point.width for point in points])
+        n, data = len(measured), self.space.data
+        widths = np.array([point.width for point in points], float)
         learned = np.array([point.width_is_learned for point in points])
-        doubt = np.full(len(points) - n, _WIDTH_DEVIATION)
+        variance = np.full(len(points) - n, _WIDTH_OFFSET_VARIANCE)
         if found := [i for i in range(n) if learned[i] and "features" in measured[i]]:
-            residual = np.log([measured[i]["features"] for i in found]) - logs[found]
-            kernel = _WIDTH_OFFSET_VARIANCE + similarity[[*found, *range(n, len(points))]][:, found]
-            mean, deviation = _posterior(kernel, residual[:, None], _WIDTH_NOISE)
-            logs[found] += residual
-            logs[n:] += np.where(learned[n:], mean[:, 0], 0)
-            doubt = np.hypot(deviation[:, 0], _LEAST_WIDTH_DEVIATION)
-        widths = np.exp(logs).clip(1, [point.most_width for point in points])
-        return widths, np.where(learned[n:], doubt, 0)
-
-
-def _squared_distances(rows: Sequence[Sequence[float]] | np.ndarray, known: int) -> np.ndarray:
-    """From every row to each of the first `known`."""
-    x = np.array(rows, np.float32)
-    norms = (x * x).sum(1)
-    return (norms[:, None] + norms[:known] - 2 * x @ x[:known].T).clip(min=0)
-
-
-def _matern(squared_distance: np.ndarray, length: float) -> np.ndarray:
-    """The Matérn 3/2 kernel."""
-    scaled = np.sqrt(3 * squared_distance) / length
-    return (1 + scaled) * np.exp(-scaled)
-
-
-def _posterior(kernel: np.ndarray, y: np.ndarray, noise: float) -> tuple[np.ndarray, np.ndarray]:
-    """`kernel` is (known + asked, known). Each column of `y` gets an amplitude of its own."""
-    n = len(y)
-    inverse = np.linalg.inv(kernel[:n] + noise * np.eye(n))
-    centre = y.mean(0)
-    weights = inverse @ (y - centre)
-    amplitude = (((y - centre) * weights).sum(0) + _PRIOR_AMPLITUDE) / (n + 1)
-    unexplained = kernel[0, 0] + noise - ((kernel[n:] @ inverse) * kernel[n:]).sum(1)
-    return centre + kernel[n:] @ weights, np.sqrt(unexplained.clip(min=noise)[:, None] * amplitude)
+            residual = np.log([measured[i]["features"] / widths[i] for i in found])
+            alike = matern(squared_distances(places[:, self._of_compressor], n), _WIDTH_LENGTH)
+            kernel = _WIDTH_OFFSET_VARIANCE * (1 + same * alike)
+            kernel = kernel[[*found, *range(n, len(points))]][:, found]
+            own = 2 * _WIDTH_OFFSET_VARIANCE
+            mean, variance, _ = posterior(kernel, own, residual[:, None], _WIDTH_NOISE)
+            widths[found] *= np.exp(residual)
+            widths[n:] *= np.exp(np.where(learned[n:], mean[:, 0], 0))
+        return widths.clip(1, data.inputs), np.where(learned[n:], np.sqrt(variance), 0)

@@ -30,7 +30,7 @@ class GridSampler(ConfigurationSampler):
         return next(self._left, None) or next(self.space.grid())
 
     def _ordered(self, study: Study) -> list[Settings]:
-        done = [each for each in study.get_trials(deepcopy=False) if each.state.is_finished()]
+        done = study.get_trials(deepcopy=False)[:-1]  # the last is the one that is being chosen
         tried = {identity(parameters.to_settings(self.space, each.params)) for each in done}
         every = list(self.space.grid())
         random.Random(self.spec.seed).shuffle(every)  # `trials` may cut the grid short

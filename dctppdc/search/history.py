@@ -9,8 +9,8 @@ from optuna.trial import FrozenTrial, TrialState
 from dctppdc.config.metrics import METRICS
 from dctppdc.config.settings import identity
 from dctppdc.config.spec import Spec
-from dctppdc.results.front import nondominated
-from dctppdc.search import parameters
+from dctppdc.results.front import on_curves
+from dctppdc.search import cost, parameters
 from dctppdc.search.forecast import Forecast, Point
 
 _TYPICAL_GAIN = 0.15  # the share of a stopped trial's error that more training would remove
@@ -32,7 +32,9 @@ class History:
     def __init__(self, spec: Spec, forecast: Forecast) -> None:
         self.spec, self.forecast = spec, forecast
         self.observations: list[Observation] = []
-        self.front: list[Observation] = []  # of the complete trials that meet the requirements
+        # Of the complete trials that meet the requirements, those on a preprocessing's own curve
+        # for some cost.
+        self.curves: list[Observation] = []
         self.failed: list[Point] = []
         self.running: dict[int, Point] = {}
         self.tried: set[tuple] = set()
@@ -69,11 +71,19 @@ class History:
                 bound = spec.require[name]
                 metrics.setdefault(name, bound + METRICS[name].loss(missed) * (abs(bound) or 1))
             metrics |= zip(spec.objectives, trial.values, strict=True)
-            self.observations.append(found := Observation(point, metrics))
-            if all(missed <= 0 for missed in trial.constraints.values()):
-                self.front = nondominated([*self.front, found], spec.objectives)
         elif trial.state == TrialState.PRUNED and spec.score in metrics:
             metrics[spec.score] += _TYPICAL_GAIN * (1 - metrics[spec.score])
-            self.observations.append(Observation(point, metrics))
         else:
             self.failed.append(point)
+            return
+        data = self.forecast.space.data
+        metrics |= cost.steady_times(point.settings, data, spec, metrics.get("features"))
+        metrics.setdefault(spec.score, 0)  # a study of costs alone may not report it
+        self.observations.append(found := Observation(point, metrics))
+        too_costly = any(
+            missed > 0 for name, missed in trial.constraints.items() if name != spec.score
+        )
+        if trial.state == TrialState.COMPLETE and not too_costly:
+            own = [each for each in self.curves if each.point.preprocessing == point.preprocessing]
+            others = [each for each in self.curves if each not in own]
+            self.curves = others + on_curves([*own, found], spec)

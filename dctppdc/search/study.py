@@ -5,7 +5,8 @@ import warnings
 from collections.abc import Sequence
 
 import optuna
-from optuna.samplers import BaseSampler
+from optuna.exceptions import ExperimentalWarning
+from optuna.samplers import BaseSampler, RandomSampler, TPESampler
 from optuna.study import StudyDirection
 from optuna.trial import TrialState
 
@@ -18,27 +19,39 @@ from dctppdc.results.front import shortfalls
 from dctppdc.results.record import Trial
 from dctppdc.search import parameters
 from dctppdc.search.auto import CostAwareSampler
+from dctppdc.search.genetic import GeneticSampler
 from dctppdc.search.grid import GridSampler
 
 _STATES = {"complete": TrialState.COMPLETE, "stopped": TrialState.PRUNED, "failed": TrialState.FAIL}
 _DIRECTIONS = {True: StudyDirection.MAXIMIZE, False: StudyDirection.MINIMIZE}
-# Optuna's population of 50 would leave a short sweep in its first, random generation.
-_GENERATIONS, _LEAST_POPULATION, _MOST_POPULATION = 6, 6, 50
-_REDRAWS = 60  # attempts at an untried neighbour, before a finite space is listed instead
+# TPE takes the best of 24 candidates, which in a finite space is often one that was tried. It is
+# then asked again with fewer, and so ever less greedily.
+_TPE_CANDIDATES = (24, 6, 6, 2, 2, *[1] * 15)
+_BREEDINGS = 8
+_RANDOM_DRAWS = 60  # attempts at an untried configuration, before a finite space is listed instead
 
 
-def _sampler(spec: Spec, space: Space, seed: int) -> BaseSampler:
+def _samplers(spec: Spec, space: Space, seed: int) -> list[BaseSampler]:
+    """The search's sampler, and those to ask in turn if it repeats a configuration."""
     match spec.search:
         case "auto":
-            return CostAwareSampler(spec, space, seed)
+            return [CostAwareSampler(spec, space, seed)]
         case "grid":
-            return GridSampler(spec, space)
+            return [GridSampler(spec, space)]
         case "tpe":
-            return optuna.samplers.TPESampler(seed=seed, multivariate=True, group=True)
+            with warnings.catch_warnings(action="ignore", category=ExperimentalWarning):
+                return [
+                    TPESampler(seed=seed + i, multivariate=True, group=True, n_ei_candidates=count)
+                    for i, count in enumerate(_TPE_CANDIDATES)
+                ]
         case "nsga2":
-            size = min(max(spec.total_trials // _GENERATIONS, _LEAST_POPULATION), _MOST_POPULATION)
-            return optuna.samplers.NSGAIISampler(seed=seed, population_size=size)
-    return optuna.samplers.RandomSampler(seed=seed)
+            return [GeneticSampler(spec, space, seed)] * _BREEDINGS
+    return [RandomSampler(seed=seed)]
+
+
+def _seed(spec: Spec, past: Sequence[Trial]) -> int:
+    """A launch that carries on needs a seed of its own, or it would repeat the first draws."""
+    return random.Random(f"{spec.seed} {len(past)}").getrandbits(31)
 
 
 def _result(trial: Trial, spec: Spec) -> dict:
@@ -58,15 +71,12 @@ def _result(trial: Trial, spec: Spec) -> dict:
 
 def create_study(spec: Spec, space: Space, past: Sequence[Trial]) -> optuna.Study:
     """A study with the spec's sampler, and those of the trials that lie in the space."""
-    # A launch that carries on needs a seed of its own, or it would repeat the first draws.
-    seed = random.Random(f"{spec.seed} {len(past)}").getrandbits(31)
+    sampler = _samplers(spec, space, _seed(spec, past))[0]
     directions = [_DIRECTIONS[METRICS[name].maximize] for name in spec.objectives]
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
-        study = optuna.create_study(
-            study_name=spec.name, directions=directions, sampler=_sampler(spec, space, seed)
-        )
+    with warnings.catch_warnings(action="ignore", category=ExperimentalWarning):
+        study = optuna.create_study(study_name=spec.name, directions=directions, sampler=sampler)
         study.set_metric_names(list(spec.objectives))
     optuna.logging.set_verbosity(verbosity)
     for trial in past:
@@ -82,11 +92,16 @@ def create_study(spec: Spec, space: Space, past: Sequence[Trial]) -> optuna.Stud
 class Search:
     """Optuna's ask and tell, such that no configuration is offered twice."""
 
-    def __init__(self, spec: Spec, space: Space, past: Sequence[Trial]) -> None:
+    def __init__(
+        self, spec: Spec, space: Space, past: Sequence[Trial], first: Sequence[Settings] = ()
+    ) -> None:
+        """The configurations in `first` are offered before any that the sampler chooses."""
         self.spec, self.space = spec, space
         self.study = create_study(spec, space, past)
+        self.samplers = _samplers(spec, space, _seed(spec, past))
         self._random = random.Random(spec.seed + len(past))
         self._tried = {identity(trial.settings) for trial in past if trial.settings in space}
+        self._first = list(first)
         self._running: dict[tuple, optuna.Trial] = {}
         self._untried: list[Settings] | None = None
 
@@ -94,15 +109,22 @@ class Search:
         """None once the space has run out. Several may be asked before any is told."""
         if len(self._tried) >= self.space.size:
             return None
+        for sampler in [] if self._first else self.samplers:
+            self.study.sampler = sampler
+            if settings := self._suggested():
+                return settings
+        if not (settings := self._first.pop(0) if self._first else self._any_untried()):
+            return None
+        self.study.enqueue_trial(parameters.from_settings(self.space, settings)[0])
+        return self._suggested()
+
+    def _suggested(self) -> Settings | None:
+        """The study's next trial, unless it is a repeat."""
         trial = self.study.ask()
         settings = parameters.suggest(self.space, trial)
-        if identity(settings) in self._tried:  # Optuna's samplers repeat themselves
+        if identity(settings) in self._tried:
             self.study.tell(trial, state=TrialState.FAIL)
-            if (settings := self._untried_near(settings)) is None:  # type: ignore[assignment]
-                return None
-            self.study.enqueue_trial(parameters.from_settings(self.space, settings)[0])
-            trial = self.study.ask()
-            parameters.suggest(self.space, trial)
+            return None
         self._tried.add(identity(settings))
         self._running[identity(settings)] = trial
         return settings
@@ -115,14 +137,13 @@ class Search:
             asked.set_constraint(name, missed)
         self.study.tell(asked, result["values"], result["state"])
 
-    def _untried_near(self, settings: Settings) -> Settings | None:
-        """Redraw ever more of the settings. When a small space is nearly spent, list the rest."""
+    def _any_untried(self) -> Settings | None:
+        """Draw at random. When a small space is nearly spent, list the rest."""
         listable = self.space.size <= MAX_TRIALS
         if self._untried is None:
-            for attempt in range(_REDRAWS if listable else MAX_TRIALS):
-                near = self.space.vary(settings, self._random, 0.2 + 2 * attempt / _REDRAWS)
-                if identity(near) not in self._tried:
-                    return near
+            for _ in range(_RANDOM_DRAWS if listable else MAX_TRIALS):
+                if identity(drawn := self.space.vary({}, self._random, 1)) not in self._tried:
+                    return drawn
             self._untried = list(self.space.grid()) if listable else []
             self._random.shuffle(self._untried)
         while self._untried:

@@ -62,10 +62,11 @@ def run_sweep(
 
     record = launch(specs.read(spec, overrides), fresh, address, Watcher())
     trials = pd.DataFrame(tables.rows(record))
-    best = [trial.trial for trial in front(record.trials, record.spec.objectives)]
+    best = [trial.trial for trial in front(record.current, record.spec.objectives)]
     answer = recommendation.recommend(record)
     assert answer  # or `launch` would have raised
-    study = create_study(record.spec, Space(record.spec, record.profile), record.trials)
+    space = Space(record.spec, record.profile, record.launches[-1].defaults)
+    study = create_study(record.spec, space, record.current)
     chosen, summary = trials.loc[answer.trial], " ".join(answer.summary)
     splits = pd.read_parquet(record.folder / "splits.parquet")
     return Sweep(record.folder.resolve(), trials, trials.loc[best], splits, chosen, summary, study)
@@ -78,7 +79,7 @@ def launch(request: specs.Request, fresh: bool, address: str | None, watcher: Wa
     with closing(Engine(local=address is None)) as engine:
         made = plan(request, watcher.progress, fresh)
         with resume.locked(made.folder):
-            record, moved = resume.begin(made, fresh)
+            record, moved = resume.begin(made, fresh, address)
             watcher.planned(made, record, moved)
             with publishing(record.folder, watcher) as grew, closing(engine):
                 run_trials(made, record, engine, address, grew, watcher)
@@ -103,7 +104,7 @@ def publishing(folder: Path, watcher: Watcher) -> Iterator[Callable[[], None]]:
                 tracked = tracker.finish(_INTERRUPTED_SYNC_SECONDS if interrupted else None)
                 watcher.ended(record, tracked, interrupted)
     if not record.complete:
-        errors = [trial.error for trial in record.trials if trial.error]
+        errors = [trial.error for trial in record.current if trial.error]
         cause = max(errors, key=errors.count) if errors else "the time limit came first"
         raise SweepError(f"no trial completed: {cause}")
 

@@ -83,7 +83,7 @@ def _as_begun(
     for name in dict.fromkeys([spec.name, _name(spec, spec.data.fallback)]):
         with suppress(InputError):  # a damaged record or other data is reported when resuming
             record = Record(RESULTS / name)
-            if record.complete and _choices(record.spec) == _choices(spec):
+            if record.ever_complete and _choices(record.spec) == _choices(spec):
                 loaded = data.load(
                     request.data, request.base, spec.seed, progress, record.data, spec.folds
                 )

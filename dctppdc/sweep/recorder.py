@@ -42,6 +42,8 @@ class Recorder:
             rounds=outcome.rounds,
             errors=outcome.errors,
             auc_influence=outcome.auc_influence,
+            kept=outcome.kept,
+            kept_in_folds=outcome.kept_in_folds,
             started=outcome.started,
             finished=outcome.finished,
         )

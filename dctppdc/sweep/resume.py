@@ -11,6 +11,7 @@ from pathlib import Path
 
 import filelock
 import numpy as np
+import psutil
 
 from dctppdc import __version__
 from dctppdc.config.spec import Spec
@@ -21,6 +22,7 @@ from dctppdc.model import usercode
 from dctppdc.results import recommendation
 from dctppdc.results.packing import pack
 from dctppdc.results.record import FILE, FORMAT, Header, Launch, Record
+from dctppdc.sweep.outdated import outdated
 from dctppdc.sweep.plan import Plan
 from dctppdc.tracking.tracker import LOG
 
@@ -70,9 +72,9 @@ def check(plan: Plan, record: Record) -> None:
             f"{plan.folder} has no {FILE}, and a sweep would replace its {', '.join(held)}. Use "
             "another name (--set name=NAME), or move the folder aside with --fresh."
         )
-    if not record.complete:
+    if not record.ever_complete:
         return
-    old, used = record.spec, {trial.settings["model"] for trial in record.complete}
+    old, used = record.spec, {trial.settings["model"] for trial in record.ever_complete}
     changes = {
         f"seed {old.seed}": old.seed != plan.spec.seed,
         "other data, or another split or folds": record.data.fingerprint
@@ -94,12 +96,12 @@ def check(plan: Plan, record: Record) -> None:
 def _needs_auc(spec: Spec, record: Record) -> bool:
     """Its rows' influences are kept only where it is the score. Format 1 lacks it altogether."""
     if spec.score == "roc_auc":
-        return not all(trial.auc_influence for trial in record.complete)
+        return not all(trial.auc_influence for trial in record.ever_complete)
     used = "roc_auc" in (*spec.objectives, *spec.require)
-    return used and not all("roc_auc" in trial.metrics for trial in record.complete)
+    return used and not all("roc_auc" in trial.metrics for trial in record.ever_complete)
 
 
-def begin(plan: Plan, fresh: bool) -> tuple[Record, Path | None]:
+def begin(plan: Plan, fresh: bool, cluster: str | None = None) -> tuple[Record, Path | None]:
     """The record with this launch in it, and where earlier results were moved, if they were."""
     moved, replaces = None, {}
     try:
@@ -109,7 +111,7 @@ def begin(plan: Plan, fresh: bool) -> tuple[Record, Path | None]:
             raise
         record = None
     # A record of failures alone would keep those trials from running once their cause is mended.
-    spent = record is None or (record.trials and not record.complete)
+    spent = record is None or (record.trials and not record.ever_complete)
     if plan.folder.exists() and (fresh or spent):
         moved = set_aside(plan.folder)
         if record and record.launches:
@@ -127,20 +129,20 @@ def begin(plan: Plan, fresh: bool) -> tuple[Record, Path | None]:
     scored, tested = samples.scored_rows(), samples.y[samples.rows(TEST)]
     split, fold = samples.by_position()
     units = np.unique(samples.units[scored], return_inverse=True)[1]
-    record.append(
-        Launch(
-            started=time.time(),
-            spec=plan.spec,
-            base=str(plan.base),
-            data=plan.loaded.info,
-            profile=plan.space.data,
-            defaults=plan.space.defaults,
-            labels=pack(samples.y[scored]),
-            units=pack(units) if units.max() + 1 < len(units) else None,
-            test_counts=pack(np.bincount(tested)) if len(tested) else None,
-            splits=(pack(split), pack(fold)),
-            versions=versions(),
-            code={model: usercode.digest(sources) for model, sources in plan.code.items()},
-        )
+    launch = Launch(
+        started=time.time(),
+        spec=plan.spec,
+        base=str(plan.base),
+        data=plan.loaded.info,
+        profile=plan.space.data,
+        defaults=plan.space.defaults,
+        labels=pack(samples.y[scored]),
+        units=pack(units) if units.max() + 1 < len(units) else None,
+        test_counts=pack(np.bincount(tested)) if len(tested) else None,
+        splits=(pack(split), pack(fold)),
+        versions=versions(),
+        code={model: usercode.digest(sources) for model, sources in plan.code.items()},
+        place=cluster or f"{platform.node()}, {psutil.virtual_memory().total >> 30} GB",
     )
+    record.append(launch.model_copy(update={"set_aside": outdated(record, launch, plan.space)}))
     return record, moved

@@ -8,17 +8,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from dctppdc.config.declarations import Settings
-from dctppdc.config.preprocessings import RAW
 from dctppdc.config.settings import fold_prefix, shared_stages
 from dctppdc.config.space import Space
 from dctppdc.results.choice import candidates
 from dctppdc.results.front import front, meets
 from dctppdc.results.record import Record, Trial
 from dctppdc.search import cost
-from dctppdc.search.stopping import LearningCurves, StoppingRule
+from dctppdc.search.stopping import Stopping
 from dctppdc.search.study import Search
+from dctppdc.sweep.outdated import to_run_again
 from dctppdc.sweep.recorder import Recorder
-from dctppdc.tune.tasks import REFERENCES, Outcome, Task
+from dctppdc.tune.tasks import REFERENCES, REPLACED, Outcome, Task
 
 ATTEMPTS = 3  # a trial that loses this many workers has failed
 GIVE_UP = 8  # a launch ends if its first so many trials all fail
@@ -46,9 +46,10 @@ class Schedule:
         self._waiting: deque[_Job] = deque()
         self._recorder = Recorder(record)
         self._earlier = len(record.trials)
-        self._left = self.spec.total_trials - self._earlier  # still to be asked for
-        self._search = Search(self.spec, space, record.trials if self._left > 0 else [])
-        self._curves, self._front = LearningCurves(self.spec), list[Trial]()
+        self._left = self.spec.total_trials - len(record.current)  # still to be asked for
+        past = record.current if self._left > 0 else []
+        self._search = Search(self.spec, space, past, to_run_again(record, space))
+        self._stopping, self._front = Stopping(self.spec, self.data), list[Trial]()
         fitted = [name for name, each in record.references.items() if each.score == self.spec.score]
         self._references_due = [name for name in REFERENCES if name not in fitted]
         # A sweep of format 1 kept no predictions. If it is finished, it trains nothing more.
@@ -79,16 +80,8 @@ class Schedule:
                 return
             self.running[job.task.id] = job
             scales = self._recorder.time_scales()
-            yield replace(job.task, stopping=self._stopping(job), time_scales=scales)
-
-    def _stopping(self, job: _Job) -> StoppingRule | None:
-        """Raw trials are the baseline, so they are never cut short."""
-        spec = self.spec
-        one_score = set(spec.objectives) <= {spec.score, *spec.costs}  # the rule forecasts one
-        if not (job.is_trial and spec.search == "auto" and one_score and spec.score != "roc_auc"):
-            return None
-        is_baseline = job.task.settings["preprocessing"] == RAW
-        return None if is_baseline else self._curves.rule([each.metrics for each in self._front])
+            stopping = self._stopping.rule(job.task.settings) if job.is_trial else None
+            yield replace(job.task, stopping=stopping, time_scales=scales)
 
     def _next(self, idle: bool, most_waiting: int) -> _Job | None:
         """A job waits while another computes a stage that it shares, unless a core would idle."""
@@ -150,7 +143,7 @@ class Schedule:
         """A trial or a repeat, once it is on disk. None for a reference, or a task to try again."""
         job = self.running.pop(outcome.id)
         if outcome.status == "lost":
-            self._attempts[outcome.id] += 1
+            self._attempts[outcome.id] += REPLACED not in (outcome.error or "")
             if self._attempts[outcome.id] < ATTEMPTS:
                 self._waiting.appendleft(job)
                 return None
@@ -177,7 +170,7 @@ class Schedule:
             return False
         spec = self.spec
         self._has_predictions |= trial.errors is not None
-        self._curves.add(trial.epochs)
+        self._stopping.add(trial)
         if meets(trial.metrics, spec):
             # What the recommendation goes by counts too, where it is not an objective.
             self._front = front([*self._front, trial], (spec.score, *spec.objectives, *spec.costs))

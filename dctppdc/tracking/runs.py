@@ -77,7 +77,9 @@ class Runs:
 
     def sync(self) -> None:
         new = self.record.trials[self._seen :]
-        self._front = front([*self._front, *new], self.record.spec.objectives)
+        aside = self.record.launches[-1].set_aside
+        counted = [trial for trial in new if trial.trial not in aside]
+        self._front = front([*self._front, *counted], self.record.spec.objectives)
         best = {trial.trial for trial in self._front}
         for trial in new:
             if trial.trial not in self._ended:

@@ -66,6 +66,6 @@ def _curves(record: Record) -> list[tuple[str, int, float]]:
         (f"front/{score}_by_{unit}", round(scale * trial.metrics[cost])): trial.metrics[score]
         for cost, (unit, scale) in _CURVES.items()
         # The best trial comes last, so that it wins where costs round to the same step.
-        for trial in reversed(front(record.trials, (score, cost)))
+        for trial in reversed(front(record.current, (score, cost)))
     }
     return [(name, step, value) for (name, step), value in points.items()]

@@ -7,6 +7,7 @@ from dctppdc.core.stages import Charges
 from dctppdc.search.stopping import StoppingRule
 
 REFERENCES = ("logistic_regression", "boosted_trees")
+REPLACED = "the worker has leaked memory, and is replaced"  # its task is not to blame
 
 
 @dataclass(frozen=True)
@@ -40,8 +41,10 @@ class Outcome:
     charges: Charges = field(default_factory=dict)
     epochs: list[dict[str, float]] = field(default_factory=list)
     rounds: list[dict[str, float]] = field(default_factory=list)
-    errors: str | None = None  # this and the next are packed as in the record
+    errors: str | None = None  # this and the next three are packed as in the record
     auc_influence: str | None = None
+    kept: str | None = None
+    kept_in_folds: str | None = None
     rows: int = 0  # of the sample that a reference was trained on, if it was
     weights: bytes | None = None
     preview: bytes | None = None

@@ -22,10 +22,11 @@ from dctppdc.core.stages import Stage, Stages, stage_cache
 from dctppdc.core.trial import run_trial
 from dctppdc.data.dataset import Samples
 from dctppdc.results.packing import pack
-from dctppdc.tune.tasks import Outcome, Task
+from dctppdc.tune.tasks import REPLACED, Outcome, Task
 from dctppdc.tune.warm_up import WarmUp, host_seconds
 
 CACHE_BYTES = 160 << 20
+_MOST_LEAKED_BYTES = 400 << 20  # beyond what it held after its first task, and its cache
 _GRACE_SECONDS = 10  # after a time limit, before the worker is ended
 _ERROR_CHARACTERS = 2000
 
@@ -36,6 +37,11 @@ class Worker:
         self.data = samples.dataset()
         self.host, self.cache = socket.gethostname(), stage_cache(CACHE_BYTES)
         self.reference_seconds, self.warm_up = host_seconds(), WarmUp(self.data)
+        self._process, self._held_at_first = psutil.Process(), 0
+
+    def _held(self) -> int:
+        memory = self._process.memory_info()
+        return memory.rss - getattr(memory, "shared", 0) - int(self.cache.currsize)
 
     def run(self, task: Task, offered: dict[str, Stage]) -> tuple[Outcome, dict[str, Stage]]:
         """The outcome, and the shared stages that it made. `offered` holds object references."""
@@ -44,6 +50,10 @@ class Worker:
             stage = offered.get(key)
             return stage and replace(stage, value=ray.get(stage.value))
 
+        if self._held_at_first and self._held() - self._held_at_first > _MOST_LEAKED_BYTES:
+            raise MemoryError(
+                REPLACED
+            )  # Tune ends the actor, and the launcher sends the task again
         stages, started = Stages(self.cache, fetch), time.time()
         try:
             with _time_limit(task.seconds):
@@ -63,6 +73,7 @@ class Worker:
             charges=stages.charges,
             **found,
         )
+        self._held_at_first = self._held_at_first or self._held()
         return outcome, stages.made
 
     def _reference(self, task: Task) -> dict[str, Any]:
@@ -89,11 +100,13 @@ class Worker:
         found = {"metrics": result.metrics, "epochs": result.epochs, "rounds": result.rounds}
         if result.scored is None:
             return found | {"status": "stopped"}
+        kept = {"kept": result.compressor.kept_inputs(), "kept_in_folds": result.kept_in_folds}
         return found | {
             "status": "complete",
             "weights": weights.dump(result.compressor, result.classifier),
             "preview": preview(result.compressor, self.data),
             **_packed(result.scored, task),
+            **{name: pack(array) for name, array in kept.items() if array is not None},
         }
 
 

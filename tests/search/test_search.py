@@ -1,15 +1,17 @@
 import math
+import random
 import statistics
 
 import optuna
 import pytest
 from support import MNIST_5K, space_of, trial
 
+from dctppdc.config.metrics import TIMES
 from dctppdc.config.settings import identity
 from dctppdc.results.front import shortfalls
 from dctppdc.search import cost, parameters
 from dctppdc.search.auto import CostAwareSampler
-from dctppdc.search.stopping import LearningCurves
+from dctppdc.search.stopping import Stopping
 from dctppdc.search.study import Search, create_study
 
 SEARCHES = ["auto", "tpe", "nsga2", "random", "grid"]
@@ -79,7 +81,7 @@ def test_auto_tries_every_preprocessing_and_gives_raw_the_best_classifier():
     assert len(complete) >= 50  # a quarter of the space fails
 
 
-@pytest.mark.parametrize("name", ["auto", "tpe"])
+@pytest.mark.parametrize("name", ["auto", "tpe", "nsga2"])
 def test_requirements_steer_the_search(name):
     def meeting(**written):
         space = LARGE | {"learning_rate": 0.001}
@@ -145,18 +147,106 @@ def test_every_search_goes_through_a_study_that_the_record_gives_back(name):
     assert content(search.study) == content(create_study(spec, space, trials))
 
 
-def test_only_a_trial_that_cannot_catch_up_is_stopped():
-    curves, front = LearningCurves(space_of()[0]), [trial(0, 0.9, 1.0, 10).metrics]
+def test_a_trial_is_stopped_only_if_it_can_reach_none_of_its_preprocessings_curves():
+    spec, _ = space_of(require={"total_seconds": 100})  # so that measured times count
+    stopping = Stopping(spec, MNIST_5K)
+    halves = [{"epoch": 1, "accuracy": 0.8}, {"epoch": 2, "accuracy": 0.9}]  # halves its error
 
-    def halfway(accuracy, seconds, features):
-        return curves.rule(front).stops(0.5, trial(9, accuracy, seconds, features).metrics)
+    def halfway(accuracy, seconds, features, method="dct"):
+        ours = trial(9, accuracy, seconds, features, method)
+        return stopping.rule(ours.settings).stops(0.5, ours.metrics)
 
     for _ in range(6):
         assert not halfway(0, 9, 99)  # too few trials tell
-        curves.add(
-            [{"epoch": 1, "accuracy": 0.8}, {"epoch": 2, "accuracy": 0.9}]
-        )  # the second half halves the error
+        stopping.add(trial(0, 0.9, 1.0, 10, epochs=halves))
     assert halfway(0.7, 2.0, 20)
     assert not halfway(0.85, 2.0, 20)  # may yet be more accurate
     assert not halfway(0.7, 0.6, 20)  # faster
     assert not halfway(0.7, 2.0, 5)  # smaller
+    assert not halfway(0.7, 2.0, 20, "pca")
+    stopping.add(trial(1, 0.9, 0.5, 50, epochs=halves))
+    assert halfway(0.7, 0.6, 20)  # one rival is faster, and another is smaller
+
+
+def test_auto_keeps_to_the_band_and_finds_each_cost_its_own_best():
+    space = LARGE | {"learning_rate": 0.001, "code_width": {"low": 1, "high": 200, "log": True}}
+    trials = [each.metrics for each in explore(60, space=space)]
+    best = max(each["accuracy"] for each in trials)
+    assert best > 0.975
+    assert sum(each["accuracy"] < best - 0.15 for each in trials) <= 9
+    for features in (16, 32, 64):  # the widest classifier is the best, and the slowest
+        found = max(each["accuracy"] for each in trials if each["features"] <= features)
+        assert found > 0.98 - 1 / (1 + features) - 1 / 1024 - 0.02
+
+
+def test_noise_in_measured_times_does_not_steer_auto():
+    def asked(noise):
+        spec, space = space_of(space=LARGE | {"learning_rate": 0.001})
+        search, draw, found = Search(spec, space, []), random.Random(noise), []
+        for number in range(25):
+            found.append(search.ask())
+            done = measured(number, found[-1])
+            done.metrics.update({name: done.metrics[name] * draw.uniform(0.5, 2) for name in TIMES})
+            search.tell(done)
+        return found
+
+    assert asked(1) == asked(2)
+
+
+@pytest.mark.parametrize(("log", "middle"), [(False, 528), (True, 181)])
+def test_a_wide_range_is_drawn_from_as_it_is_written(log, middle):
+    _, space = space_of(space={"hidden_width": {"low": 32, "high": 1024, "log": log}})
+    draw = random.Random(0)
+    drawn = [space.vary({}, draw, 1)["hidden_width"] for _ in range(999)]
+    assert statistics.median(drawn) == pytest.approx(middle, rel=0.15)
+
+
+def test_nsga2_breeds_settings_that_only_some_trials_have_and_carries_on_over_a_resume():
+    """Only the PPDC settings matter here, and raw trials have none of them."""
+    written = {
+        "preprocessing": ["raw", "ppdc"],
+        "hidden_width": {"low": 8, "high": 64},
+        "ppdc_epochs": {"low": 1, "high": 40},
+        "cosine_threshold": {"low": 0.0, "high": 1.0},
+        "perceptual": ["kl", "mse", "features", "none"],
+    }
+
+    def scored(number, settings):
+        error = 0.9
+        if settings["preprocessing"] == "ppdc":
+            error = (
+                abs(settings["cosine_threshold"] - 0.8) / 2
+                + abs(settings["ppdc_epochs"] - 30) / 100
+            )
+            error += 0.2 * (settings["perceptual"] != "features")
+        return trial(number, 1 - error, 1, settings=settings)
+
+    def last_generation(name, seed):
+        spec, space = space_of(
+            search=name, space=written, objectives="accuracy", trials=90, seed=seed
+        )
+        trials = []
+        for count in (75, 15):  # the second launch has only the record
+            search = Search(spec, space, trials)
+            for _ in range(count):
+                trials.append(scored(len(trials), search.ask()))
+                search.tell(trials[-1])
+        if name == "nsga2":
+            assert search.samplers[0].generation == 5
+        bred = [each for each in trials[75:] if each.settings["preprocessing"] == "ppdc"]
+        return statistics.median(1 - each.metrics["accuracy"] for each in bred)
+
+    bred, drawn = (
+        statistics.mean(last_generation(name, seed) for seed in range(4))
+        for name in ("nsga2", "random")
+    )
+    assert bred < drawn / 2
+
+
+def test_what_tpe_tries_in_a_finite_space_is_its_own_choice():
+    lists = {"truncation": [2, 4, 6, 8, 12, 16], "hidden_width": [16, 32, 64, 128, 256, 512]}
+    spec, space = space_of(search="tpe", space=LARGE | lists | {"learning_rate": 0.001})
+    search = Search(spec, space, [])
+    for number in range(50):
+        search.tell(measured(number, search.ask()))
+    assert sum("fixed_params" in each.system_attrs for each in search.study.trials) <= 2

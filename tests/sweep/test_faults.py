@@ -172,6 +172,27 @@ def test_faulty_trials_are_recorded_and_the_sweep_goes_on(project):
     assert len((project / "out.csv").read_text().splitlines()) == 1 + 1797
 
 
+LEAKING = """
+import torch
+
+LEAKED = []
+
+def make(shape, classes, settings):
+    LEAKED.append(b"x" * (100 << 20))
+    with open("leaks", "a") as file:
+        print(len(LEAKED), file=file)
+    return torch.nn.Sequential(torch.nn.Flatten(), torch.nn.LazyLinear(classes))
+"""
+
+
+def test_a_worker_that_leaks_is_replaced_and_no_trial_fails(project):
+    (project / "specs/models.py").write_text(LEAKING)
+    options = ["--set=space.hidden_width={low: 1, high: 20}", "--set=folds=1"]
+    run(*LAUNCH, "specs/a.yaml", *options, cwd=project)
+    assert [each.status for each in finished(project)] == ["complete"] * 20
+    assert max(map(int, (project / "leaks").read_text().split())) <= 7
+
+
 def test_a_sweep_whose_trials_all_fail_stops_early(project):
     options = ["--set=space.fault=raises", "--set=space.hidden_width={low: 1, high: 500}"]
     done = run(*LAUNCH, "specs/a.yaml", *options, cwd=project, status=1)

@@ -163,8 +163,12 @@ def test_the_shipped_spec_on_the_full_mnist(full_data, tmp_path):
     run(*LAUNCH, ROOT / "sweeps/mnist_dct.yaml", "--set=repeats=0", cwd=tmp_path)
     front = pd.read_csv(tmp_path / "results/mnist_dct/front.csv")
     assert len(mlflow_runs(tmp_path, "mnist_dct")) == 60
-    assert front.accuracy[front.compression_ratio >= 8].max() >= 0.975
-    assert front.accuracy[front.compression_ratio >= 100].max() >= 0.8  # PCA has 0.66 there
+    for most, least in {4: 0.87, 7: 0.92, 16: 0.97, 100: 0.98}.items():  # 7 values are over 100x
+        assert front.accuracy[front.features <= most].max() >= least
+    trials = pd.read_parquet(tmp_path / "results/mnist_dct/trials.parquet")
+    assert (trials.accuracy < trials.accuracy.max() - 0.15).mean() <= 0.15
+    for name in ("preprocessing", "truncation", "hidden_width", "ppdc_epochs", "cosine_threshold"):
+        assert trials[name].nunique() > 1
 
 
 def test_launch_without_its_dependencies_says_what_to_run(tmp_path):

@@ -7,8 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
+from dctppdc.cli.goals import GOALS, USUAL_GOALS, describe
 from dctppdc.config import spec
+from dctppdc.config.declarations import Goal, Profile
 from dctppdc.config.settings import suggested
+from dctppdc.config.space import Space
 from dctppdc.data import DataInfo, DataSpec, Progress, load
 from dctppdc.data.dataset import TRAIN, without_strays
 from dctppdc.data.loading import stated
@@ -49,6 +52,7 @@ def starter_spec(
     label: str | None = None,
     progress: Progress | None = None,
     overrides: Sequence[str] = (),
+    goal: Goal | None = None,
 ) -> tuple[str, DataInfo]:
     """The text for `out`, and what was found. Paths are relative to the current folder."""
     if others := [override for override in overrides if not override.startswith("data.")]:
@@ -62,6 +66,8 @@ def starter_spec(
         loaded = load(options, Path(), 0, progress)
     written = stated(options, loaded.info).model_dump(exclude_defaults=True)
     notes = [f"Set `{key}: {_yaml(written[key])}`: {_COMMENTS[key]}." for key in found]
+    chosen, goal = goal is not None, goal or USUAL_GOALS[loaded.samples.kind]
+    notes += describe(goal, chosen)
     info = loaded.info.model_copy(update={"notes": [*loaded.info.notes, *notes]})
     lines = [f"# {_comment(line)}" for line in (info.summary(), *info.notes)]
     lines += ["", "data:"]
@@ -75,7 +81,7 @@ def starter_spec(
     lines += ["", "# A single value is fixed, a list is a choice, and low and high make a range."]
     lines += ["# Epochs, rate and dropout follow from each trial's size unless they are set here."]
     lines.append("space:")
-    space = suggested(loaded.samples.profile)
+    space = _space(options, loaded.samples.profile, goal)
     lines += [f"  {name}: {_yaml(domain)}" for name, domain in space.items()]
     lines.append("")
     counts = without_strays(np.bincount(loaded.samples.y[loaded.samples.split == TRAIN]))
@@ -86,9 +92,19 @@ def starter_spec(
             "# The classes are imbalanced: always answering the commonest scores an accuracy of "
             f"{info.majority_accuracy:.3f}."
         )
-    lines.append(f"objectives: [{accuracy}, total_seconds, compression_ratio]")
+    lines.append(
+        "# The recommendation has the least of the first cost, among the trials near the best."
+    )
+    lines.append(f"objectives: {_yaml([accuracy, *GOALS[goal].costs])}")
     lines.append("trials: 60  # raise it and launch again to add more")
     return "\n".join(lines) + "\n", info
+
+
+def _space(options: DataSpec, data: Profile, goal: Goal) -> dict[str, object]:
+    """What is suggested for the goal, less the settings that none of its preprocessings has."""
+    space = suggested(data, goal)
+    used = Space(spec.Spec.model_validate({"data": options, "space": space}), data).written
+    return {name: domain for name, domain in space.items() if name in used}
 
 
 def _comment(text: str) -> str:

@@ -89,7 +89,7 @@ def of_sweep(record: Record, advice: Recommendation | None) -> Chart:
     series = [
         _series(name, colour, trials, record, advice)
         for name, colour in PREPROCESSING_COLOURS.items()
-        if (trials := [t for t in record.trials if t.settings["preprocessing"] == name])
+        if (trials := [t for t in record.current if t.settings["preprocessing"] == name])
     ]
     return _chart(record.header.name, record.data.summary(), [record], series)
 
@@ -97,7 +97,7 @@ def of_sweep(record: Record, advice: Recommendation | None) -> Chart:
 def of_sweeps(records: dict[str, Record], advice: dict[str, Recommendation | None]) -> Chart:
     """`records` and `advice` are keyed by the name to show."""
     series = [
-        _series(name, colour, record.trials, record, advice[name])
+        _series(name, colour, record.current, record, advice[name])
         for (name, record), colour in zip(records.items(), cycle(_SWEEP_COLOURS))
     ]
     data = "  |  ".join(dict.fromkeys(record.data.summary() for record in records.values()))
@@ -107,7 +107,7 @@ def of_sweeps(records: dict[str, Record], advice: dict[str, Recommendation | Non
 def _series(
     name: str, colour: str, trials: list[Trial], record: Record, advice: Recommendation | None
 ) -> Series:
-    best = {trial.trial for trial in front(record.trials, record.spec.objectives)}
+    best = {trial.trial for trial in front(record.current, record.spec.objectives)}
     return Series(
         name,
         colour,

@@ -28,7 +28,7 @@ def write(record: Record) -> None:
     with replacing(record.folder / "trials.parquet") as path:
         tables.write_parquet(path, columns, rows)
     with replacing(record.folder / "front.csv") as path:
-        best = front(record.trials, record.spec.objectives)
+        best = front(record.current, record.spec.objectives)
         tables.write_csv(path, columns, [rows[trial.trial] for trial in best])
     if splits := record.launches[-1].splits:
         with replacing(record.folder / "splits.parquet") as path:

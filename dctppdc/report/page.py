@@ -37,7 +37,7 @@ class Cell:
 def of_sweep(path: Path, chart: Chart, record: Record, advice: Recommendation | None) -> None:
     score = record.spec.score
     failures: dict[str, list[Trial]] = {}
-    for trial in record.trials:
+    for trial in record.current:
         if trial.status == "failed":
             failures.setdefault(trial.error or "No cause was recorded.", []).append(trial)
     shares = {metric: importance(record.complete, metric) for metric in (score, *MAIN_COSTS)}
@@ -177,7 +177,9 @@ def _repeated(record: Record, trial: Trial, score: str) -> Cell:
 
 def _facts(record: Record, score: str) -> dict[str, str]:
     spec, launches = record.spec, record.launches
-    counts = Counter(trial.status for trial in record.trials)
+    counts = Counter[str](trial.status for trial in record.current)
+    if aside := len(record.trials) - len(record.current):
+        counts["earlier ones that do not count for this spec (see trials.parquet)"] = aside
     started = datetime.fromtimestamp(launches[0].started, UTC)
     return {
         "Data": record.data.summary(),

@@ -3,8 +3,9 @@
 Pillow and pyarrow are imported for the input that needs them, so that a model starts quickly.
 """
 
+import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import starmap
 from pathlib import Path
 from typing import Any
@@ -51,7 +52,7 @@ class Batch:
 def encode(schema: Schema, data: object) -> np.ndarray:
     """An array, a data frame, an Arrow table or a dict of columns, in `Dataset`'s convention."""
     reading = Reading(DataSpec(source="The input"), schema, streaming=True)
-    chunk = in_memory(data, "The input")
+    chunk = _widened(in_memory(data, "The input"), schema)
     if schema.signal:
         rows = [x for x, _ in signal_inputs.encode([chunk], reading)]
         return rows[0] if rows else np.empty((0, *schema.shape), np.float32)
@@ -63,7 +64,7 @@ def stream(schema: Schema, path: str | Path) -> Iterator[Batch]:
     options = DataSpec(source=str(path), sheet=schema.sheet)
     reading, empty = Reading(options, schema, streaming=True), True
     chunks = find_source(str(path), Path(), kind=schema.kind).read(reading)
-    for batch in _batches(chunks, schema, reading):
+    for batch in _batches((_widened(chunk, schema) for chunk in chunks), schema, reading):
         empty = False
         yield batch
     if empty:
@@ -79,6 +80,18 @@ def _batches(chunks: Iterator[Chunk], schema: Schema, reading: Reading) -> Itera
             yield from _stream_images(chunk, schema)
         else:
             yield Batch(_encode(chunk, schema, reading), chunk)
+
+
+def _widened(chunk: Chunk, schema: Schema) -> Chunk:
+    """An array of just the needed pixel values, samples or channels, with zeros for the others."""
+    array, needed, signal = chunk.array, schema.needed, schema.signal
+    if array is None or needed is None or schema.columns or (signal and signal.unequal):
+        return chunk
+    if array.shape[1:] not in ((len(needed),), (len(needed) / schema.shape[-1], schema.shape[-1])):
+        return chunk
+    whole = np.zeros((len(array), math.prod(schema.shape)), array.dtype)
+    whole[:, needed] = array.reshape(len(array), len(needed))
+    return replace(chunk, array=whole.reshape(len(array), *schema.shape))
 
 
 def _stream_images(chunk: Chunk, schema: Schema) -> Iterator[Batch]:

@@ -1,5 +1,6 @@
 """What was loaded, and how to read new input in the same way. Both are stored as JSON."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
@@ -93,6 +94,8 @@ class Schema(_Stored):
     delimiter: str | None = None
     decimal: Literal[".", ","] | None = None
     sheet: str | None = None
+    # If a model reads only some of a row: the columns, or else the flat values, in ascending order.
+    needed: tuple[int, ...] | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -112,6 +115,23 @@ class Schema(_Stored):
     @cached_property
     def text_columns(self) -> list[int]:
         return [i for i, column in enumerate(self.columns) if column.categories]
+
+    @cached_property
+    def narrowed(self) -> "Schema":
+        """For reading a table of just the columns that hold what is `needed`."""
+        if self.needed is None or (found := self.columns_of(np.array(self.needed))) is None:
+            return self
+        return self.updated(columns=[self.columns[i] for i in np.unique(found)], needed=None)
+
+    def columns_of(self, positions: np.ndarray) -> np.ndarray | None:
+        """The column of each such position as `needed` has, where that is always the same one."""
+        if not self.columns or (self.signal and self.signal.unequal and not self.signal.recording):
+            return None
+        layout = self.signal or self.pixels
+        channel, place = np.divmod(positions, math.prod(self.shape[1:]))
+        if self.signal and self.signal.recording:
+            return channel
+        return place * self.shape[0] + channel if layout and layout.channels_last else positions
 
     def updated(self, **fields: object) -> "Schema":
         """Unlike `model_copy`, this validates the fields and drops the cached properties."""
@@ -149,9 +169,9 @@ class Schema(_Stored):
         return self.updated(columns=columns)
 
     def orders(self) -> list[tuple[str, ...]]:
-        """What input without names may hold: the features, all but the class, or all columns."""
+        """What input without names may hold: features, all but the class, all, or the needed."""
         unlabelled = tuple(name for name in self.header if name != self.label)
-        return [self.names, unlabelled, self.header]
+        return [self.names, unlabelled, self.header, self.narrowed.names]
 
 
 class DataInfo(_Stored):

@@ -49,9 +49,9 @@ def _table(schema: Schema, x: np.ndarray) -> Any:
 
     width = int(np.prod(schema.shape))
     if schema.signal and schema.signal.recording:
-        return decode_columns(x.transpose(0, 2, 1).reshape(-1, x.shape[1]), schema.columns)
+        x, width = x.transpose(0, 2, 1), x.shape[1]
     if schema.columns:
-        return decode_columns(x.reshape(len(x), width), schema.columns)
+        return decode_columns(x.reshape(-1, width), schema.columns).select(schema.narrowed.names)
     values = pa.FixedSizeListArray.from_arrays(x.ravel(), width)
     tensors = pa.fixed_shape_tensor(pa.float32(), x.shape[1:]).wrap_array(values)
     return pa.table({schema.kind: tensors})
@@ -68,7 +68,7 @@ def _parquet(schema: Schema, batches: Iterator[np.ndarray], path: Path) -> None:
 def _csv(schema: Schema, batches: Iterator[np.ndarray], path: Path) -> None:
     with path.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
-        writer.writerow(as_text(column.name) for column in schema.columns)
+        writer.writerow(map(as_text, schema.narrowed.names))
         for x in batches:
             columns = (column.cast("string").to_pylist() for column in _table(schema, x).columns)
             writer.writerows(zip(*(map(as_text, cells) for cells in columns), strict=True))

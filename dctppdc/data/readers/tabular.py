@@ -54,7 +54,7 @@ def _delimiter(lines: list[str], candidates: str, reading: Reading) -> str:
     if schema and schema.delimiter:
         first = [cell.strip() for cell in next(csv.reader(lines, delimiter=schema.delimiter))]
         if schema.named:
-            fits = bool(schema.columns) and schema.columns[0].name in first
+            fits = bool(schema.columns) and schema.narrowed.names[0] in first
         else:
             fits = len(first) in map(len, schema.orders())
         if fits or not reading.streaming:

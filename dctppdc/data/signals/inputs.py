@@ -42,8 +42,9 @@ def encode(chunks: Iterable[Chunk], reading: Reading) -> Iterator[tuple[np.ndarr
 def _numbers(chunk: Chunk, schema: Schema, reading: Reading) -> np.ndarray:
     array, table = chunk.array, chunk.table
     if array is not None:
-        # Beside its samples, an array may have all the training table's other columns.
-        if array.ndim > 2 or not schema.columns or array.shape[1] != len(schema.orders()[1]):
+        # An array may have all the training table's columns but the class, or just the needed ones.
+        widths = (len(schema.orders()[1]), schema.needed and len(schema.narrowed.names))
+        if array.ndim > 2 or not schema.columns or array.shape[1] not in widths:
             samples.check_real(array, chunk.origin)
             return array
         from dctppdc.data.tables.table import as_table

@@ -12,6 +12,8 @@ NAMES = (
     "trainer",
     "timing",
     "search",
+    "end_to_end",
+    "widths",
     "engine",
     "slots",
     "memory",

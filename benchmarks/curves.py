@@ -28,9 +28,9 @@ class Distance:
     is within ten points of its top, up to twice the cost of the top. At each, the gap is the
     grid's best score less the trials' best, and ten points at most. The result is the mean gap."""
 
-    def __init__(self, grid: Record) -> None:
-        self.score, self.costs = grid.spec.score, grid.spec.costs
-        scores, costs = self._columns([trial.metrics for trial in grid.complete])
+    def __init__(self, trials: Sequence[Metrics], score: str, costs: Sequence[str]) -> None:
+        self.score, self.costs = score, costs
+        scores, costs = self._columns(trials)
         self.top = scores.max()
         lowest, top = costs[scores >= self.top - BAND].min(0), costs[scores.argmax()]
         self.budgets = np.linspace(lowest, top + np.log(2), BUDGETS)

@@ -13,11 +13,12 @@ from sklearn.datasets import make_classification
 
 from benchmarks.common import LAUNCH, ROOT, Row, cifar, scratch, timed
 from dctppdc.config import spec
-from dctppdc.sweep.plan import plan
+from dctppdc.data.dataset import SPLITS
+from dctppdc.sweep.plan import Plan, plan
 
 ROUNDS = int(os.environ.get("ROUNDS", "3"))
 _FIXED = {"epochs": 3, "batch_size": 128, "learning_rate": 0.001, "dropout": 0.5}
-_PEER_ENVIRONMENT = {
+PEER_ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
     "PYTHONPATH": str(ROOT),
@@ -46,32 +47,36 @@ def _generated_table(folder: Path) -> str:
 
 
 def _accuracies(folder: Path) -> list[float]:
+    if (folder / "accuracies.json").exists():
+        return json.loads((folder / "accuracies.json").read_text())
     with closing(sqlite3.connect(folder / "mlflow.db")) as store:
         query = "select value from latest_metrics where key = 'accuracy'"
         return [value for (value,) in store.execute(query)]
 
 
+def save_splits(made: Plan, path: Path) -> None:
+    splits = {name: getattr(made.loaded.samples.dataset(), name) for name in SPLITS}
+    arrays = {k: v.x for k, v in splits.items()} | {f"{k}_y": v.y for k, v in splits.items()}
+    np.savez(path, **arrays)
+
+
 def _race(name: str, written: dict, peers: list[str], folder: Path) -> list[Row]:
     made = plan(spec.read(written))
     configs = list(made.space.grid())
-    splits = {
-        split: getattr(made.loaded.samples.dataset(), split)
-        for split in ("train", "validation", "test")
-    }
-    arrays = {k: v.x for k, v in splits.items()} | {f"{k}_y": v.y for k, v in splits.items()}
-    np.savez(folder / "data.npz", **arrays)
+    save_splits(made, folder / "data.npz")
     (folder / "grid.json").write_text(json.dumps(configs))
     (folder / "grid.yaml").write_text(json.dumps(written))
-    peer = [sys.executable, "-m", "benchmarks.peers"]
-    commands = {"dctppdc": [*LAUNCH, folder / "grid.yaml"]} | {
-        kind: [*peer, kind, folder / "data.npz", folder / "grid.json"] for kind in peers
-    }
+    files, commands = [folder / "data.npz", folder / "grid.json"], {}
+    commands["dctppdc"] = [*LAUNCH, folder / "grid.yaml"]
+    for kind in peers:
+        module = ["benchmarks.pool"] if kind == "pool" else ["benchmarks.peers", kind]
+        commands[kind] = [sys.executable, "-m", *module, *files]
     seconds: dict[str, list[float]] = {tool: [] for tool in commands}
     accuracy = {}
     for _ in range(ROUNDS):
         for tool, command in commands.items():
             with scratch() as empty:
-                environment = _PEER_ENVIRONMENT if tool in peers else {}
+                environment = PEER_ENVIRONMENT if tool in peers else {}
                 seconds[tool].append(timed(command, empty, **environment))
                 found = _accuracies(empty)
             if len(found) != len(configs):
@@ -95,7 +100,7 @@ def _race(name: str, written: dict, peers: list[str], folder: Path) -> list[Row]
 def measure() -> list[Row]:
     with scratch() as folder:
         races = [
-            ("MNIST", MNIST, ["optuna", "tuned", "stock"]),
+            ("MNIST", MNIST, ["pool", "optuna", "tuned", "stock"]),
             (cifar(), grid(cifar(), [4, 8, 12], [128, 512], epochs=2), ["optuna"]),
             (
                 "generated table",

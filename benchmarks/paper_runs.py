@@ -14,6 +14,11 @@ from dctppdc.tune.engine import WORKER_ENVIRONMENT
 
 SEEDS = range(3)
 _TINY = {"truncation": 14, "hidden_width": 512}
+_EXACT = {"hidden_width": 512, "epochs": 12, "learning_rate": 0.02, "dropout": 0.05}
+_CODES = [
+    ("pca", {}),
+    *(("dct_ppdc", {"truncation": 14, "perceptual": t}) for t in ("kl", "labels")),
+]
 
 
 def _grid(name: str, source: str) -> list[Settings]:
@@ -40,6 +45,14 @@ def _jobs() -> list[tuple[str, str, int, list[Settings]]]:
         "tiny": (
             "mnist",
             [settings("dct_ppdc", cosine_threshold=t, **_TINY) for t in (0.25, 0.3, 0.35, 0.45)],
+        ),
+        "widths": (
+            "mnist",
+            [
+                settings(name, code_width=width, **_EXACT | changes)
+                for width in (2, 4, 8, 16)
+                for name, changes in _CODES
+            ],
         ),
         "terms": (
             "mnist",
@@ -70,26 +83,34 @@ def _run(study: str, source: str, seed: int, configurations: list[Settings]) -> 
         result = run_trial(chosen, data, seed, Stages(cache))
         row = {"study": study, "source": source, "seed": seed, "rounds": result.rounds}
         rows.append(row | chosen | result.metrics)
-        if study == "tiny":
-            rows[-1]["pca_test_accuracy"] = _pca_of_width(data, result.metrics, chosen, seed)
+        if study == "widths" and chosen["preprocessing"] == "pca":
+            rows[-1]["lda_test_accuracy"] = _lda(data, chosen, seed)
     return rows
 
 
-def _pca_of_width(data, metrics: dict, chosen: Settings, seed: int) -> float:
-    """A spec gives PCA square widths only, so its code is cut to PPDC's width here."""
+def _lda(data, chosen: Settings, seed: int) -> float | None:
+    """scikit-learn's discriminant directions, under the same classifier.
+
+    It gets the DCT that PPDC gets, and has one direction fewer than there are classes.
+    """
+    from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+
     from dctppdc.core.compress.fitting import compress
     from dctppdc.core.stages import Stages
     from dctppdc.core.trial import run_trial
-    from dctppdc.data import Dataset, Split
+    from dctppdc.data.dataset import SPLITS, Dataset, Split
 
-    coded = compress(data, settings("pca", truncation=10), seed, Stages())
+    if chosen["code_width"] >= data.n_classes:
+        return None
+    coded = compress(data, settings("dct", truncation=14), seed, Stages())
+    lda = LinearDiscriminantAnalysis(n_components=chosen["code_width"], solver="eigen")
+    lda.fit(coded.train.double().numpy(), data.train.y)
     splits = [
-        Split(getattr(coded, name)[:, None, None, : metrics["features"]].numpy().copy(), rows.y)
-        for name, rows in vars(data).items()
-        if isinstance(rows, Split)
+        Split(lda.transform(getattr(coded, name).numpy()).astype("f4"), getattr(data, name).y)
+        for name in SPLITS
     ]
-    same = settings("raw", hidden_width=chosen["hidden_width"])
-    return run_trial(same, Dataset(*splits, data.n_classes, "table"), seed).metrics["test_accuracy"]
+    codes = Dataset(*splits, data.n_classes, "table")
+    return run_trial(settings("raw", **_EXACT), codes, seed).metrics["test_accuracy"]
 
 
 def collect() -> pd.DataFrame:

@@ -68,6 +68,16 @@ def _code(group: pd.DataFrame) -> Row:
     }
 
 
+def _exact_width(width: float, runs: pd.DataFrame) -> Row:
+    pca = runs[runs.preprocessing == "pca"]
+    columns = {"PCA": pca.test_accuracy, "LDA": pca.lda_test_accuracy.astype(float)}
+    columns |= {f"PPDC, `{term}`": each.test_accuracy for term, each in runs.groupby("perceptual")}
+    return {"values": f"{width:.0f}"} | {
+        name: spread(values, times=100) if values.notna().all() else ""
+        for name, values in columns.items()
+    }
+
+
 def tables(runs: pd.DataFrame) -> dict[str, str]:
     of = dict(list(runs.groupby("study")))
     fast, raw = of["sars fast"], of["sars raw"]
@@ -94,11 +104,10 @@ def tables(runs: pd.DataFrame) -> dict[str, str]:
         },
     ]
     rows["tiny"] = [
-        {"threshold": threshold}
-        | _code(group)
-        | {"PCA of that width, %": spread(group.pca_test_accuracy, times=100)}
+        {"threshold": threshold} | _code(group)
         for threshold, group in of["tiny"].groupby("cosine_threshold")
     ]
+    rows["widths"] = [_exact_width(*each) for each in of["widths"].groupby("code_width")]
     rows["terms"] = [
         {"perceptual": term} | _code(group)
         for term, group in of["terms"].groupby("perceptual", sort=False)

@@ -20,12 +20,13 @@ def features(data, config):
         mean, deviation = parts[0].mean(0), parts[0].std(0) + 1e-8
         parts = [(x - mean) / deviation for x in parts]
     side = config.get("truncation")
-    if config["preprocessing"] == "dct":
-        axes, corner = ((2, 3), np.s_[..., :side, :side]) if images else ((1,), np.s_[:, :side])
+    if config["preprocessing"] in ("dct", "dct_end"):
+        kept = np.s_[:side] if config["preprocessing"] == "dct" else np.s_[-side:]
+        axes, corner = ((2, 3), (..., kept, kept)) if images else ((1,), (..., kept))
         parts = [scipy.fft.dctn(x, axes=axes, norm="ortho")[corner] for x in parts]
     parts = [x.reshape(len(x), -1) for x in parts]
     if config["preprocessing"] == "pca":
-        count = data["train"].shape[1] * side * side if images else side
+        count = config.get("code_width") or (data["train"].shape[1] * side**2 if images else side)
         pca = PCA(count, random_state=0)
         parts = [pca.fit_transform(parts[0]), *map(pca.transform, parts[1:])]
     mean = parts[0].mean(0)

@@ -44,7 +44,8 @@ class State(NamedTuple):
 
 class Table:
     def __init__(self, record: Record) -> None:
-        self.record, self.distance = record, Distance(record)
+        self.record, measured = record, [trial.metrics for trial in record.complete]
+        self.distance = Distance(measured, record.spec.score, record.spec.costs)
         self.space = Space(record.spec, record.profile, record.launches[-1].defaults)
         self.varied = {n: d for n, d in self.space.domains.items() if domains.count(d) > 1}
         self._trials = {self._key(trial.settings): trial for trial in record.complete}

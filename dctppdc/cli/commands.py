@@ -126,15 +126,24 @@ def _compare(records: "Sequence[Record]", out: Path) -> None:
 
 
 def export(args: Namespace) -> None:
-    """Write a trial's compressor and classifier as a model folder."""
+    """Write a trial's compressor and classifier as a model folder, a C header or an ONNX file."""
     from dctppdc.cli import guard
     from dctppdc.config.settings import label
     from dctppdc.model.export import export, recognises
     from dctppdc.results.record import Record
 
-    guard.check_model_folder(args.out, recognises)
-    trial = export(Record.open(args.results), args.trial, args.out)
-    print(f"Wrote trial {trial.trial} ({label(trial.settings)}) to {args.out}")
+    if args.format == "folder":
+        guard.check_model_folder(args.out, recognises)
+        trial, notes = export(Record.open(args.results), args.trial, args.out), list[str]()
+    else:
+        from dctppdc.model.deploy import FORMATS, deploy
+
+        chosen = FORMATS[args.format]
+        kind = guard.Output(f"export --format {args.format}", (chosen.suffix,), chosen.recognises)
+        named = Path(f"model{chosen.suffix}") if guard.is_stream(args.out) else args.out
+        with guard.file(args.out, kind) as staged:
+            trial, notes = deploy(Record.open(args.results), args.trial, args.format, staged, named)
+    print(f"Wrote trial {trial.trial} ({label(trial.settings)}) to {args.out}", *notes, sep="\n")
 
 
 def predict(args: Namespace) -> None:
@@ -225,9 +234,10 @@ def _parser() -> argparse.ArgumentParser:
     add = command(report)
     add("results", nargs="+", metavar="RESULTS", help="folders such as results/mnist_dct")
     add("-o", "--out", type=Path, help="the comparison, .html or .png (default: comparison.html)")
-    add = command(export, "MODEL")
+    add = command(export, "OUT")
     add("results", metavar="RESULTS", help="a folder such as results/mnist_dct")
     add("--trial", type=int, metavar="N", help="default: the recommended one")
+    add("--format", choices=("folder", "onnx", "c"), default="folder", help="default: folder")
     for run, source, out in (
         (predict, "DATA", "OUT"),
         (compress, "DATA", "CODES"),

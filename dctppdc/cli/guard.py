@@ -79,7 +79,10 @@ def check_model_folder(out: Path, recognises: Callable[[Path], bool]) -> None:
                     f"{out} exists and holds something other than a model; name a new folder."
                 )
         elif out.suffix.lower() in _FILE_SUFFIXES:
-            raise InputError(f"{out}: a model is a folder; leave out {out.suffix}.")
+            raise InputError(
+                f"{out}: a model is a folder; leave out {out.suffix}. For one file, give "
+                "--format c or --format onnx."
+            )
         with files.staging(out.resolve() / "out"):
             pass
 

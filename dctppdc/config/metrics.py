@@ -47,9 +47,7 @@ METRICS = {
         text="{:,.0f} B",
     ),
     "multiply_adds": Metric("per prediction, the compressor's included", text="{:,.0f}"),
-    "inputs": Metric(
-        "original columns, pixel values or samples that must be measured", text="{:,.0f}"
-    ),
+    "inputs": Metric("original columns, pixels or samples that must be measured", text="{:,.0f}"),
     "reconstruction_mse": Metric(
         "validation error after decompressing, in the input's units (pixels scaled to 0..1)"
     ),

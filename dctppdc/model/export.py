@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 from dctppdc import data, files
+from dctppdc.data.dataset import Samples
 from dctppdc.errors import InputError
 from dctppdc.model import usercode
 from dctppdc.model.manifest import CODE, FORMAT, MANIFEST, WEIGHTS, Manifest
@@ -82,6 +83,19 @@ def _choose(record: Record, number: int | None) -> Trial:
     return trial
 
 
+def sweep_data(record: Record, purpose: str) -> Samples:
+    """The rows that the sweep had. `purpose` begins the error if they are gone or changed."""
+    try:
+        loaded = data.load(
+            record.spec.data, Path(record.launches[-1].base), record.spec.seed, like=record.data
+        )
+    except InputError as error:
+        raise InputError(f"{purpose} needs the sweep's data: {error}") from None
+    if loaded.info.fingerprint != record.data.fingerprint:
+        raise InputError(f"{purpose} needs the sweep's data, which has changed.")
+    return loaded.samples
+
+
 def _retrain(record: Record, trial: Trial) -> bytes:
     """A large sweep does not keep every trial's weights; data, settings and seed give them back."""
     import torch
@@ -90,19 +104,12 @@ def _retrain(record: Record, trial: Trial) -> bytes:
     from dctppdc.core.trial import run_trial
 
     lacking = f"{record.weights(trial.trial)} is absent or damaged, and training it again"
-    try:
-        loaded = data.load(
-            record.spec.data, Path(record.launches[-1].base), record.spec.seed, like=record.data
-        )
-    except InputError as error:
-        raise InputError(f"{lacking} needs the sweep's data: {error}") from None
-    if loaded.info.fingerprint != record.data.fingerprint:
-        raise InputError(f"{lacking} needs the sweep's data, which has changed.")
+    samples = sweep_data(record, lacking)
     threads = torch.get_num_threads()
     torch.set_num_threads(record.spec.cpus_per_trial)
     try:
         with usercode.importable(record.code(trial.settings["model"])):
-            result = run_trial(trial.settings, loaded.samples.dataset(), trial.seed)
+            result = run_trial(trial.settings, samples.dataset(), trial.seed)
     finally:
         torch.set_num_threads(threads)
     if (got := result.metrics["accuracy"]) != trial.metrics["accuracy"]:

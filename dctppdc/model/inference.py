@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import torch
 
 from dctppdc import data
 from dctppdc.core import weights
+from dctppdc.core.program.lowering import Program, Source, lower
 from dctppdc.core.rows import CHUNK_VALUES, apply, as_tensor, to_float
 from dctppdc.errors import InputError
 from dctppdc.model import usercode
@@ -56,6 +58,11 @@ class Model:
         self._raw = self.settings["preprocessing"] == "raw"
         self.bits = self.settings.get("bits", 8 * self.bytes_per_sample // self.features)
         self.code_type = np.dtype(_STORED[self.bits])
+
+    @cached_property
+    def program(self) -> Program:
+        """The model as plain operations, which its costs and its C come from."""
+        return lower(Source.of_schema(self.schema), self.compressor, self.classifier)
 
     def predict(self, inputs: Any) -> np.ndarray:
         """Each row's class, by its original name."""

@@ -37,10 +37,14 @@ def _pair(first: Operation, second: Operation) -> list[Operation] | None:
     match first, second:
         case Affine(shift, gain), Take(kept):
             return [second, Affine(shift[kept], gain[kept])]
-        case Tame(low, high), Take(kept):
-            return [second, Tame(low[kept], high[kept])]
-        case Encode() as encode, Take(kept):
+        case Encode(fences=None) as encode, Take(kept):
             return _fewer_columns(encode, kept)
+        case Encode(encoding, columns, None), Tame(low, high):
+            # The other features are 0 or 1, which no fence shuts out.
+            widths = encoding.widths[columns]
+            numbers = (widths.cumsum() - widths)[encoding.categories[columns] == 0]
+            fences = Tame(low[numbers], high[numbers]) if len(numbers) else None
+            return [Encode(encoding, columns, fences)]
         case Affine(shift, gain), Affine(later_shift, later_gain):
             return [Affine(shift + later_shift / gain, gain * later_gain)]
         case Affine(shift, gain), Snap(low, step, top) if (gain > 0).all():

@@ -7,12 +7,14 @@ from functools import cached_property
 import numpy as np
 from torch import nn
 
+from dctppdc.config.data_options import Kind
 from dctppdc.config.declarations import Shape
 from dctppdc.core.compress.contract import Compressor
 from dctppdc.core.program import layers
 from dctppdc.core.program.folding import fold
 from dctppdc.core.program.operations import (
     SHORT,
+    WORD,
     Affine,
     Constants,
     Cosines,
@@ -24,9 +26,9 @@ from dctppdc.core.program.operations import (
 from dctppdc.core.train.classifier import Classifier
 from dctppdc.data.dataset import Dataset
 from dctppdc.data.encoding import Encoding
+from dctppdc.data.schema import Schema
 
 BYTE = 255
-_ALIGNMENT = 4  # of a C struct that holds a float
 _WIDEST_WHOLE = np.iinfo(np.int32).max // (BYTE * SHORT)  # bytes whose products a sum can hold
 
 
@@ -34,6 +36,7 @@ _WIDEST_WHOLE = np.iinfo(np.int32).max // (BYTE * SHORT)  # bytes whose products
 class Source:
     """How a raw input becomes a row of `shape`: by a table's `encoding`, or divided by `unit`."""
 
+    kind: Kind
     shape: Shape
     encoding: Encoding | None = None
     unit: float = 1
@@ -47,7 +50,14 @@ class Source:
         if data.kind == "table" and encoding is None:
             zeros = np.zeros(data.shape, int)
             encoding = Encoding(zeros, zeros.astype(bool), zeros.astype(np.float32))
-        return cls(data.shape, encoding, BYTE if is_bytes else 1, is_bytes)
+        return cls(data.kind, data.shape, encoding, BYTE if is_bytes else 1, is_bytes)
+
+    @classmethod
+    def of_schema(cls, schema: Schema) -> "Source":
+        if not (pixels := schema.pixels):
+            return cls(schema.kind, schema.shape, schema.encoding)
+        is_bytes = (pixels.low, pixels.high) == (0, BYTE) and pixels.whole
+        return cls(schema.kind, schema.shape, None, pixels.scale, is_bytes)
 
 
 @dataclass(frozen=True)
@@ -67,7 +77,7 @@ class Program:
 
     @property
     def needed(self) -> np.ndarray:
-        """The positions of the columns, pixels or samples that it reads."""
+        """The positions of the columns, pixel values or samples that it reads."""
         match self.operations[0]:
             case Encode(_, columns):
                 return columns
@@ -79,10 +89,13 @@ class Program:
     def costs(self) -> dict[str, float]:
         nbytes = sum(array.nbytes for each in self.constants for array in each.values())
         nbytes += sum(operation.nbytes for operation in self.opaque)
+        needed = self.needed
+        if self.source.kind == "image":  # a pixel counts once with all its colours
+            needed = np.unique(needed % math.prod(self.source.shape[1:]))
         return {
-            "model_bytes": nbytes + -nbytes % _ALIGNMENT,
+            "model_bytes": nbytes + -nbytes % WORD,  # as a C struct is padded
             "multiply_adds": sum(operation.multiply_adds() for operation in self.operations),
-            "inputs": len(self.needed),
+            "inputs": len(needed),
         }
 
 
@@ -96,6 +109,6 @@ def lower(source: Source, compressor: Compressor, classifier: Classifier) -> Pro
     classifier.eval()
     operations = fold([first, *layers.lower(network, source.shape, bits)])
     match operations[0]:
-        case Cosines() as cosines if source.is_bytes and cosines.plane[1] <= _WIDEST_WHOLE:
-            operations[0] = replace(cosines, whole=True)
+        case Cosines(_, plane) as cosines if source.is_bytes and min(plane) > 1:
+            operations[0] = replace(cosines, whole=plane[1] <= _WIDEST_WHOLE)
     return Program(source, operations, bits)

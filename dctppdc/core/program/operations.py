@@ -13,6 +13,7 @@ from dctppdc.data.encoding import Encoding
 Constants = dict[str, np.ndarray]  # flat, and in the type that is stored
 Plane = tuple[int, int]  # height and width; a signal's channel is a plane of height one
 
+WORD = 4  # bytes in a float or a 32-bit sum
 SHORT = np.iinfo(np.int16).max
 # A shift of more deviations than this would lose digits in a bias, or in 16 bits.
 MOST_HARMLESS_SHIFT = 32
@@ -23,6 +24,11 @@ class Operation:
     """It makes `size` values."""
 
     size: int
+    in_place = False  # whether it may write over what it reads
+
+    def scratch_bytes(self) -> int:
+        """Of the arrays that its C keeps for itself."""
+        return 0
 
     def constants(self, bits: int) -> Constants:
         """`bits` is the model's `weight_bits`."""
@@ -54,6 +60,7 @@ class Encode(Operation):
 
     encoding: Encoding
     columns: np.ndarray
+    fences: "Tame | None" = None  # of the numeric ones among them
 
     def __post_init__(self) -> None:
         self.size = int(self.encoding.widths[self.columns].sum())
@@ -63,7 +70,7 @@ class Encode(Operation):
         constants = {"fill": np.nan_to_num(self.encoding.fill[self.columns], nan=-1)}
         if layout.any():
             constants["layout"] = layout.astype(np.min_scalar_type(layout.max()))
-        return constants
+        return constants | (self.fences.constants(bits) if self.fences else {})
 
     def multiply_adds(self) -> int:
         return 0
@@ -93,6 +100,7 @@ class Affine(Operation):
 
     shift: np.ndarray
     gain: np.ndarray
+    in_place = True
 
     def __post_init__(self) -> None:
         self.shift, self.gain = self.shift.astype(float), self.gain.astype(float)
@@ -119,6 +127,7 @@ class Tame(Operation):
 
     low: np.ndarray
     high: np.ndarray
+    in_place = True
 
     def __post_init__(self) -> None:
         self.size = len(self.low)
@@ -134,6 +143,7 @@ class Snap(Operation):
     low: np.ndarray
     step: np.ndarray
     top: int
+    in_place = True
 
     def __post_init__(self) -> None:
         self.size = len(self.low)
@@ -145,6 +155,7 @@ class Snap(Operation):
 @dataclass
 class Relu(Operation):
     size: int
+    in_place = True
 
     def multiply_adds(self) -> int:
         return 0
@@ -157,9 +168,13 @@ class Dense(Operation):
     weight: np.ndarray  # (inputs, outputs)
     bias: np.ndarray
     step: np.ndarray | None = None
+    in_place = True
 
     def __post_init__(self) -> None:
         self.size = len(self.bias)
+
+    def scratch_bytes(self) -> int:
+        return WORD * self.size
 
     def constants(self, bits: int) -> Constants:
         """A byte holds the levels of consecutive inputs for one output, the first one lowest."""
@@ -197,6 +212,9 @@ class Convolution(Operation):
     def constants(self, bits: int) -> Constants:
         return self.dense.constants(bits)
 
+    def scratch_bytes(self) -> int:
+        return WORD * max(self.dense.weight.shape) + self.dense.scratch_bytes()
+
     def multiply_adds(self) -> int:
         return self.dense.multiply_adds() * math.prod(self.result) * math.prod(self.pool)
 
@@ -216,6 +234,8 @@ class PerPlane(Operation):
 @dataclass
 class Average(PerPlane):
     """The means of windows that cover the plane, as `adaptive_avg_pool2d` places them."""
+
+    by_overlap: bool = False  # whether a value that two windows share counts in each by its part
 
     def multiply_adds(self) -> int:
         return self.planes * math.prod(self.plane)
@@ -242,6 +262,10 @@ class Cosines(PerPlane):
 
     def constants(self, bits: int) -> Constants:
         return {f"cosines{n}": cosine_table(n, self.whole) for n in self.plane if n > 1}
+
+    def scratch_bytes(self) -> int:
+        height, width = self.plane
+        return 0 if 1 in self.plane else WORD * height + (2 if self.whole else WORD) * width
 
     def multiply_adds(self) -> int:
         height, width = self.plane

@@ -1,0 +1,167 @@
+"""The header's text, from a model's program."""
+
+import hashlib
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from dctppdc.config.settings import label
+from dctppdc.core.program import operations
+from dctppdc.core.program.lowering import Program
+from dctppdc.errors import InputError
+from dctppdc.model import raw_inputs
+from dctppdc.model.inference import Model
+
+_MARK = "Written by `dctppdc export`"
+_LINE_VALUES = {"f": 6, "i": 12, "u": 18}
+_SUM_BITS = 30  # of a sum of whole inputs times levels, which is then doubled
+_PLAIN = re.compile(r"[^\"\\?]")
+
+
+@dataclass(frozen=True)
+class _Call:
+    operation: operations.Operation
+    names: dict[str, Any]  # its function's, each of its constants', and their `sizes`
+    reads: str
+    writes: str
+
+
+def prefix(path: Path) -> str:
+    """The file's stem as a C identifier that is not reserved."""
+    name = re.sub(r"[^A-Za-z0-9]+", "_", path.stem).strip("_")
+    return name if name[:1].isalpha() else f"model_{name}".rstrip("_")
+
+
+def text(model: Model, path: Path) -> str:
+    """`path` is where the header will be, which gives its names."""
+    program, name = model.program, prefix(path)
+    if program.opaque:
+        raise InputError(
+            f"trial {model.manifest.trial} ({label(model.settings)}) cannot be written as C, "
+            f"which has no code for its {program.opaque[0].name}. Use --format onnx, or a model "
+            "that is an nn.Sequential of Linear, Conv, MaxPool and ReLU layers."
+        )
+    places, work = _places(program)
+    constants: operations.Constants = {}
+    calls = []
+    for i, (operation, own) in enumerate(zip(program.operations, program.constants, strict=True)):
+        part = f"{type(operation).__name__.lower()}{i}"
+        constants |= {f"{part}_{key}": values for key, values in own.items()}
+        names: dict[str, Any] = {key: f"c->{part}_{key}" for key in own}
+        names |= {"function": f"{name}_{part}", "sizes": {key: len(own[key]) for key in own}}
+        calls.append(_Call(operation, names, places[i], places[i + 1]))
+    is_table = model.schema.kind == "table"
+    body = _template().render(
+        mark=_MARK,
+        p=name,
+        file=path.name,
+        manifest=model.manifest,
+        label=label(model.settings),
+        costs=program.costs,
+        ram=ram(program),
+        inputs=raw_inputs.description(model, remark),
+        input_count=raw_inputs.count(model),
+        input_type=_input_type(model),
+        classes=model.schema.classes,
+        is_table=is_table,
+        needs_math=is_table,
+        is_rounded=program.bits < 32,
+        bits=program.bits,
+        whole_bits=_SUM_BITS - program.bits,
+        short=operations.SHORT,
+        # With the widest types first, the struct needs no padding between its members.
+        constants=dict(sorted(constants.items(), key=lambda item: -item[1].itemsize)),
+        calls=calls,
+        work=work,
+    )
+    return body + _last_line(body)
+
+
+def recognises(path: Path) -> bool:
+    """Whether it is a header as `text` gave it. One that was edited since is the user's."""
+    with path.open(encoding="utf-8") as file:
+        start = file.read(len(_MARK) + 3)
+        if not start.endswith(_MARK):
+            return False
+        *body, last = (start + file.read()).splitlines(keepends=True)
+    return last == _last_line("".join(body))
+
+
+def _last_line(body: str) -> str:
+    return f"/* SHA-256 of the lines above: {hashlib.sha256(body.encode()).hexdigest()} */\n"
+
+
+def ram(program: Program) -> int:
+    """The bytes of all arrays that a prediction holds at once."""
+    own = max(operation.scratch_bytes() for operation in program.operations)
+    return operations.WORD * (_places(program)[1] + program.operations[-1].size) + own
+
+
+def _places(program: Program) -> tuple[list[str], int]:
+    """Where the input and each result are, and how many floats of `work` that takes.
+
+    An operation that cannot write over what it reads writes at the other end of `work`.
+    """
+    inner = program.operations[:-1]
+    work, before, at_end, ends = 0, 0, False, []
+    for operation in inner:
+        moves = bool(before) and not operation.in_place
+        work = max(work, operation.size + (before if moves else 0))
+        before, at_end = operation.size, at_end != moves
+        ends.append(at_end)
+    starts = [work - each.size if end else 0 for each, end in zip(inner, ends, strict=True)]
+    return ["x", *(f"work + {start}" for start in starts), "scores"], work
+
+
+def remark(name: object) -> str:
+    """A user's text in quotes, such that it cannot end a comment or a line, or make a trigraph."""
+    escaped = "".join(c if c.isprintable() and _PLAIN.match(c) else _octal(c) for c in str(name))
+    return '"' + re.sub(r"(?<=\*)/|/(?=\*)", _octal("/"), escaped) + '"'
+
+
+def _literal(name: object) -> str:
+    """A string of the name's bytes in UTF-8, whatever encoding the compiler reads."""
+    return "".join(c if c.isascii() else _octal(c) for c in remark(name))
+
+
+def _octal(character: str) -> str:
+    if character in '"\\?':
+        return f"\\{character}"
+    return "".join(f"\\{byte:03o}" for byte in character.encode(errors="replace"))
+
+
+def _input_type(model: Model) -> str:
+    """Whole numbers stay so where that saves memory."""
+    dtype = np.dtype(np.uint8) if model.program.source.is_bytes else raw_inputs.dtype(model)
+    return _c_type(dtype) if dtype.itemsize < operations.WORD else "float"
+
+
+def _c_type(dtype: np.dtype) -> str:
+    return f"{dtype}_t" if dtype.kind in "iu" else "float"
+
+
+def _lines(values: np.ndarray) -> Iterator[str]:
+    separator, end = ("f, ", "f") if values.dtype.kind == "f" else (", ", "")
+    words, count = values.astype(str).tolist(), _LINE_VALUES[values.dtype.kind]
+    return (separator.join(words[i : i + count]) + end for i in range(0, len(words), count))
+
+
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters |= {
+        "remark": remark,
+        "literal": _literal,
+        "lines": _lines,
+        "c_type": _c_type,
+    }
+    return environment.get_template("header.h.j2")

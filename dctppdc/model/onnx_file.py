@@ -1,0 +1,143 @@
+"""A model as one ONNX file, through torch's exporter. It needs the extra `onnx`."""
+
+import contextlib
+import importlib.util
+import io
+import json
+import logging
+import os
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from dctppdc import __version__
+from dctppdc.config.settings import label
+from dctppdc.data.encoding import Encoding
+from dctppdc.errors import InputError
+from dctppdc.model import raw_inputs
+from dctppdc.model.inference import Model
+
+INPUT, OUTPUT = "x", "probabilities"
+_PACKAGES = ("onnx", "onnxruntime", "onnxscript")
+_PRODUCER = "dctppdc"
+_OPSET = 18  # the exporter's own; ONNX Runtime has run it since 1.14
+_BATCH_VALUES = 1 << 18
+
+
+class _Encode(nn.Module):
+    """`Encoding.apply`, of the `needed` columns alone. The others' features are never used."""
+
+    def __init__(self, encoding: Encoding, needed: np.ndarray) -> None:
+        super().__init__()
+        column = np.repeat(np.arange(len(encoding.fill)), encoding.widths)
+        place = np.arange(len(column)) - encoding.starts[column]
+        source = np.searchsorted(needed, column).clip(max=len(needed) - 1)
+        self.source = nn.Buffer(torch.from_numpy(source))
+        self.fill = nn.Buffer(torch.from_numpy(encoding.fill[column]))
+        self.place = nn.Buffer(torch.from_numpy(place).float())
+        self.is_text = nn.Buffer(torch.from_numpy(encoding.categories[column] > 0))
+        last = place == encoding.widths[column] - 1
+        self.is_gap = nn.Buffer(torch.from_numpy(encoding.gaps[column] & last))
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = x.index_select(1, self.source)
+        empty = x.isnan()
+        x = torch.where(empty, self.fill, x)
+        x = torch.where(self.is_text, (x == self.place).float(), x)
+        return torch.where(self.is_gap, empty.float(), x)
+
+
+class _Whole(nn.Module):
+    def __init__(self, model: Model) -> None:
+        super().__init__()
+        source = model.program.source
+        self.encode = source.encoding and _Encode(source.encoding, model.program.needed)
+        self.unit, self.compressor, self.classifier = (
+            source.unit,
+            model.compressor,
+            model.classifier,
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = self.encode(x) if self.encode else x.float() * (1 / self.unit)
+        return self.classifier(self.compressor(x)).softmax(1)
+
+
+def check_installed() -> None:
+    if missing := [name for name in _PACKAGES if not importlib.util.find_spec(name)]:
+        raise InputError(
+            f"--format onnx needs {', '.join(missing)}; install with: pip install 'dctppdc[onnx]'"
+        )
+
+
+def write(model: Model, path: Path) -> None:
+    example = torch.from_numpy(raw_inputs.made_up(model, 2))
+    refused = f"trial {model.manifest.trial} ({label(model.settings)}) cannot be written as ONNX:"
+    try:
+        with _quiet():
+            exported = torch.onnx.export(
+                _Whole(model).eval(),
+                (example,),
+                input_names=[INPUT],
+                output_names=[OUTPUT],
+                dynamic_shapes=({0: torch.export.Dim("N")},),
+                opset_version=_OPSET,
+                verbose=False,
+            )
+    except torch.onnx.OnnxExporterError as error:
+        cause = str(error.__cause__ or error).strip().partition("\n")[0]
+        raise InputError(f"{refused} torch's exporter fails on it: {cause}") from None
+    assert exported
+    graph = exported.model.graph
+    if (sizes := graph.inputs[0].shape) and sizes.is_static():
+        raise InputError(f"{refused} its code fixes the batch's size; use x.shape[0], not len(x).")
+    holder: Any
+    for holder in (graph, *graph.all_nodes(), *graph.inputs, *graph.outputs):
+        holder.metadata_props.clear()  # stack traces, with this machine's paths
+    exported.model.producer_name, exported.model.producer_version = _PRODUCER, __version__
+    exported.model.doc_string = "\n".join(raw_inputs.description(model, _json))
+    described = {"name", "fill", "categories"}
+    exported.model.metadata_props.update(
+        classes=_json(model.schema.classes),
+        columns=_json([each.model_dump(include=described) for each in raw_inputs.columns(model)]),
+    )
+    path.write_bytes(exported.model_proto.SerializeToString())
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+@contextlib.contextmanager
+def _quiet() -> Iterator[None]:
+    """The exporter warns of its own internals, and prints its graph when it fails."""
+    before = logging.root.manager.disable
+    logging.disable(logging.CRITICAL)
+    try:
+        with warnings.catch_warnings(action="ignore"), contextlib.redirect_stderr(io.StringIO()):
+            yield
+    finally:
+        logging.disable(before)
+
+
+def run(path: Path, x: np.ndarray) -> np.ndarray:
+    """The probabilities of raw rows, by ONNX Runtime."""
+    os.environ.setdefault(
+        "ORT_DISABLE_TELEMETRY", "1"
+    )  # or it reports to Microsoft, from import on
+    import onnxruntime
+
+    session = onnxruntime.InferenceSession(path.read_bytes(), providers=["CPUExecutionProvider"])
+    parts = np.array_split(x, min(len(x), 1 + x.size // _BATCH_VALUES))
+    return np.concatenate([session.run([OUTPUT], {INPUT: part})[0] for part in parts])
+
+
+def recognises(path: Path) -> bool:
+    import onnx
+
+    return onnx.load_model_from_string(path.read_bytes()).producer_name == _PRODUCER

@@ -1,0 +1,81 @@
+"""One contract for the C and ONNX files, over every preprocessing, kind of data and classifier."""
+
+import itertools
+
+import numpy as np
+import pytest
+from exporting import STRICT, compiled_constants, record_of, write_data
+from scipy.special import softmax
+
+import dctppdc
+from dctppdc.config.preprocessings import PREPROCESSINGS
+from dctppdc.model import onnx_file, raw_inputs
+from dctppdc.model.c import compiled, header
+from dctppdc.model.export import export
+
+# The cases take turns with these, which covers each on every kind of data.
+VARIANTS = itertools.cycle(
+    [
+        {"weight_bits": 4},
+        {"bits": 8, "hidden_layers": 2},
+        {"weight_bits": 2, "bits": 4},
+        {"weight_bits": 8, "hidden_layers": 0},
+        {},
+    ]
+)
+CASES = [
+    (kind, {"preprocessing": name} | next(VARIANTS))
+    for kind in ("image", "table", "signal")
+    for name, method in PREPROCESSINGS.items()
+    if kind in method.kinds
+]
+CASES += [
+    (kind, {"preprocessing": name, "model": "cnn", "weight_bits": bits, "epochs": 2})
+    for kind, bits in (("image", 4),)
+    for name, method in PREPROCESSINGS.items()
+    if kind in method.kinds and method.picture
+]
+CASES += [
+    ("deep image", {"preprocessing": "dct", "weight_bits": 4}),
+    ("deep image", {"preprocessing": "raw", "model": "cnn"}),
+]
+
+
+@pytest.fixture(
+    scope="module", params=CASES, ids=lambda case: " ".join(map(str, (case[0], *case[1].values())))
+)
+def case(request, tmp_path_factory):
+    """A model, raw rows, and the probabilities that `predict` gives the data's file."""
+    folder = tmp_path_factory.mktemp("case")
+    options = write_data(folder, request.param[0])
+    record, samples = record_of(folder, options, request.param[1])
+    export(record, 0, folder / "model")
+    model = dctppdc.load(folder / "model")
+    expected = model.predict_proba(options["source"])[samples.position]
+    return model, raw_inputs.from_samples(model, samples.x), expected
+
+
+def assert_agree(found, expected):
+    assert expected.std(0).max() > 0.005, "a model that ignores its input would prove nothing"
+    assert (found.argmax(1) == expected.argmax(1)).mean() >= 0.999
+    # A value on the border of two levels may fall on the other side in a few rows.
+    assert np.quantile(abs(found - expected).max(1), 0.98) < 1e-3
+
+
+def test_the_c_is_the_model_and_has_its_size(case, tmp_path):
+    model, x, expected = case
+    (path := tmp_path / "model.h").write_text(header.text(model, path))
+    checked = ("-fsanitize=address,undefined", "-fno-sanitize-recover=all")
+    classes, scores = compiled.run(path, x, flags=(*STRICT, *checked))
+    assert (classes == scores.argmax(1)).all()
+    assert_agree(softmax(scores, 1), expected)
+    stated = model.manifest.metrics["model_bytes"]
+    assert 0 <= compiled_constants(path, "-O2") - stated <= 64
+    assert f"Flash: {stated:,.0f} bytes" in path.read_text()
+
+
+def test_the_onnx_is_the_model(case, tmp_path):
+    model, x, expected = case
+    onnx_file.write(model, path := tmp_path / "model.onnx")
+    assert_agree(onnx_file.run(path, x), expected)
+    assert onnx_file.run(path, x[:1]).shape == expected[:1].shape

@@ -79,7 +79,9 @@ def init(args: Namespace) -> None:
     place = Path(args.out.name) if guard.is_stream(args.out) else args.out
     with Terminal() as terminal:
         with guard.file(args.out, kind) as staged:
-            text, info = starter_spec(args.data, place, args.label, terminal.progress, args.set)
+            text, info = starter_spec(
+                args.data, place, args.label, terminal.progress, args.set, args.goal
+            )
             staged.write_text(text, encoding="utf-8")
         terminal.show_data(info)
         terminal.say(f"Wrote {args.out}. Next: dctppdc sweep {shlex.quote(str(args.out))}")
@@ -224,6 +226,12 @@ def _parser() -> argparse.ArgumentParser:
     add = command(init, "SPEC")
     add("data", metavar="DATA", help="a file, a folder or a built-in name")
     add("--label", metavar="COLUMN", help="a table's class column, by name or position")
+    add(
+        "--goal",
+        choices=("time", "bytes", "model", "inputs"),
+        help="what to save: training time, bytes per sample, the model's size, or inputs to "
+        "measure (default: goes by the data)",
+    )
     add(
         "--set",
         action="append",

@@ -49,6 +49,8 @@ class Model:
         if code.is_dir():
             usercode.import_during_forward(self.classifier, code, modules)
         self.classifier.eval()
+        if (kept := self.compressor.kept_inputs()) is not None:
+            self.schema = self.schema.updated(needed=sorted(kept.tolist()))
         self.features = int(manifest.metrics["features"])
         most = CHUNK_VALUES // math.prod(self.schema.shape)
         if self.settings["model"] != "mlp":

@@ -89,7 +89,9 @@ def _category_codes(table: Table, columns: Sequence[Column], reading: Reading) -
 
 
 def read_columns(table: Table, schema: Schema, where: Where, reading: Reading) -> np.ndarray:
-    """Decoded rows, as `Encoding` describes them. `table` has the schema's columns, in order."""
+    """Decoded rows, as `Encoding` describes them. `table` is as `match_columns` gives it."""
+    if len(table.names) == len(schema.narrowed.columns) < len(schema.columns):
+        return _with_unneeded(read_columns(table, schema.narrowed, where, reading), schema)
     columns = schema.columns or [Column(name=name) for name in table.names]
     text = schema.text_columns
     if not text:
@@ -101,7 +103,17 @@ def read_columns(table: Table, schema: Schema, where: Where, reading: Reading) -
     return x
 
 
-@lru_cache(4)  # a served model gets the same header with every request
+def _with_unneeded(x: np.ndarray, schema: Schema) -> np.ndarray:
+    """The other columns get zeros. A signal's repeat a needed one, from which gaps are filled."""
+    needed, count = find_names(schema.narrowed.names, schema.names), len(schema.columns)
+    if schema.signal:
+        return x[:, np.searchsorted(needed, np.arange(count)).clip(max=len(needed) - 1)]
+    whole = np.zeros((len(x), count), np.float32)
+    whole[:, needed] = x
+    return whole
+
+
+@lru_cache(8)  # a served model gets the same header with every request
 def find_names(wanted: tuple[str, ...], names: tuple[str, ...]) -> list[int]:
     """Each wanted column's index, or -1. One column never stands for two, such as d and D."""
     found = cells.match(wanted, names)
@@ -112,13 +124,19 @@ def find_names(wanted: tuple[str, ...], names: tuple[str, ...]) -> list[int]:
 
 
 def match_columns(table: Table, schema: Schema, origin: str, is_array: bool = False) -> Table:
-    """The schema's columns of new input: by name, or by position if either side has no names."""
+    """The schema's columns of new input: by name, or by position if either side has no names.
+
+    Only the needed ones are taken. But an image or a signal that is there whole is taken whole,
+    since its scale is checked and its gaps are filled with all of it in view.
+    """
     if not schema.columns:  # images that came as arrays, now flat
         return table.select([i for i, n in enumerate(table.names) if n.lower() not in LABEL_NAMES])
-    wanted = schema.names
-    found = find_names(wanted, table.names)
-    if table.named and -1 not in found:
-        return table.select(found)
+    wanted = schema.narrowed.names
+    choices = [wanted] if schema.kind == "table" else [schema.names, wanted]
+    for names in choices:
+        found = find_names(names, table.names)
+        if table.named and -1 not in found:
+            return table.select(found)
     if schema.named and not is_array:
         missing = [name for name, i in zip(wanted, found, strict=True) if i < 0]
         raise InputError(
@@ -127,10 +145,11 @@ def match_columns(table: Table, schema: Schema, origin: str, is_array: bool = Fa
         )
     for names in schema.orders():
         if len(names) == len(table.names):
-            return table.select(find_names(wanted, names))
+            return table.select(find_names(wanted if names == wanted else choices[0], names))
+    fewer = f", or just the {len(wanted):,} that it needs" if wanted != schema.names else ""
     raise InputError(
         f"{origin} has {counted(len(table.names), 'column')}, but the model takes "
-        f"{len(schema.orders()[1]):,}; give them in the training table's order."
+        f"{len(schema.orders()[1]):,}{fewer}; give them in the training table's order."
     )
 
 

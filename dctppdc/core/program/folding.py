@@ -8,6 +8,7 @@ import numpy as np
 
 from dctppdc.core.program.operations import (
     Affine,
+    BandEnergies,
     Dense,
     Encode,
     Operation,
@@ -49,16 +50,22 @@ def _pair(first: Operation, second: Operation) -> list[Operation] | None:
             return [Affine(shift + later_shift / gain, gain * later_gain)]
         case Affine(shift, gain), Snap(low, step, top) if (gain > 0).all():
             return [Snap(low / gain + shift, step / gain, top), first]
-        case Affine(shift, gain), PerPlane(planes, _, result) if not shift.any():
-            if planes % len(compact(gain)) == 0:
-                gain = np.repeat(gain[:: len(gain) // planes], math.prod(result))
-                return [second, Affine(np.zeros_like(gain), gain)]
+        case Affine() as affine, PerPlane(planes, _, result) if _per_plane(affine, planes):
+            gain = np.repeat(affine.gain[:: affine.size // planes], math.prod(result))
+            return [second, Affine(np.zeros_like(gain), gain)]
+        case Affine() as affine, BandEnergies(gain, length) as bands if _per_plane(affine, len(gain)):
+            return [replace(bands, gain=gain * affine.gain[::length])]
         case Dense(weight, bias, step), Affine(shift, gain):
-            step = None if step is None else step * compact(gain) if _even(gain) else step * gain
+            step = None if step is None else step * gain
             return [Dense(weight * gain, (bias - shift) * gain, step)]
         case Affine() as affine, Dense() as dense:
             return _into_dense(affine, dense)
     return None
+
+
+def _per_plane(affine: Affine, planes: int) -> bool:
+    """Whether it only multiplies each plane by one number."""
+    return not affine.shift.any() and planes % len(compact(affine.gain)) == 0
 
 
 def _even(values: np.ndarray) -> bool:

@@ -235,8 +235,6 @@ class PerPlane(Operation):
 class Average(PerPlane):
     """The means of windows that cover the plane, as `adaptive_avg_pool2d` places them."""
 
-    by_overlap: bool = False  # whether a value that two windows share counts in each by its part
-
     def multiply_adds(self) -> int:
         return self.planes * math.prod(self.plane)
 
@@ -270,6 +268,36 @@ class Cosines(PerPlane):
     def multiply_adds(self) -> int:
         height, width = self.plane
         return self.planes * self.result[1] * height * (width + self.result[0] * (height > 1))
+
+
+@dataclass
+class BandEnergies(Operation):
+    """`compress.bands.Bands`, of channels that are first multiplied by their `gain`."""
+
+    gain: np.ndarray
+    length: int
+    frames: int
+    edges: np.ndarray
+    floor: float
+
+    def __post_init__(self) -> None:
+        self.window, self.bands = int(self.edges[-1]), len(self.edges) - 1
+        self.windows = math.ceil(self.length / self.window)
+        self.size = len(self.gain) * self.frames * self.bands
+
+    def constants(self, bits: int) -> Constants:
+        return {
+            "gain": _floats(self.gain * math.sqrt(2 / self.window)),
+            "floor": _floats(self.floor),
+            "edges": self.edges.astype(np.min_scalar_type(self.window)),
+            "cosines": cosine_table(self.window, whole=False),
+        }
+
+    def scratch_bytes(self) -> int:
+        return WORD * 2 * math.ceil(self.window / 2)
+
+    def multiply_adds(self) -> int:
+        return len(self.gain) * self.windows * self.window * (self.window + 2)
 
 
 @dataclass

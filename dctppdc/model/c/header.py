@@ -69,7 +69,6 @@ def text(model: Model, path: Path) -> str:
         input_type=_input_type(model),
         classes=model.schema.classes,
         is_table=is_table,
-        needs_math=is_table,
         is_rounded=program.bits < 32,
         bits=program.bits,
         whole_bits=_SUM_BITS - program.bits,

@@ -94,9 +94,11 @@ class Preprocessing:
     expected_width: Callable[[Settings, Profile], float] | None = None
     # The stages that trials share: each one's name, and the settings or sizes that it depends on.
     stages: Callable[[Settings, Profile], dict[str, object]] = lambda settings, data: {}
+    invertible: bool = True  # whether an input can be estimated from its code
     metrics: tuple[str, ...] = ()  # those that only this preprocessing measures
-    table_scaling: str | None = "columns:fit"  # the step that a table goes through first
-    # If an image's code can be laid out as a picture: a function of the settings and the image's
+    # The step that a table goes through first. With None, a signal is not scaled either.
+    table_scaling: str | None = "columns:fit"
+    # If the code can be laid out as an image or a signal: a function of the settings and a row's
     # shape that returns a `contract.Picture`. The CNN needs one.
     picture: str | None = None
     default_for: tuple[Kind, ...] = ()  # swept if a spec names no preprocessing

@@ -3,8 +3,8 @@
 from dctppdc.config.declarations import Profile, Setting, Settings
 
 _PASS_SECONDS = 1e-9  # per value, for one pass over the training rows
-_CODE_COPIES = {"image": 1.4, "table": 2.8, "signal": 2.8}  # images are not scaled first
-_MOST_DEFAULT_TRUNCATION = {"image": 24, "table": 256, "signal": 64}
+_CODE_COPIES = {"image": 1.4, "table": 2.8, "signal": 1.4}  # tables are scaled first
+_MOST_DEFAULT_TRUNCATION = {"image": 24, "table": 256, "signal": 256}
 _MOST_DEFAULT_WIDTH = 256
 
 
@@ -14,7 +14,7 @@ def _shorter_side(data: Profile) -> int:
 
 def _truncations(data: Profile) -> dict[str, int]:
     most = min(_shorter_side(data) * 3 // 4, _MOST_DEFAULT_TRUNCATION[data.kind])
-    return {"low": 1, "high": max(1, most)}
+    return {"low": 1, "high": max(1, most)} | ({"log": True} if data.kind == "signal" else {})
 
 
 def _code_widths(data: Profile) -> dict[str, int]:
@@ -32,7 +32,8 @@ def pass_seconds(settings: Settings, data: Profile) -> float:
 
 
 def code_values(settings: Settings, data: Profile) -> float:
-    return _CODE_COPIES[data.kind] * data.rows * truncated_width(settings, data)
+    scaled = data.inputs if data.kind == "signal" else 0
+    return data.rows * (scaled + _CODE_COPIES[data.kind] * truncated_width(settings, data))
 
 
 TRUNCATION = {
@@ -49,7 +50,7 @@ TRUNCATION = {
 BITS = {
     "bits": Setting(
         int,
-        "bits stored per feature",
+        "the most bits stored per feature; raw pixels that came as bytes stay bytes",
         default=32,
         by_goal={"bytes": [4, 8]},
         choices=(32, 16, 8, 4),

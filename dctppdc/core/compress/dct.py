@@ -19,14 +19,14 @@ def basis(length: int, kept: int, high: bool = False) -> Tensor:
     return norm * torch.cos(frequency * position * (math.pi / length))
 
 
-def _both_axes(x: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
+def both_axes(x: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
     """rows @ plane @ columns.T for each plane of each sample, flat.
 
     The small matrix goes on the left: products with few output columns run four times slower.
     """
     half = columns @ x.reshape(-1, columns.shape[1]).T  # (D, planes * H)
     both = rows @ half.view(-1, rows.shape[1]).T  # (D, D * planes)
-    return both.view(len(rows) * len(columns), -1).T.reshape(len(x), -1)
+    return both.view(len(rows) * len(columns), -1).T.reshape(x.shape[0], -1)
 
 
 class DCT(Step):
@@ -52,10 +52,10 @@ class DCT(Step):
         return cls(rows.to(dtype), basis(shape[-1], kept, high).to(dtype))
 
     def forward(self, x: Tensor) -> Tensor:
-        return _both_axes(x, self.rows, self.columns)
+        return both_axes(x, self.rows, self.columns)
 
     def inverse(self, code: Tensor) -> Tensor:
-        return _both_axes(code, self.rows.T, self.columns.T)
+        return both_axes(code, self.rows.T, self.columns.T)
 
     def lower(self, shape: Shape, inverse: bool = False) -> list[Operation]:
         kept, plane = zip(self.rows.shape, self.columns.shape, strict=True)
@@ -75,11 +75,11 @@ def fit_high(job: Job) -> Fitted:
 
 
 class _SmallImage(nn.Module):
-    """D x D coefficients per channel, through a D x D inverse DCT."""
+    """Each channel's D coefficients per axis, through an inverse DCT of that size."""
 
     def __init__(self, shape: Shape) -> None:
         super().__init__()
-        self.shape, self.dct = shape, DCT.truncating(shape, shape[-1])
+        self.shape, self.dct = shape, DCT.truncating(shape[1:], shape[-1])
 
     def forward(self, code: Tensor) -> Tensor:
         return self.dct.inverse(code).reshape(-1, *self.shape)
@@ -89,5 +89,5 @@ class _SmallImage(nn.Module):
 
 
 def picture(settings: Settings, shape: Shape) -> Picture:
-    small = (shape[0], settings["truncation"], settings["truncation"])
+    small = (shape[0], *(settings["truncation"] for _ in shape[1:]))
     return _SmallImage(small), small

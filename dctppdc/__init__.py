@@ -8,16 +8,17 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from dctppdc.errors import InputError, SweepError
-    from dctppdc.model.estimators import PPDC, DCTTruncate
+    from dctppdc.model.estimators import PPDC, DCTTruncate, InputSelector
     from dctppdc.model.inference import load
     from dctppdc.sweep.launch import run_sweep
 
 __version__ = "0.1.0"
-__all__ = ["PPDC", "DCTTruncate", "InputError", "SweepError", "load", "run_sweep"]
+__all__ = ["PPDC", "DCTTruncate", "InputError", "InputSelector", "SweepError", "load", "run_sweep"]
 
 _HOMES = {
     "PPDC": "model.estimators",
     "DCTTruncate": "model.estimators",
+    "InputSelector": "model.estimators",
     "InputError": "errors",
     "SweepError": "errors",
     "load": "model.inference",

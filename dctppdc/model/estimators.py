@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 import torch
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags, check_array, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -16,12 +17,48 @@ from dctppdc.config.declarations import Settings
 from dctppdc.config.settings import SETTINGS, with_defaults
 from dctppdc.core.compress.contract import Compressor
 from dctppdc.core.compress.dct import DCT
-from dctppdc.core.compress.fitting import compress
+from dctppdc.core.compress.fitting import Coded, compress
 from dctppdc.core.rows import CHUNK_VALUES, as_tensor
 from dctppdc.core.stages import Stages
 from dctppdc.data.dataset import Dataset, Split
 
 _KEPT_TYPES = [np.float64, np.float32, np.uint8]
+
+
+def _settings(estimator: BaseEstimator) -> Settings:
+    """The parameters that are a spec's settings too, checked as a spec's are."""
+    settings = {}
+    for name, value in estimator.get_params().items():
+        if name in SETTINGS and value is not None:
+            try:
+                settings[name] = domains.single(name, np.asarray(value).tolist())
+            except ValueError as error:
+                raise ValueError(f"{name} of {type(estimator).__name__}: {error}") from None
+    return settings
+
+
+def _dataset(estimator: BaseEstimator, X: Any, y: Any, allow_nd: bool) -> Dataset:
+    """All rows are training rows."""
+    x, y = validate_data(
+        estimator, X, y, allow_nd=allow_nd, dtype=np.float32, order="C", ensure_min_samples=2
+    )
+    check_classification_targets(y)
+    names, y = np.unique(y, return_inverse=True)
+    none = Split(x[:0], y[:0])
+    data = Dataset(Split(x, y), none, none, len(names), "table" if x.ndim == 2 else "image")
+    _code_width(estimator, data.profile.inputs)
+    return data
+
+
+def _code_width(estimator: BaseEstimator, features: int) -> int | None:
+    if (width := _settings(estimator).get("code_width")) and width > features:
+        raise ValueError(f"code_width is {width}, but n_features={features}; use that or less.")
+    return width
+
+
+def _fit(data: Dataset, given: Settings, random_state: Any) -> Coded:
+    seed = check_random_state(random_state).randint(2**31 - 1)
+    return compress(data, with_defaults(given, data.profile), seed, Stages())
 
 
 class _Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -63,17 +100,6 @@ class _Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
             out[i : i + step] = module.inverse(part) if inverse else module(part)
         return out
 
-    def _settings(self) -> Settings:
-        """The parameters that are a spec's settings too, checked as a spec's are."""
-        settings = {}
-        for name, value in self.get_params().items():
-            if name in SETTINGS and value is not None:
-                try:
-                    settings[name] = domains.single(name, np.asarray(value).tolist())
-                except ValueError as error:
-                    raise ValueError(f"{name} of {type(self).__name__}: {error}") from None
-        return settings
-
     def _module(self, dtype: torch.dtype) -> Compressor:
         return copy.deepcopy(self.module_).to(dtype)
 
@@ -97,7 +123,7 @@ class DCTTruncate(_Transformer):
         self.truncation, self.shape, self.high = truncation, shape, high
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        given = self._settings()
+        given = _settings(self)
         x = validate_data(self, X, allow_nd=True, dtype=_KEPT_TYPES, ensure_all_finite=False)
         check_array(x[:256], allow_nd=True, estimator=self, input_name="X")  # nothing is learned
         self.shape_ = x.shape[1:]
@@ -120,11 +146,11 @@ class DCTTruncate(_Transformer):
 
 
 class PPDC(_Transformer):
-    """A pruned autoencoder that keeps what a classifier of `y` needs. Its width is learned.
+    """A pruned autoencoder that keeps what a classifier of `y` needs.
 
-    The parameters are the spec's settings of the same names. `rounds_` is measured on a sample
-    of the rows. 2-D X is a table whose columns get scales of their own; pass images as (N, H, W)
-    or (N, C, H, W).
+    The parameters are the spec's settings of the same names. Without `code_width`, the width is
+    learned. `rounds_` is measured on a sample of the rows. 2-D X is a table whose columns get
+    scales of their own; pass images as (N, H, W) or (N, C, H, W).
     """
 
     _tames = True
@@ -133,6 +159,7 @@ class PPDC(_Transformer):
         self,
         cosine_threshold: Any = SETTINGS["cosine_threshold"].default,
         *,
+        code_width: int | None = None,
         ppdc_epochs: Any = SETTINGS["ppdc_epochs"].default,
         ppdc_rounds: Any = SETTINGS["ppdc_rounds"].default,
         ppdc_recipe: Any = SETTINGS["ppdc_recipe"].default,
@@ -141,25 +168,47 @@ class PPDC(_Transformer):
     ) -> None:
         self.cosine_threshold, self.perceptual = cosine_threshold, perceptual
         self.ppdc_epochs, self.ppdc_rounds, self.ppdc_recipe = ppdc_epochs, ppdc_rounds, ppdc_recipe
-        self.random_state = random_state
+        self.code_width, self.random_state = code_width, random_state
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        given = self._settings() | {"preprocessing": "ppdc"}
+        given = _settings(self) | {"preprocessing": "ppdc"}
         if y is None and self.perceptual == "none":
             y = np.zeros(len(X), int)
-        x, y = validate_data(self, X, y, allow_nd=True, dtype=np.float32, ensure_min_samples=2)
-        check_classification_targets(y)
-        names, y = np.unique(y, return_inverse=True)
-        random = check_random_state(self.random_state)
-        none = Split(x[:0], y[:0])
-        data = Dataset(Split(x, y), none, none, len(names), "table" if x.ndim == 2 else "image")
-        settings = with_defaults(given, data.profile)
-        coded = compress(data, settings, random.randint(2**31 - 1), Stages())
-        self.module_, self.rounds_, self.shape_ = coded.compressor, coded.rounds, x.shape[1:]
+        data = _dataset(self, X, y, allow_nd=True)
+        coded = _fit(data, given, self.random_state)
+        self.module_, self.rounds_, self.shape_ = coded.compressor, coded.rounds, data.shape
         self.n_components_ = self._n_features_out = coded.train.shape[1]
         return self
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = self.perceptual != "none"
+        return tags
+
+
+class InputSelector(SelectorMixin, BaseEstimator):
+    """Keep the `code_width` columns that a network which classifies `y` needs most.
+
+    `code_width=None` keeps half of them. `order_` holds the positions of all columns, the most
+    useful first, so `set_params(code_width=...)` takes effect without another fit.
+    """
+
+    def __init__(self, code_width: int | None = None, *, random_state: Any = 0) -> None:
+        self.code_width, self.random_state = code_width, random_state
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        data = _dataset(self, X, y, allow_nd=False)
+        every = {"preprocessing": "select", "code_width": self.n_features_in_}
+        self.order_: Any = _fit(data, every, self.random_state).compressor.kept_inputs()
+        return self
+
+    def _get_support_mask(self) -> np.ndarray:
+        check_is_fitted(self)
+        count = _code_width(self, self.n_features_in_) or max(1, self.n_features_in_ // 2)
+        return np.isin(np.arange(self.n_features_in_), self.order_[:count])
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.fft
 import torch
@@ -7,10 +8,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from dctppdc import PPDC, DCTTruncate
+from dctppdc import PPDC, DCTTruncate, InputSelector
 
 
-@parametrize_with_checks([DCTTruncate(), PPDC(ppdc_rounds=2)])
+@parametrize_with_checks([DCTTruncate(), PPDC(ppdc_rounds=2), InputSelector()])
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
@@ -47,3 +48,20 @@ def test_in_a_pipeline_and_as_a_torch_module(step):
     np.testing.assert_allclose(output.detach(), codes, atol=1e-3)
     output.sum().backward()
     assert rows.grad.abs().sum() > 0
+
+
+def test_ppdc_keeps_the_width_that_it_is_given():
+    x, y = load_digits(n_class=3, return_X_y=True)
+    assert PPDC(code_width=5).fit_transform(x, y).shape == (len(x), 5)
+    with pytest.raises(ValueError, match="code_width is 65, but n_features=64"):
+        PPDC(code_width=65).fit(x, y)
+
+
+def test_the_selector_names_the_columns_that_matter_only_together():
+    x = pd.DataFrame(np.random.default_rng(0).normal(size=(600, 12))).add_prefix("c")
+    selector = InputSelector(2).set_output(transform="pandas").fit(x, x.c3 * x.c8 > 0)
+    assert selector.get_feature_names_out().tolist() == ["c3", "c8"]
+    pd.testing.assert_frame_equal(selector.transform(x), x[["c3", "c8"]])
+    assert selector.set_params(code_width=5).get_support()[selector.order_[:5]].all()
+    with pytest.raises(ValueError, match="code_width is 13"):
+        selector.set_params(code_width=13).transform(x)

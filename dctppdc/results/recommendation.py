@@ -11,6 +11,7 @@ from dctppdc.files import replacing
 from dctppdc.results import sentences
 from dctppdc.results.choice import Chooser, best_of, estimates, same_time
 from dctppdc.results.evidence import Estimate, ScoredRows
+from dctppdc.results.kept import kept_by
 from dctppdc.results.packing import unpack
 from dctppdc.results.record import Record, Trial
 
@@ -49,7 +50,9 @@ class Recommendation(_Part):
     estimate: float
     interval: tuple[float, float]
     references: dict[str, float]  # guessing, raw, and the reference models
-    inputs: list[str] | None = None
+    inputs: list[str] | None = None  # as `Kept.needed`
+    # Each kept input, the most useful first, and the share of the folds that chose it too.
+    steadiness: dict[str, float] | None = None
     against_raw: AgainstRaw | None
     classes: list[ClassResult]
     meets_requirements: bool
@@ -135,6 +138,7 @@ def _decide(record: Record) -> Recommendation | None:
                 speed_up=_speed_up(trial, options[raw].trial),
             )
     models = {n: each for n, each in record.references.items() if spec.score in each.metrics}
+    kept = kept_by(trial, record)
     answer = Recommendation(
         record=record.state,
         trial=trial.trial,
@@ -144,6 +148,8 @@ def _decide(record: Record) -> Recommendation | None:
         estimate=expected,
         interval=rows.interval(expected, scores[chosen], error),
         references=references | {name: each.metrics[spec.score] for name, each in models.items()},
+        inputs=kept.needed if kept else None,
+        steadiness=kept.steadiness if kept else None,
         against_raw=against_raw,
         classes=_classes(record, trial, rows),
         meets_requirements=bool(analysis.chooser.allowed(scores).any()),
@@ -158,7 +164,8 @@ def _decide(record: Record) -> Recommendation | None:
     summary = [
         first,
         sentences.choice(answer, spec),
-        sentences.against_raw(answer),
+        sentences.against_raw(answer, record),
+        sentences.kept_inputs(kept) if kept else sentences.every_input(answer, record),
         sentences.stronger_reference(stronger, scores[best], record),
         sentences.contradiction(answer) if _contradicted(record, answer, rows, error) else None,
     ]

@@ -1,18 +1,32 @@
 """The recommendation in words."""
 
+import math
+import statistics
 from typing import TYPE_CHECKING
 
 from dctppdc.config.metrics import METRICS, show
 from dctppdc.config.settings import label
 from dctppdc.config.spec import Spec
+from dctppdc.data.chunk import counted, listed
+from dctppdc.results.kept import Kept, noun_of
 from dctppdc.results.record import Record, Reference
 
 if TYPE_CHECKING:
     from dctppdc.results.recommendation import Recommendation
 
+_SIZES = {
+    "bytes_per_sample": "{} per sample",
+    "model_bytes": "a model of {}",
+    "multiply_adds": "{} multiply-adds",
+    "parameters": "{} parameters",
+}
+_LEAST_SAVING = 1.1
+_NAMED_INPUTS = 12
+_STEADY = 0.7  # of the kept inputs, that a fold keeps too
+
 
 def plain(name: str) -> str:
-    return "ROC AUC" if name == "roc_auc" else name.replace("_", " ")
+    return name.replace("roc_auc", "ROC AUC").replace("_", " ")
 
 
 def only_guessing(answer: "Recommendation") -> str:
@@ -43,22 +57,29 @@ def choice(answer: "Recommendation", spec: Spec) -> str:
     else:
         start = f"Use {name}" if answer.beats_guessing else f"The model is that of {name}"
     low, high = answer.interval
-    features = "1 feature" if metrics["features"] == 1 else f"{metrics['features']:,.0f} features"
+    features, cost = counted(round(metrics["features"]), "feature"), spec.costs[0]
+    size = ""
+    if cost in _SIZES and cost in metrics:
+        size = f"{_SIZES[cost].format(show(cost, metrics[cost]))}, "
     return (
         f"{start}: expect {answer.estimate:.1%} {plain(answer.score)} (95% interval {low:.1%} to "
         f"{high:.1%}) from {features}, {show('compression_ratio', metrics['compression_ratio'])} "
-        f"compression, in {show('total_seconds', metrics['total_seconds'])}."
+        f"compression, {size}in {show('total_seconds', metrics['total_seconds'])}."
     )
 
 
-def against_raw(answer: "Recommendation") -> str:
+def against_raw(answer: "Recommendation", record: Record) -> str:
     if "raw" not in answer.references:
         return "There is no raw trial to compare with."
     if (raw := answer.against_raw) is None:
         return "It is the best raw trial."
     low, high = (100 * end for end in raw.interval)
     pace = ""
-    if raw.speed_up:
+    cost, theirs = record.spec.costs[0], record.trials[raw.trial].metrics
+    if cost in (*_SIZES, "inputs"):
+        if theirs.get(cost, 0) >= _LEAST_SAVING * answer.metrics.get(cost, math.inf):
+            pace = f" and {theirs[cost] / answer.metrics[cost]:,.1f}x fewer {plain(cost)}"
+    elif raw.speed_up:
         faster = raw.speed_up > 1
         pace = (
             f" and {raw.speed_up:.1f}x faster" if faster else f" and {1 / raw.speed_up:.1f}x slower"
@@ -67,6 +88,32 @@ def against_raw(answer: "Recommendation") -> str:
         f"That is {100 * raw.difference:+.1f} points ({low:+.1f} to {high:+.1f}){pace} against the "
         f"best raw trial ({raw.trial})."
     )
+
+
+def kept_inputs(kept: Kept) -> str:
+    count, names = len(kept.names), ""
+    if kept.noun != "pixel":
+        names = f": {listed(kept.names, _NAMED_INPUTS)}"
+    sentence = f"It needs only {count:,} of the {counted(kept.total, kept.noun)}{names}."
+    if kept.steadiness is None:
+        return f"{sentence} Set `folds` to learn how steady that choice is."
+    shares = list(kept.steadiness.values())
+    if min(shares) == 1:
+        return f"{sentence} Every fold chose the same."
+    sentence += f" A fold kept {statistics.fmean(shares):.0%} of them on average"
+    if always := shares.count(1):
+        sentence += f", and every fold kept {always:,}"
+    if statistics.fmean(shares) < _STEADY:
+        return f"{sentence}; other {kept.noun}s would serve about as well."
+    return f"{sentence}."
+
+
+def every_input(answer: "Recommendation", record: Record) -> str | None:
+    """A small code is easily taken for fewer things to measure."""
+    if answer.metrics["features"] >= record.profile.original_inputs:
+        return None
+    advice = "" if "inputs" in record.spec.costs else "; `init --goal inputs` looks for fewer"
+    return f"Its code is small, but it still needs every {noun_of(record.data.schema_)}{advice}."
 
 
 def stronger_reference(stronger: list[Reference], best: float, record: Record) -> str | None:

@@ -39,6 +39,12 @@ _COMMENTS = {
     "group_pattern": "rows whose id or file name shares this part stay in one split",
     "ignore": "together these columns give the class away",
     "size": "height and width after resizing",
+    "kind": "each sample is channels x time; `table` or `image` overrules that",
+    "test": "the rows for the final check",
+    "window": "consecutive rows that make one signal",
+    "length": "samples in each channel",
+    "unequal": "how a signal of another length is made to fit",
+    "rate": "samples per second",
 }
 _HINTS = {
     "ignore": "[COLUMN]  # columns that are not features",
@@ -61,8 +67,11 @@ def starter_spec(
         )
     options = spec.read({"data": {"source": source, "label": label}}, overrides).spec.data
     loaded = load(options, Path(), 0, progress)
-    if found := loaded.info.suggested:
-        options = DataSpec(**options.model_dump() | found)
+    found: dict[str, object] = {}
+    # One option may lead to another, as a recording's `kind` does to its `group`.
+    while new := {key: value for key, value in loaded.info.suggested.items() if key not in found}:
+        found |= new
+        options = DataSpec(**options.model_dump() | new)
         loaded = load(options, Path(), 0, progress)
     written = stated(options, loaded.info).model_dump(exclude_defaults=True)
     notes = [f"Set `{key}: {_yaml(written[key])}`: {_COMMENTS[key]}." for key in found]
@@ -74,7 +83,7 @@ def starter_spec(
     for key, value in written.items():
         if key in _PATHS and (path := Path(value).expanduser()).exists():
             value = Path(os.path.relpath(path.resolve(), out.resolve().parent)).as_posix()
-        comment = _COMMENTS.get(key) if key != "ignore" or key in found else None
+        comment = _COMMENTS.get(key) if key not in ("ignore", "kind") or key in found else None
         lines.append(f"  {key}: {_yaml(value)}" + (f"  # {comment}" if comment else ""))
     if info.schema_.columns:
         lines += [f"  # {key}: {hint}" for key, hint in _HINTS.items() if key not in written]

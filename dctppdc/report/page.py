@@ -58,6 +58,7 @@ def of_sweep(path: Path, chart: Chart, record: Record, advice: Recommendation | 
         {record.header.name: record},
         {record.header.name: advice},
         shares=shares,
+        signals=record.profile.kind == "signal",
         mattered=sorted(shares[score], key=lambda name: -shares[score][name]),
         previews=[
             (trial, base64.b64encode(record.preview(trial.trial).read_bytes()).decode())

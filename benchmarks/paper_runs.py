@@ -15,7 +15,8 @@ from dctppdc.tune.engine import WORKER_ENVIRONMENT
 SEEDS = range(3)
 _TINY = {"truncation": 14, "hidden_width": 512}
 _EXACT = {"hidden_width": 512, "epochs": 12, "learning_rate": 0.02, "dropout": 0.05}
-_CODES = [
+_CODES = [("pca", {})]
+_CODES += [("dct_ppdc", {"truncation": 14, "perceptual": term}) for term in ("kl", "labels")]
     ("pca", {}),
     *(("dct_ppdc", {"truncation": 14, "perceptual": t}) for t in ("kl", "labels")),
 ]

@@ -47,6 +47,7 @@ class Launch(_Entry):
     units: str | None = None
     test_counts: str | None = None
     splits: tuple[str, str] | None = None  # `Samples.by_position`, packed
+    typical: str | None = None  # `data.typical.typical`, packed; kept inputs are drawn on it
     versions: dict[str, str]
     code: dict[str, str] = {}  # each model of the user's own -> the digest of its source
     place: str | None = None  # the machine or cluster that its trials run on

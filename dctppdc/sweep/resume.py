@@ -16,6 +16,7 @@ import psutil
 from dctppdc import __version__
 from dctppdc.config.spec import Spec
 from dctppdc.data.dataset import TEST
+from dctppdc.data.typical import typical
 from dctppdc.errors import InputError
 from dctppdc.files import set_aside
 from dctppdc.model import usercode
@@ -140,6 +141,7 @@ def begin(plan: Plan, fresh: bool, cluster: str | None = None) -> tuple[Record, 
         units=pack(units) if units.max() + 1 < len(units) else None,
         test_counts=pack(np.bincount(tested)) if len(tested) else None,
         splits=(pack(split), pack(fold)),
+        typical=None if samples.kind == "table" else pack(typical(samples)),
         versions=versions(),
         code={model: usercode.digest(sources) for model, sources in plan.code.items()},
         place=cluster or f"{platform.node()}, {psutil.virtual_memory().total >> 30} GB",

@@ -15,13 +15,19 @@ from dctppdc.config.spec import MAX_TRIALS, Spec
 from dctppdc.errors import InputError
 
 Branch = dict[str, Any]  # a setting's name -> its domain
+_SIZES = {
+    "table": "the rows have {0} values",
+    "image": "the images are {1}x{2}",
+    "signal": "the signals are {0} x {1} samples",
+}
 
 
 class Space:
     """A union of branches, one per preprocessing, model and depth. Each is a product of domains.
 
     A derived setting that the spec leaves out has no domain: each configuration computes it.
-    `kept` holds the defaults with which a sweep began, and overrules today's.
+    `kept` holds the defaults with which a sweep began, and overrules today's. Under a
+    preprocessing's name, it holds the value of each setting that this has gained since.
     """
 
     def __init__(self, spec: Spec, data: Profile, kept: dict[str, Any] | None = None) -> None:
@@ -32,7 +38,11 @@ class Space:
             kept or {}
         )  # today the weights follow the objective, if it changes
         written = {"class_weight": weight} | self.defaults | spec.space
-        self.domains = {name: domains.parse(name, each) for name, each in written.items()}
+        self.domains = {
+            name: domains.parse(name, each)
+            for name, each in written.items()
+            if name not in PREPROCESSINGS
+        }
         self.domains["hidden_layers"] = tuple(self.listed("hidden_layers"))
         self._wanted = self.listed("preprocessing")
         self.branches = list(self._branches(dict.fromkeys(spec.space)))
@@ -49,7 +59,7 @@ class Space:
         for values in itertools.product(*map(self.listed, BRANCHING)):
             chosen = dict(zip(BRANCHING, values, strict=True))
             method = PREPROCESSINGS[chosen["preprocessing"]]
-            if chosen["model"] == "cnn" and not (self.data.kind == "image" and method.picture):
+            if chosen["model"] == "cnn" and (self.data.kind == "table" or not method.picture):
                 continue
             branch = {
                 n: d for n, d in self.domains.items() if applies(n, given | chosen, self.data.kind)
@@ -60,7 +70,8 @@ class Space:
                     and domain.low <= most < domain.high
                 ):
                     branch[name] = domains.up_to(domain, most)
-            yield branch | {name: (value,) for name, value in chosen.items()}
+            fixed = chosen | self.defaults.get(chosen["preprocessing"], {})
+            yield branch | {name: (value,) for name, value in fixed.items()}
 
     def check(self, spec: Spec, where: str) -> None:
         """Refuse a space that does not fit the data, the objectives or the search."""
@@ -75,13 +86,13 @@ class Space:
         if not self.branches:
             pictured = ", ".join(name for name, each in PREPROCESSINGS.items() if each.picture)
             yield (
-                f"space.model is cnn, which needs images and one of {pictured}; add mlp to it, or "
-                "change the preprocessing."
+                f"space.model is cnn, which needs images or signals, and one of {pictured}; add "
+                "mlp to it, or change the preprocessing."
             )
         for name, domain in self.domains.items():
             limit = SETTINGS[name].limit if name in SETTINGS else None
             if limit and (reach := domains.largest(domain)) > limit(self.data):
-                size = "the images are {1}x{2}" if kind == "image" else "the rows have {0} values"
+                size = _SIZES[kind]
                 yield (
                     f"space.{name} reaches {reach}, but {size.format(*shape)}; "
                     f"use {limit(self.data)} or less."
@@ -94,6 +105,10 @@ class Space:
             having = [name for name, each in PREPROCESSINGS.items() if metric in each.metrics]
             if having and not set(self.preprocessings) <= set(having):
                 yield f"only {' and '.join(having)} have a {metric}; list no other preprocessing."
+        for name in self.preprocessings:
+            wanted = "reconstruction_mse" in (*spec.objectives, *spec.require)
+            if wanted and not PREPROCESSINGS[name].invertible:
+                yield f"{name} has no inverse, and so no reconstruction_mse; remove one of them."
         if spec.search == "grid" and self.size > MAX_TRIALS:
             for name, domain in self.domains.items():
                 if domains.count(domain) == math.inf:

@@ -1,29 +1,62 @@
-"""A picture of what a compressor does to images."""
+"""A picture of what a compressor does to images or signals."""
 
 import io
 
+import numpy as np
 import torch
-from PIL import Image
+from PIL import Image, ImageDraw
+from torch import Tensor
 
+from dctppdc.config.declarations import Settings
+from dctppdc.config.preprocessings import PREPROCESSINGS
 from dctppdc.core.compress.contract import Compressor
 from dctppdc.core.rows import as_tensor, to_float
 from dctppdc.data.dataset import Dataset
 
 _IMAGES, _MOST_SIDE = 8, 96
+_SIGNALS, _CHANNELS = 3, 3
+_PANEL, _MARGIN, _LINE, _SMOOTHING = (640, 200), 16, 4, 2  # in pixels, before it is shrunk
+_COLOURS = ("#b4b4b4", "#0072b2")  # of an original and of its reconstruction
 
 
-def preview(compressor: Compressor, data: Dataset) -> bytes | None:
-    """A PNG of validation images above their reconstructions. With folds, of training images."""
-    if data.kind != "image":
+def preview(compressor: Compressor, settings: Settings, data: Dataset) -> bytes | None:
+    """A PNG of validation rows and their reconstructions. With folds, of training rows."""
+    if data.kind == "table" or not PREPROCESSINGS[settings["preprocessing"]].invertible:
         return None
     x = as_tensor(data.train.x if data.folds else data.validation.x)
-    originals = to_float(x[:: max(1, len(x) // _IMAGES)][:_IMAGES])
+    count = _IMAGES if data.kind == "image" else _SIGNALS
+    originals = to_float(x[:: max(1, len(x) // count)][:count])
     pairs = torch.stack([originals, compressor.inverse(compressor(originals)).view_as(originals)])
-    if x.dtype != torch.uint8:
+    if data.kind == "image" and x.dtype != torch.uint8:
         pairs = (pairs - originals.min()) / (originals.max() - originals.min()).clamp(min=1e-12)
-    pairs = pairs[:, :, : 3 if data.shape[0] >= 3 else 1]
+    image = _sheet(pairs) if data.kind == "image" else _lines(pairs[:, :, :_CHANNELS].numpy())
+    image.save(png := io.BytesIO(), "PNG", compress_level=1)
+    return png.getvalue()
+
+
+def _sheet(pairs: Tensor) -> Image.Image:
+    """The originals above their reconstructions."""
+    pairs = pairs[:, :, : 3 if pairs.shape[2] >= 3 else 1]
     sheet = pairs.permute(0, 3, 1, 4, 2).flatten(2, 3).flatten(0, 1).squeeze(2)  # (2H, 8W, C)
     image = Image.fromarray((255 * sheet.clamp(0, 1)).round().byte().contiguous().numpy())
     image.thumbnail((_IMAGES * _MOST_SIDE, 2 * _MOST_SIDE))
-    image.save(png := io.BytesIO(), "PNG", compress_level=1)
-    return png.getvalue()
+    return image
+
+
+def _lines(pairs: np.ndarray) -> Image.Image:
+    """A panel for each signal and channel, in which the reconstruction lies over the original."""
+    (_, signals, channels, length), (width, height) = pairs.shape, _PANEL
+    image = Image.new("RGB", (signals * width, channels * height), "white")
+    draw = ImageDraw.Draw(image)
+    if length > 2 * width:  # only the extremes within each column of pixels can be seen
+        starts = np.arange(width) * length // width
+        extremes = [each.reduceat(pairs, starts, 3) for each in (np.minimum, np.maximum)]
+        pairs = np.stack(extremes, 4).reshape(2, signals, channels, -1)
+    for signal, channel in np.ndindex(signals, channels):
+        both = pairs[:, signal, channel].astype(float)
+        shares = (both.max() - both) / (np.ptp(both) or 1)
+        across = signal * width + np.linspace(_MARGIN, width - _MARGIN, both.shape[1])
+        down = channel * height + _MARGIN + shares * (height - 2 * _MARGIN)
+        for line, colour in zip(down, _COLOURS, strict=True):
+            draw.line(np.stack([across, line], 1).ravel().tolist(), colour, _LINE)
+    return image.reduce(_SMOOTHING).quantize(32, Image.Quantize.FASTOCTREE)

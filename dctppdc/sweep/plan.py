@@ -18,6 +18,7 @@ from dctppdc.search import cost
 
 RESULTS = Path("results")
 _OVERRULED = {"ignore", "keep", "decimal", "shape", "channels", "size", "grey", "duplicates"}
+_OVERRULED |= {"kind", "window", "length", "unequal", "rate"}
 
 
 @dataclass(frozen=True)

@@ -104,7 +104,7 @@ class Worker:
         return found | {
             "status": "complete",
             "weights": weights.dump(result.compressor, result.classifier),
-            "preview": preview(result.compressor, self.data),
+            "preview": preview(result.compressor, task.settings, self.data),
             **_packed(result.scored, task),
             **{name: pack(array) for name, array in kept.items() if array is not None},
         }

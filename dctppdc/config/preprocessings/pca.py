@@ -24,7 +24,7 @@ _WHITENING = {
         float,
         "each component is divided by this power of its deviation; spectra gain much from 0.5",
         default=0.0,
-        suggested=lambda data: [0, 0.5] if data.kind == "table" else None,
+        suggested=lambda data: [0, 0.5] if data.kind != "image" else None,
         low=0,
         high=1,
         label=lambda power: f"whitened {power:.2g}" if power else "",
@@ -69,7 +69,7 @@ def _memory(settings: Settings, data: Profile) -> float:
     chosen = solver(settings, data)
     centred = data.rows * data.inputs if chosen.name == "gram" else 0
     codes = code_values(settings, data) * width(settings, data) / truncated_width(settings, data)
-    scaled = data.rows * data.inputs if data.kind == "table" else 0
+    scaled = data.rows * data.inputs if data.kind != "image" else 0
     return codes + scaled + centred + 5 * data.inputs * chosen.directions
 
 
@@ -77,7 +77,7 @@ def _limits(data: Profile) -> dict[str, int]:
     """Centred rows have one direction fewer than their number, and a fold has fewer rows."""
     rows = data.rows - math.ceil(data.rows / data.folds) if data.folds > 1 else data.rows
     most = max(1, rows - 1)
-    sides = range(1, min(data.shape[-2:]) + 1)
+    sides = range(1, min(data.axes) + 1)
     side = bisect.bisect(sides, most, key=lambda d: truncated_width({"truncation": d}, data))
     return {"truncation": max(1, side), "code_width": most}
 
@@ -91,7 +91,7 @@ _PCA = Preprocessing(
     memory=_memory,
     stages=lambda s, data: {"pca": (s.get("scaling"), solver(s, data).directions)},
     useful_limits=_limits,
-    default_for=("image", "table"),
+    default_for=("image", "table", "signal"),
 )
 
 ENTRIES = {"pca": _PCA}

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 _ID_WORDS = {"id", "uuid", "guid", "mrn"}
 _ID_NAMES = r"idx|row(id|number|num|no|names)?|indexlevel0|unnamed\d+"
 SUBJECTS = ("patient", "subject", "participant", "speaker")
+_VOICE_PATTERNS = (GROUP_PATTERNS[0], "^[^-_. ]+[-_. ]([^-_. ]+)")  # the first or second part
 _LEAST_GROUPS, _LEAST_GROUPS_PER_CLASS = 10, 4
 _LEAST_GROUP_SIZE = 1.5  # rows, on average
 _STANDARD_ERRORS = 3.5  # chance goes this far about once in 4,000 times
@@ -80,6 +81,27 @@ def _possible_groups(
             yield from ((name, pattern, names) for pattern in patterns)
 
 
+def _note_voices(
+    names: Sequence[object], groups: np.ndarray, y: np.ndarray, reading: Reading
+) -> bool:
+    """Whether each group is one voice's sounds of one class, as in 7_anna_2.wav.
+
+    To hold out such a group is to test on the one class that a known voice was never heard in,
+    which scores lower than a new voice does. The voice itself is the group that means something.
+    """
+    for pattern in _VOICE_PATTERNS:
+        found, voices = np.unique(group_names(names, pattern), return_inverse=True)
+        pairs = len(np.unique(voices * (y.max() + 1) + y))
+        is_crossed = pairs == groups.max() + 1 and pairs > len(found) * (y.max() + 1) / 2
+        if is_crossed and pairs >= 2 * len(found) > 2 and all(map(str.isalpha, found)):
+            reading.note(
+                f"The file names show {len(found):,} voices, such as {listed(found[:2].tolist())}. "
+                f"Scores are for these voices; `group_pattern: {pattern!r}` scores new ones."
+            )
+            return True
+    return False
+
+
 def suggest_group(
     rows: Rows,
     table: Table | None,
@@ -102,6 +124,8 @@ def suggest_group(
         enough = len(found) >= _LEAST_GROUPS and np.median(per_class) >= _LEAST_GROUPS_PER_CLASS
         if not (enough and _are_related(groups[train], x[train], y[train])):
             continue
+        if rows.chunks[0].rates and _note_voices(names, groups, y, reading):
+            return
         what = f"The values of {column!r}" if column else "The file names"
         what += f" show {len(found):,} groups of related rows, such as {listed(found[:2].tolist())}"
         if len(np.unique(groups * len(SPLITS) + rows.given)) > len(found):

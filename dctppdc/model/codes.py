@@ -48,6 +48,7 @@ def recognises(path: Path) -> bool:
 
 
 def decompress(model: Model, source: Path, out: Path) -> int:
+    model.check_inverse()
     file = _open(model, source)
     data.write_decoded(model.schema, _decoded(model, file, source), out)
     return file.metadata.num_rows

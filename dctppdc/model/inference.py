@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from dctppdc import data
+from dctppdc.config.preprocessings import PREPROCESSINGS
 from dctppdc.core import weights
 from dctppdc.core.program.lowering import Program, Source, lower
 from dctppdc.core.rows import CHUNK_VALUES, apply, as_tensor, to_float
@@ -57,8 +58,10 @@ class Model:
             most = min(most, _NETWORK_BLOCK_VALUES // self.features)
         self._block = next((rows for rows in _BLOCK_ROWS if rows <= most), _BLOCK_ROWS[-1])
         self.bytes_per_sample = int(manifest.metrics["bytes_per_sample"])
-        self._raw = self.settings["preprocessing"] == "raw"
-        self.bits = self.settings.get("bits", 8 * self.bytes_per_sample // self.features)
+        self._raw = not len(self.compressor)  # its codes are the rows, in their own type
+        self.bits = 8 * self.bytes_per_sample // self.features
+        if not self._raw:
+            self.bits = self.settings["bits"]
         self.code_type = np.dtype(_STORED[self.bits])
 
     @cached_property
@@ -80,7 +83,8 @@ class Model:
         return np.concatenate([self.compress_rows(x) for x in self._batches(inputs)])
 
     def decompress(self, codes: np.ndarray) -> np.ndarray:
-        """float32 (N, C, H, W) with pixels on 0..1, or (N, F) with text columns one-hot."""
+        """float32 (N, C, H, W) with pixels on 0..1, (N, C, T), or (N, F) with one-hot text."""
+        self.check_inverse()
         codes, width = np.asarray(codes), self.bytes_per_sample // self.code_type.itemsize
         if codes.shape[1:] != (width,) or codes.dtype.kind != self.code_type.kind:
             raise InputError(
@@ -93,6 +97,14 @@ class Model:
         if self.bits < 32:
             values = values / 255 if self._raw else self._rounding.values(values)
         return apply(self.compressor.inverse, values).numpy().reshape(-1, *self.schema.shape)
+
+    def check_inverse(self) -> None:
+        name = self.settings["preprocessing"]
+        if not PREPROCESSINGS[name].invertible:
+            raise InputError(
+                f"this model's codes ({name}) have no inverse, so they cannot be decompressed; to "
+                "get the inputs back, export a trial of another preprocessing, such as dct."
+            )
 
     def predict_proba_rows(self, x: np.ndarray) -> np.ndarray:
         """`predict_proba` for rows that `dctppdc.data` has encoded already."""

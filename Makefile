@@ -45,6 +45,7 @@ lint: $(READY)
 	$(BIN)/lint-imports
 
 benchmarks: $(READY)
+	$(BIN)/python -m pip install --quiet -c $(PINS) -e '.[benchmarks]'
 	$(BIN)/python -m benchmarks
 
 results: $(READY)
@@ -63,7 +64,7 @@ $(LOWEST)/pins.txt: pyproject.toml
 	$(LOWEST)/bin/python -m pip install --quiet uv
 	rm -f $@
 	$(LOWEST)/bin/uv pip compile --quiet --resolution lowest-direct --python $(LOWEST)/bin/python \
-		--output-file $@ pyproject.toml
+		--extra onnx --output-file $@ pyproject.toml
 
 $(VENV)/rays/%: | $(READY)
 	$(BIN)/python -m pip install --quiet --no-deps --target $@ 'ray==$*.*'

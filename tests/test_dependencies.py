@@ -8,7 +8,8 @@ from packaging.utils import canonicalize_name
 from support import ROOT
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-REQUIRED = [Requirement(line) for line in PROJECT["dependencies"]]
+EXTRA = PROJECT["optional-dependencies"]["onnx"]
+REQUIRED = [Requirement(line) for line in (*PROJECT["dependencies"], *EXTRA)]
 
 
 def imports(file):

@@ -24,6 +24,7 @@ DECOMPRESS = "decompress models/table-2 outputs/table-2.parquet -o"
 DECOMPRESS_IMAGES = "decompress models/grey-5 outputs/grey-5.parquet -o"
 REPORT = "report results/grey results/colour -o"
 EXPORT = "export results/table --trial 2 -o"
+HEADER = "export results/table --trial 2 --format c -o"
 INIT = "init patients.csv -o"
 WRITERS = {PREDICT: ".csv", COMPRESS: ".parquet", DECOMPRESS: ".csv", REPORT: ".html"}
 
@@ -39,7 +40,7 @@ def refused(command, line, out):
     return message
 
 
-@pytest.mark.parametrize("line", [*WRITERS, EXPORT, INIT])
+@pytest.mark.parametrize("line", [*WRITERS, EXPORT, HEADER, HEADER.replace(" c ", " onnx "), INIT])
 def test_no_command_replaces_what_is_the_users(command, line):
     shutil.copy("patients.csv", "train.csv")
     pq.write_table(pq.read_table("outputs/table-2.parquet").replace_schema_metadata(), "a.parquet")
@@ -66,6 +67,7 @@ def test_no_command_replaces_what_is_the_users(command, line):
         *((DECOMPRESS_IMAGES, out) for out in ("d.npy", "d.npz", "d.parquet")),
         *((REPORT, out) for out in ("r.html", "r.png")),
         ("export results/table --trial 11 -o", "m"),
+        (HEADER, "m.h"),
     ],
 )
 def test_a_command_knows_its_own_output_with_no_receipt(command, tmp_path, line, out):

@@ -31,7 +31,7 @@ CASES = [
 ]
 CASES += [
     (kind, {"preprocessing": name, "model": "cnn", "weight_bits": bits, "epochs": 2})
-    for kind, bits in (("image", 4),)
+    for kind, bits in (("image", 4), ("signal", 8))
     for name, method in PREPROCESSINGS.items()
     if kind in method.kinds and method.picture
 ]
@@ -62,10 +62,11 @@ def assert_agree(found, expected):
     assert np.quantile(abs(found - expected).max(1), 0.98) < 1e-3
 
 
-def test_the_c_is_the_model_and_has_its_size(case, tmp_path):
+def test_the_c_is_the_model_and_has_its_size(case, tmp_path, monkeypatch):
+    monkeypatch.setenv("ASAN_OPTIONS", "detect_leaks=0")  # which fails in some sandboxes
     model, x, expected = case
     (path := tmp_path / "model.h").write_text(header.text(model, path))
-    checked = ("-fsanitize=address,undefined", "-fno-sanitize-recover=all")
+    checked = ("-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-no-pie")
     classes, scores = compiled.run(path, x, flags=(*STRICT, *checked))
     assert (classes == scores.argmax(1)).all()
     assert_agree(softmax(scores, 1), expected)

@@ -53,7 +53,9 @@ def _pair(first: Operation, second: Operation) -> list[Operation] | None:
         case Affine() as affine, PerPlane(planes, _, result) if _per_plane(affine, planes):
             gain = np.repeat(affine.gain[:: affine.size // planes], math.prod(result))
             return [second, Affine(np.zeros_like(gain), gain)]
-        case Affine() as affine, BandEnergies(gain, length) as bands if _per_plane(affine, len(gain)):
+        case Affine() as affine, BandEnergies(gain, length) as bands if _per_plane(
+            affine, len(gain)
+        ):
             return [replace(bands, gain=gain * affine.gain[::length])]
         case Dense(weight, bias, step), Affine(shift, gain):
             step = None if step is None else step * gain

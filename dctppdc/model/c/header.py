@@ -120,7 +120,7 @@ def _places(program: Program) -> tuple[list[str], int]:
 def remark(name: object) -> str:
     """A user's text in quotes, such that it cannot end a comment or a line, or make a trigraph."""
     escaped = "".join(c if c.isprintable() and _PLAIN.match(c) else _octal(c) for c in str(name))
-    return '"' + re.sub(r"(?<=\*)/|/(?=\*)", _octal("/"), escaped) + '"'
+    return '"' + re.sub(r"(?<=\*)/|/(?=\*)", lambda slash: _octal(slash[0]), escaped) + '"'
 
 
 def _literal(name: object) -> str:

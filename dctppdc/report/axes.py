@@ -10,6 +10,9 @@ TITLES = {
     "total_seconds": "Time to preprocess and train",
     "compression_ratio": "Compression",
     "bytes_per_sample": "Bytes per sample",
+    "model_bytes": "Model size",
+    "multiply_adds": "Multiply-adds per prediction",
+    "inputs": "Inputs to measure",
 }
 _KNEE = 0.015  # the score axis is about linear within this distance of the best, then logarithmic
 _SCORE_TICK_GAP, _COST_TICK_GAP = 0.05, 0.085  # as shares of the axis

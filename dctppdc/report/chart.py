@@ -47,8 +47,12 @@ class Chart:
     warnings: list[str]
     series: list[Series]
     score: Axis
-    costs: list[Axis]  # a panel each, `MAIN_COSTS` first
+    costs: list[Axis]  # a panel each, the spec's own first
     baseline: float | None  # the score of always answering with the commonest class
+
+    @property
+    def main_costs(self) -> list[str]:
+        return [cost.metric for cost in self.costs[: len(MAIN_COSTS)]]
 
     def places(self, trials: Sequence[Trial], cost: Axis) -> tuple[list[float], list[float]]:
         return (
@@ -138,7 +142,7 @@ def _chart(title: str, subtitle: str, records: list[Record], series: list[Series
         chance = None
     elif chance is not None and chance > min(scores):
         scores.append(chance)
-    costs = [*MAIN_COSTS, *(cost for record in records for cost in record.spec.costs)]
+    costs = [*(cost for record in records for cost in record.spec.costs), *MAIN_COSTS]
     if any(t.settings.get("bits", 32) != 32 for each in series for t in each.complete):
         costs.append("bytes_per_sample")
     axes = [cost_axis(cost, values(cost)) for cost in dict.fromkeys(costs)]

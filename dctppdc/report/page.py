@@ -15,17 +15,25 @@ import jinja2
 from dctppdc.config.metrics import METRICS, show
 from dctppdc.config.preprocessings import RAW
 from dctppdc.config.settings import SETTINGS, compressor_settings, identity, label
-from dctppdc.report import plots
-from dctppdc.report.chart import COLOURS, MAIN_COSTS, Chart, baseline
+from dctppdc.report import kept, plots
+from dctppdc.report.chart import COLOURS, Chart, baseline
 from dctppdc.report.importance import importance
 from dctppdc.report.tables import repeated
 from dctppdc.results.front import front
+from dctppdc.results.kept import Kept, kept_by
 from dctppdc.results.recommendation import Recommendation
 from dctppdc.results.record import Record, Trial
 from dctppdc.results.sentences import plain, references
 
 _PREVIEWS, _ROUND_CURVES = 8, len(COLOURS) - 1
 _TITLE_END, _HEAD_BYTES = b": trade-off report</title>\n<style>", 1 << 16  # as in page.html
+_CAPTIONS = {
+    "total_seconds": "to preprocess and train",
+    "compression_ratio": "compression",
+    "bytes_per_sample": "per sample",
+    "model_bytes": "in the model",
+    "inputs": "inputs to measure",
+}
 
 
 @dataclass(frozen=True)
@@ -40,7 +48,7 @@ def of_sweep(path: Path, chart: Chart, record: Record, advice: Recommendation | 
     for trial in record.current:
         if trial.status == "failed":
             failures.setdefault(trial.error or "No cause was recorded.", []).append(trial)
-    shares = {metric: importance(record.complete, metric) for metric in (score, *MAIN_COSTS)}
+    shares = {metric: importance(record.complete, metric) for metric in (score, *chart.main_costs)}
     pruned = _along_the_front(record, [t for t in record.complete if t.rounds], _ROUND_CURVES)
     pictured = [
         trial
@@ -52,6 +60,7 @@ def of_sweep(path: Path, chart: Chart, record: Record, advice: Recommendation | 
     if chosen and chosen in pictured and chosen not in shown:
         shown = [chosen, *_along_the_front(record, pictured, _PREVIEWS - 1)]
         shown.sort(key=lambda trial: trial.metrics["compression_ratio"])
+    choice = _choice_of_inputs(record, chosen)
     _render(
         path,
         chart,
@@ -67,6 +76,7 @@ def of_sweep(path: Path, chart: Chart, record: Record, advice: Recommendation | 
         pruned=list(zip(pruned, COLOURS[1:], strict=False)),
         rounds=plots.rounds(pruned) if pruned else [],
         failures=failures,
+        choice=choice and (*choice, kept.draw(choice[1], record)),
     )
 
 
@@ -110,6 +120,7 @@ def _render(
             for name, record in records.items()
         },
         show=show,
+        captions=_CAPTIONS,
         plain=plain,
         references=references,
         label=label,
@@ -121,6 +132,13 @@ def _render(
     # The library is added as bytes, since its 5 MB are slow to pass through a template.
     before, after = page.encode().split(b"<script id=plotly>")
     path.write_bytes(b"".join([before, b"<script>", library.read_bytes(), after]))
+
+
+def _choice_of_inputs(record: Record, chosen: Trial | None) -> tuple[Trial, Kept] | None:
+    """The recommended trial's or, if that needs them all, the best-scoring trial's with fewer."""
+    by_score = sorted(record.complete, key=lambda trial: -trial.metrics[record.spec.score])
+    trials = [chosen, *by_score] if chosen else []
+    return next(((t, found) for t in trials if (found := kept_by(t, record))), None)
 
 
 def _along_the_front(record: Record, trials: list[Trial], most: int) -> list[Trial]:

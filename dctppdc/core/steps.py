@@ -81,10 +81,11 @@ def _gain(deviation: Tensor) -> Tensor:
     return torch.where(deviation > _LEAST_DEVIATION, 1 / deviation, 1.0)
 
 
-def fit_common_scale(x: Tensor) -> Scale:
-    """Centre the values, and scale all by one factor, which keeps the strong ones strong."""
+def fit_common_scale(x: Tensor, channels: int = 1) -> Scale:
+    """Centre the values, and scale a channel's by one factor, which keeps strong ones strong."""
     mean, deviation = moments(x)
-    return Scale(mean, _gain(deviation.double().square().mean().sqrt().float().expand_as(mean)))
+    common = deviation.double().square().view(channels, -1).mean(1).sqrt().float()
+    return Scale(mean, _gain(common).repeat_interleave(len(mean) // channels))
 
 
 def fit_column_scale(x: Tensor, robust: bool) -> Scale:

@@ -143,17 +143,15 @@ def _cross_validate(
 def _prepare(settings: Settings, data: Dataset, seed: int, stages: Stages) -> _Fit:
     method = PREPROCESSINGS[settings["preprocessing"]]
     rows = sum(len(split.y) for split in (data.train, data.validation, data.test))
-    value_bytes = 4 if method.steps else 0  # with no step, the codes are views of the data
+    # With no step and no rounding, the codes are views of the data.
+    value_bytes = 4 if method.steps or settings.get("bits", 32) < 32 else 0
 
     def compute() -> tuple[Coded, Scale, float]:
         stages.make_room(value_bytes * rows * method.width(settings, data.profile))
         coded = compress(data, settings, seed, stages)
         with stages.uncharged():  # the scale is part of the classifier, and so of its time
             start = now()
-            if data.kind == "table" and not method.table_scaling:
-                scale = fit_column_scale(coded.train, robust=settings["scaling"] == "robust")
-            else:
-                scale = fit_common_scale(coded.train)
+            scale = _scale(coded.train, settings, data)
             return coded, scale, now() - start
 
     def size(value: tuple[Coded, Scale, float]) -> int:
@@ -172,6 +170,16 @@ def _prepare(settings: Settings, data: Dataset, seed: int, stages: Stages) -> _F
         augmented = Augmented(images, coded.compressor, scale, epochs, seed, stages, key)
     examples = Examples(coded.train, as_tensor(data.train.y), scale, augmented)
     return _Fit(data, coded, classifier, examples, scale_seconds + now() - start)
+
+
+def _scale(codes: torch.Tensor, settings: Settings, data: Dataset) -> Scale:
+    """Where no step has evened out the units of columns or channels, the classifier does."""
+    method = PREPROCESSINGS[settings["preprocessing"]]
+    if method.table_scaling or data.kind == "image":
+        return fit_common_scale(codes)
+    if data.kind == "signal" and method.picture:
+        return fit_common_scale(codes, data.shape[0])
+    return fit_column_scale(codes, robust=settings.get("scaling") == "robust")
 
 
 def _train(fits: Sequence[_Fit], seed: int, clock: Callable[[], float] = now) -> Iterator[Metrics]:

@@ -27,8 +27,11 @@ def coded(data, method, seed=0, **changes):
     return compress(data, settings(method, **changes), seed, Stages())
 
 
-@pytest.mark.parametrize("method", PREPROCESSINGS)
-@pytest.mark.parametrize("kind", DATA)
+def methods(kind):
+    return [name for name, each in PREPROCESSINGS.items() if DATA[kind].kind in each.kinds]
+
+
+@pytest.mark.parametrize(("kind", "method"), [(k, name) for k in DATA for name in methods(k)])
 def test_contract(kind, method):
     data, declared = DATA[kind], PREPROCESSINGS[method]
     result = coded(data, method)
@@ -40,13 +43,15 @@ def test_contract(kind, method):
     assert result.metrics["features"] == features
     assert result.metrics["compression_ratio"] == x[0].numel() / features
     torch.testing.assert_close(codes, to_float(result.validation))
-    error = (result.compressor.inverse(codes) - x.flatten(1)).square().mean().item()
-    assert result.metrics["reconstruction_mse"] == pytest.approx(error, rel=1e-4, abs=1e-9)
-    common = {"features", "compression_ratio", "bytes_per_sample", "reconstruction_mse"}
+    common = {"features", "compression_ratio", "bytes_per_sample"}
+    if declared.invertible:
+        error = (result.compressor.inverse(codes) - x.flatten(1)).square().mean().item()
+        assert result.metrics["reconstruction_mse"] == pytest.approx(error, rel=1e-4, abs=1e-9)
+        common.add("reconstruction_mse")
     assert set(result.metrics) - common == set(declared.metrics)
 
 
-@pytest.mark.parametrize("method", list(PREPROCESSINGS)[1:])
+@pytest.mark.parametrize("method", methods("table")[1:])
 def test_nothing_is_fitted_on_test_rows(method):
     data = DATA["table"]
     other = Dataset(
@@ -164,7 +169,7 @@ def test_the_papers_recipe_runs_all_its_rounds_from_the_inputs_width():
     assert widths[0] == 11 > widths[-1] >= 1
 
 
-@pytest.mark.parametrize("method", list(PREPROCESSINGS)[1:])
+@pytest.mark.parametrize("method", methods("table")[1:])
 def test_constant_data_gives_finite_codes(method):
     rows = Split(np.ones((5, 4), np.float32), np.array([0, 1, 0, 1, 0]))
     assert coded(Dataset(rows, rows, rows, 2, "table"), method, bits=4).train.isfinite().all()

@@ -42,7 +42,9 @@ def test_random_labels_score_as_chance_does_even_if_rows_repeat(method):
     assert 0.39 < by_default(rows, preprocessing=method)["accuracy"] < 0.61
 
 
-@pytest.mark.parametrize("method", PREPROCESSINGS)
+@pytest.mark.parametrize(
+    "method", [name for name, each in PREPROCESSINGS.items() if "table" in each.kinds]
+)
 def test_no_code_depends_on_the_validation_rows(method):
     rows = loaded("wine").samples.dataset()
     other = Split(rows.validation.x * 3, np.random.default_rng(0).permutation(rows.validation.y))

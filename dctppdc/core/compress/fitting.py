@@ -43,13 +43,14 @@ def _function(name: str) -> Any:
 
 def fit_functions(settings: Settings, kind: Kind) -> list[Callable[[Job], Fitted]]:
     method = PREPROCESSINGS[settings["preprocessing"]]
-    first = [method.table_scaling] if method.table_scaling and kind == "table" else []
+    scaling = {"table": method.table_scaling, "signal": "channels:fit"}.get(kind)
+    first = [scaling] if scaling and method.table_scaling else []
     return [_function(name) for name in (*first, *method.steps)]
 
 
 def picture(settings: Settings, kind: Kind, shape: Shape) -> Picture | None:
     name = PREPROCESSINGS[settings["preprocessing"]].picture
-    return _function(name)(settings, shape) if name and kind == "image" else None
+    return _function(name)(settings, shape) if name and kind != "table" else None
 
 
 def compress(data: Dataset, settings: Settings, seed: int, stages: Stages) -> Coded:
@@ -67,8 +68,9 @@ def compress(data: Dataset, settings: Settings, seed: int, stages: Stages) -> Co
     weight_bits = settings["weight_bits"]
     settings, profile = compressor_settings(settings), data.profile
     functions = fit_functions(settings, data.kind)
-    if not functions:
-        sizes = _sizes(profile, profile.inputs, 8 * x.element_size())
+    bits, given_bits = settings.get("bits", 32), 8 * x.element_size()
+    if not functions and bits >= given_bits:
+        sizes = _sizes(profile, profile.inputs, given_bits)
         x, validation, test = (rows.flatten(1) for rows in (x, validation, test))
         return Coded(Compressor(), x, validation, test, sizes, {"reconstruction_mse": 0.0}, [])
     compressor, keys = Compressor(), shared_stages(settings, profile)
@@ -82,18 +84,20 @@ def compress(data: Dataset, settings: Settings, seed: int, stages: Stages) -> Co
             step = matrix_rounding.rounded(step, x, weight_bits)
         compressor.append(step)
         x = apply(step, x)
-    bits = settings.get("bits", 32)
+    if not functions:  # the rows are rounded in place below
+        x = apply(lambda rows: rows.flatten(1), x)
     if bits < 32:
         compressor.append(rounding.fit(x, bits))
         for part in chunks(x):
             part.copy_(compressor[-1](part))
     with stages.uncharged():
         codes = apply(compressor, validation)
-        measured = fitted.measure(codes)
-        measured["reconstruction_mse"] = _error(compressor, codes, validation)
+        measured = fitted.measure(codes) if functions else {}
+        if PREPROCESSINGS[settings["preprocessing"]].invertible:
+            measured["reconstruction_mse"] = _error(compressor, codes, validation)
         test = apply(compressor, test) if len(test) else x[:0]
     sizes = _sizes(profile, x.shape[1], bits)
-    return Coded(compressor, x, codes, test, sizes, measured, fitted.rounds)
+    return Coded(compressor, x, codes, test, sizes, measured, fitted.rounds if functions else [])
 
 
 def _sizes(data: Profile, features: int, bits: int) -> dict[str, float]:

@@ -23,7 +23,9 @@ class Round(Step):
         self.low, self.step, self.top = nn.Buffer(low), nn.Buffer(step), nn.Buffer(top)
 
     def levels(self, code: Tensor) -> Tensor:
-        return torch.minimum(((code - self.low) / self.step).round().clamp(min=0), self.top)
+        return torch.minimum(
+            ((code.flatten(1) - self.low) / self.step).round().clamp(min=0), self.top
+        )
 
     def values(self, levels: Tensor) -> Tensor:
         return levels * self.step + self.low

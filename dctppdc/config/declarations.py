@@ -94,6 +94,7 @@ class Preprocessing:
     expected_width: Callable[[Settings, Profile], float] | None = None
     # The stages that trials share: each one's name, and the settings or sizes that it depends on.
     stages: Callable[[Settings, Profile], dict[str, object]] = lambda settings, data: {}
+    downsamples: bool = False  # whether its code is the input itself, at a lower resolution
     invertible: bool = True  # whether an input can be estimated from its code
     metrics: tuple[str, ...] = ()  # those that only this preprocessing measures
     # The step that a table goes through first. With None, a signal is not scaled either.

@@ -17,9 +17,6 @@ _TINY = {"truncation": 14, "hidden_width": 512}
 _EXACT = {"hidden_width": 512, "epochs": 12, "learning_rate": 0.02, "dropout": 0.05}
 _CODES = [("pca", {})]
 _CODES += [("dct_ppdc", {"truncation": 14, "perceptual": term}) for term in ("kl", "labels")]
-    ("pca", {}),
-    *(("dct_ppdc", {"truncation": 14, "perceptual": t}) for t in ("kl", "labels")),
-]
 
 
 def _grid(name: str, source: str) -> list[Settings]:

@@ -37,7 +37,7 @@ MODELS = {
 }
 _EPOCHS = {"mnist": 3, "breast-cancer": 50}  # longer training changes no size and no time
 _TIMED_ROWS, _EMULATED_ROWS, _REPEATS = 100, 10, 20
-_FLASH, _RAM, _REGION = 0x8000, 0x2000_0000, 1 << 20
+_RETURN, _FLASH, _RAM, _REGION = 0x1000, 0x8000, 0x2000_0000, 1 << 20
 _PAINT = 0xA5
 _ARM = (
     "arm-none-eabi-gcc -mcpu=cortex-m0 -mthumb -Os -std=c99 -ffunction-sections -fdata-sections "
@@ -123,8 +123,8 @@ def _on_m0(source: str, x: np.ndarray, expected: np.ndarray, folder: Path) -> Ro
         chip.mem_write(_RAM + _REGION, row.tobytes())
         chip.reg_write(arm.UC_ARM_REG_R0, _RAM + _REGION)
         chip.reg_write(arm.UC_ARM_REG_SP, _RAM + _REGION)
-        chip.reg_write(arm.UC_ARM_REG_LR, 1)
-        chip.emu_start(entry | 1, 0)
+        chip.reg_write(arm.UC_ARM_REG_LR, _RETURN | 1)
+        chip.emu_start(entry | 1, _RETURN)
         assert chip.reg_read(arm.UC_ARM_REG_R0) == expected[number]
     stack = len(chip.mem_read(_RAM, _REGION).lstrip(bytes([_PAINT])))
     return {
@@ -178,7 +178,7 @@ def _emlearn(model: Model, x: np.ndarray, expected: np.ndarray, folder: Path) ->
     biases = [layer.bias.detach().numpy() for layer in layers]
     activations = ["relu"] * (len(layers) - 1) + ["identity"]
     source = f"""
-        {emlearn.net.c_generate_net_inline(activations, matrices, biases, "net")}
+        {emlearn.net.c_generate_net_loadable(activations, matrices, biases, "net")}
         typedef float input_t;
         int classify(const input_t *x) {{ return net_predict(x, {codes.shape[1]}); }}
     """

@@ -3,6 +3,7 @@
 import contextlib
 import importlib.util
 import io
+import itertools
 import json
 import logging
 import os
@@ -17,6 +18,7 @@ from torch import Tensor, nn
 
 from dctppdc import __version__
 from dctppdc.config.settings import label
+from dctppdc.core.weight_rounding import outermost
 from dctppdc.data.encoding import Encoding
 from dctppdc.errors import InputError
 from dctppdc.model import raw_inputs
@@ -99,6 +101,7 @@ def write(model: Model, path: Path) -> None:
     holder: Any
     for holder in (graph, *graph.all_nodes(), *graph.inputs, *graph.outputs):
         holder.metadata_props.clear()  # stack traces, with this machine's paths
+    _store_levels(graph, model)
     exported.model.producer_name, exported.model.producer_version = _PRODUCER, __version__
     exported.model.doc_string = "\n".join(raw_inputs.description(model, _json))
     described = {"name", "fill", "categories"}
@@ -107,6 +110,33 @@ def write(model: Model, path: Path) -> None:
         columns=_json([each.model_dump(include=described) for each in raw_inputs.columns(model)]),
     )
     path.write_bytes(exported.model_proto.SerializeToString())
+
+
+def _store_levels(graph: Any, model: Model) -> None:
+    """A rounded weight takes a byte, from which a runtime computes its float once, on loading.
+
+    The exporter may rename or transpose a matrix, so it is known by lying on a grid of the model's.
+    """
+    from onnxscript import ir
+
+    buffers = (*model.compressor.named_buffers(), *model.classifier.named_buffers())
+    steps = [step.numpy() for name, step in buffers if name.endswith("_step")]
+    middle, tape = np.float32(outermost(model.program.bits)), ir.tape.Tape()
+    for (name, value), step in itertools.product(list(graph.initializers.items()), steps):
+        weight = value.const_value.numpy()
+        if not value.uses() or weight.ndim < 2 or step.size not in (1, weight.shape[-1]):
+            continue
+        levels = np.rint(weight / step + middle).clip(0, 2 * middle).astype(np.uint8)
+        if np.array_equal((levels - middle) * step, weight):
+            stored = {"levels": levels, "middle": np.array(middle), "step": step}
+            parts = [tape.initializer(ir.tensor(a), f"{name}.{key}") for key, a in stored.items()]
+            floats = tape.op("Cast", parts[:1], {"to": ir.DataType.FLOAT})
+            centred = tape.op("Sub", [floats, parts[1]])
+            value.replace_all_uses_with(tape.op("Mul", [centred, parts[2]]))
+            del graph.initializers[name]
+    for part in tape.initializers:
+        graph.register_initializer(part)
+    graph.insert_before(graph[0], tape.nodes)
 
 
 def _json(value: object) -> str:

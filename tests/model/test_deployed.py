@@ -3,12 +3,14 @@
 import itertools
 
 import numpy as np
+import onnx
 import pytest
 from exporting import STRICT, compiled_constants, record_of, write_data
 from scipy.special import softmax
 
 import dctppdc
 from dctppdc.config.preprocessings import PREPROCESSINGS
+from dctppdc.core.program.operations import Dense
 from dctppdc.model import onnx_file, raw_inputs
 from dctppdc.model.c import compiled, header
 from dctppdc.model.export import export
@@ -80,3 +82,8 @@ def test_the_onnx_is_the_model(case, tmp_path):
     onnx_file.write(model, path := tmp_path / "model.onnx")
     assert_agree(onnx_file.run(path, x), expected)
     assert onnx_file.run(path, x[:1]).shape == expected[:1].shape
+    if model.program.bits < 32:
+        stored = map(onnx.numpy_helper.to_array, onnx.load(path).graph.initializer)
+        dense = [getattr(each, "dense", each) for each in model.program.operations]
+        weights = sum(each.weight.size for each in dense if isinstance(each, Dense))
+        assert sum(array.size for array in stored if array.dtype == np.uint8) == weights

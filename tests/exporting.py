@@ -22,6 +22,7 @@ def _noisy(shape, noise):
     random = np.random.default_rng(0)
     y = np.arange(ROWS) % 3
     patterns = random.uniform(0.3, 0.7, (3, *shape)).cumsum(-1) / np.arange(1, shape[-1] + 1)
+    patterns += 0.03 * np.multiply.outer([-1, 0, 1], (-1) ** np.indices(shape).sum(0))
     return patterns[y] + random.normal(0, noise, (ROWS, *shape)), y
 
 

@@ -1,6 +1,7 @@
 """One contract for the C and ONNX files, over every preprocessing, kind of data and classifier."""
 
 import itertools
+import random
 
 import numpy as np
 import onnx
@@ -43,16 +44,28 @@ CASES += [
 ]
 
 
-@pytest.fixture(
-    scope="module", params=CASES, ids=lambda case: " ".join(map(str, (case[0], *case[1].values())))
-)
-def case(request, tmp_path_factory):
+def covering(cases):
+    """Fewer cases that have each preprocessing, each kind with each classifier, and each rounding."""
+    seen = set()
+    for kind, given in random.Random(0).sample(cases, len(cases)):
+        traits = {given["preprocessing"], (kind, given.get("model")), given.get("weight_bits")}
+        if not traits <= seen:
+            seen |= traits
+            yield kind, given
+
+
+def over(cases):
+    names = [" ".join(map(str, (kind, *given.values()))) for kind, given in cases]
+    return pytest.mark.parametrize("case", cases, indirect=True, ids=names)
+
+
+@pytest.fixture
+def case(request, tmp_path):
     """A model, raw rows, and the probabilities that `predict` gives the data's file."""
-    folder = tmp_path_factory.mktemp("case")
-    options = write_data(folder, request.param[0])
-    record, samples = record_of(folder, options, request.param[1])
-    export(record, 0, folder / "model")
-    model = dctppdc.load(folder / "model")
+    options = write_data(tmp_path, request.param[0])
+    record, samples = record_of(tmp_path, options, request.param[1])
+    export(record, 0, tmp_path / "model")
+    model = dctppdc.load(tmp_path / "model")
     expected = model.predict_proba(options["source"])[samples.position]
     return model, raw_inputs.from_samples(model, samples.x), expected
 
@@ -64,6 +77,7 @@ def assert_agree(found, expected):
     assert np.quantile(abs(found - expected).max(1), 0.98) < 1e-3
 
 
+@over(CASES)
 def test_the_c_is_the_model_and_has_its_size(case, tmp_path, monkeypatch):
     monkeypatch.setenv("ASAN_OPTIONS", "detect_leaks=0")  # which fails in some sandboxes
     model, x, expected = case
@@ -77,6 +91,7 @@ def test_the_c_is_the_model_and_has_its_size(case, tmp_path, monkeypatch):
     assert f"Flash: {stated:,.0f} bytes" in path.read_text()
 
 
+@over(list(covering(CASES)))  # the exporter takes a second each time
 def test_the_onnx_is_the_model(case, tmp_path):
     model, x, expected = case
     onnx_file.write(model, path := tmp_path / "model.onnx")

@@ -21,7 +21,7 @@ _SIZES = {
     "parameters": "{} parameters",
 }
 _LEAST_SAVING = 1.1
-_NAMED_INPUTS = 12
+_NAMED_INPUTS = 20
 _STEADY = 0.7  # of the kept inputs, that a fold keeps too
 
 

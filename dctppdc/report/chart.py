@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import cycle
 
 from dctppdc.config.metrics import METRICS, show
-from dctppdc.config.preprocessings import PREPROCESSINGS
+from dctppdc.config.preprocessings import PREPROCESSINGS, RAW
 from dctppdc.report.axes import Axis, cost_axis, score_axis
 from dctppdc.results.front import front
 from dctppdc.results.recommendation import Recommendation
@@ -14,7 +14,6 @@ from dctppdc.results.record import Record, Trial
 INK, MUTED, GRID, STAR = "#1c2430", "#667085", "#e8ebf0", "#f0e442"
 # Okabe and Ito's colours, which stay distinct under colour blindness, after a grey for raw.
 COLOURS = ("#4a5260", "#0072b2", "#cc79a7", "#009e73", "#e69f00", "#d55e00", "#56b4e9")
-PREPROCESSING_COLOURS = dict(zip(PREPROCESSINGS, cycle(COLOURS)))
 _SWEEP_COLOURS = [COLOURS[n] for n in (1, 5, 3, 2, 4, 6, 0)]  # the most distinct ones first
 _POSITION_DIGITS = 5
 MAIN_COSTS = ("total_seconds", "compression_ratio")
@@ -90,9 +89,10 @@ def baseline(record: Record, score: str) -> float:
 
 
 def of_sweep(record: Record, advice: Recommendation | None) -> Chart:
+    colours = cycle(COLOURS[1:])
     series = [
-        _series(name, colour, trials, record, advice)
-        for name, colour in PREPROCESSING_COLOURS.items()
+        _series(name, COLOURS[0] if name == RAW else next(colours), trials, record, advice)
+        for name in PREPROCESSINGS
         if (trials := [t for t in record.current if t.settings["preprocessing"] == name])
     ]
     return _chart(record.header.name, record.data.summary(), [record], series)

@@ -124,5 +124,5 @@ def test_the_report_lists_a_tables_columns_as_text(table, work, page):
     record, _ = swept(work, "all.csv", settings("select", code_width=2))
     outputs.write(record)
     page.goto((record.folder / "report.html").as_uri())
-    assert sorted(page.locator("#inputs tbody th").all_text_contents()) == [MARKUP, "n4"]
-    assert page.locator("#inputs tbody td").all_text_contents() == ["100%", "100%"]
+    assert sorted(page.locator("#inputs li b").all_text_contents()) == [MARKUP, "n4"]
+    assert page.locator("#inputs li span").all_text_contents() == ["100% of folds"] * 2

@@ -5,11 +5,12 @@ import statistics
 from typing import TYPE_CHECKING
 
 from dctppdc.config.metrics import METRICS, show
+from dctppdc.config.preprocessings import PREPROCESSINGS
 from dctppdc.config.settings import label
 from dctppdc.config.spec import Spec
 from dctppdc.data.chunk import counted, listed
 from dctppdc.results.kept import Kept, noun_of
-from dctppdc.results.record import Record, Reference
+from dctppdc.results.record import Record, Reference, Trial
 
 if TYPE_CHECKING:
     from dctppdc.results.recommendation import Recommendation
@@ -114,6 +115,39 @@ def every_input(answer: "Recommendation", record: Record) -> str | None:
         return None
     advice = "" if "inputs" in record.spec.costs else "; `init --goal inputs` looks for fewer"
     return f"Its code is small, but it still needs every {noun_of(record.data.schema_)}{advice}."
+
+
+def sample_rate(
+    answer: "Recommendation", scores: list[tuple[Trial, float]], record: Record
+) -> str | None:
+    """For signals: the code's size as a rate, and how far the rate itself can be lowered."""
+    data, tolerance = record.profile, record.spec.tolerance
+    if data.kind != "signal":
+        return None
+
+    def rate(trial: Trial) -> str:
+        share = trial.metrics["features"] / data.inputs
+        if data.rate:
+            return f"{float(f'{share * data.rate:.3g}'):,g} Hz"
+        return f"{100 * share:.3g}% of the original"
+
+    chosen = record.trials[answer.trial]
+    lowered = [e for e in scores if PREPROCESSINGS[e[0].settings["preprocessing"]].downsamples]
+    original = f", down from {data.rate:,g} Hz" if data.rate else ""
+    if any(trial.trial == answer.trial for trial, _ in lowered):
+        return f"That is a sample rate of {rate(chosen)}{original}."
+    parts = []
+    if chosen.metrics["features"] < data.inputs:
+        parts.append(f"Its code has as many values as a sample rate of {rate(chosen)}{original}.")
+    if lowered:
+        least = min(chosen.metrics[answer.score], max(score for _, score in lowered)) - tolerance
+        enough = (each for each in lowered if each[1] >= least)
+        trial, score = min(enough, key=lambda each: (each[0].metrics["features"], -each[1]))
+        parts.append(
+            f"Simply lowering the sample rate to {rate(trial)} scores {score:.1%} "
+            f"(trial {trial.trial})."
+        )
+    return " ".join(parts)
 
 
 def stronger_reference(stronger: list[Reference], best: float, record: Record) -> str | None:

@@ -42,6 +42,12 @@ COMPRESSOR_SETTINGS = {
 }
 CLASSIFIER_SETTINGS = {
     "model": Setting(str, "the classifier: `mlp`, `cnn` or `package.module:factory`", "mlp"),
+    "frozen": Setting(
+        bool,
+        "whether a model of your own is used as it is, on reconstructed inputs, and not trained",
+        default=False,
+        choices=(False, True),
+    ),
     "hidden_layers": Setting(
         int,
         "hidden layers; 0 is a linear model",
@@ -105,8 +111,10 @@ CLASSIFIER_SETTINGS = {
     ),
 }
 SETTINGS = COMPRESSOR_SETTINGS | CLASSIFIER_SETTINGS
-BRANCHING = ("preprocessing", "model", "hidden_layers")  # these decide which others apply
+# These decide which others apply, and each decides whether the later ones do.
+BRANCHING = ("preprocessing", "model", "frozen", "hidden_layers")
 _OF_HIDDEN_LAYERS = ("hidden_width", "dropout")
+_OF_FROZEN_MODELS = ("model", "frozen")
 _OF_EVERY_PREPROCESSING = ("preprocessing", "scaling", *CLASSIFIER_SETTINGS)
 
 
@@ -114,9 +122,24 @@ def is_linear(settings: Settings) -> bool:
     return settings.get("model", "mlp") == "mlp" and settings.get("hidden_layers") == 0
 
 
+def is_frozen(settings: Settings) -> bool:
+    return settings.get("model", "mlp") not in BUILT_IN_MODELS and settings.get("frozen", False)
+
+
+def digest_module(model: str) -> str:
+    """The module in which a sweep keeps the digest of a frozen model's weights."""
+    return "_weights_of_" + model.replace(".", "__").replace(":", "___")
+
+
+def weight_bits(settings: Settings) -> int:
+    return settings.get("weight_bits", 32)
+
+
 def applies(name: str, settings: Settings, kind: Kind) -> bool:
     """Whether a trial with these `BRANCHING` and optional settings has that setting."""
-    if name not in SETTINGS:
+    if is_frozen(settings) and name not in COMPRESSOR_SETTINGS:
+        return name in _OF_FROZEN_MODELS
+    if name not in SETTINGS or name == "frozen":
         return settings.get("model", "mlp") not in BUILT_IN_MODELS
     if kind not in SETTINGS[name].kinds or (name in _OF_HIDDEN_LAYERS and is_linear(settings)):
         return False
@@ -174,7 +197,11 @@ def shared_stages(settings: Settings, data: Profile) -> dict[str, str]:
 
 
 def compressor_settings(settings: Settings) -> Settings:
-    return {name: value for name, value in settings.items() if name in COMPRESSOR_SETTINGS}
+    """All that a trial's codes depend on."""
+    more = _OF_FROZEN_MODELS if is_frozen(settings) else ("weight_bits",)
+    return {
+        name: value for name, value in settings.items() if name in (*COMPRESSOR_SETTINGS, *more)
+    }
 
 
 def identity(settings: Settings) -> tuple[tuple[str, Value], ...]:
@@ -187,11 +214,13 @@ def label(settings: Settings) -> str:
     own = PREPROCESSINGS[settings["preprocessing"]].settings
     parts = [each.label(settings[n]) for n, each in own.items() if each.label and n in settings]
     classifier = "linear"
-    if not is_linear(settings):
+    if is_frozen(settings):
+        classifier = f"frozen {settings['model']}"
+    elif not is_linear(settings):
         depth = "" if settings["hidden_layers"] == 1 else f"x{settings['hidden_layers']}"
         classifier = f"{settings['model']}-{settings['hidden_width']}{depth}"
     parts.append(classifier)
-    if settings["weight_bits"] < 32:
+    if weight_bits(settings) < 32:
         parts.append(f"w{settings['weight_bits']}")
     if settings.get("augment"):
         parts.append("augmented")

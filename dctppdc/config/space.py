@@ -44,7 +44,7 @@ class Space:
             if name not in PREPROCESSINGS
         }
         self.domains["hidden_layers"] = tuple(self.listed("hidden_layers"))
-        self._wanted = self.listed("preprocessing")
+        self._wanted, self._frozen = self.listed("preprocessing"), True in self.listed("frozen")
         self.branches = list(self._branches(dict.fromkeys(spec.space)))
         self.preprocessings = list(dict.fromkeys(b["preprocessing"][0] for b in self.branches))
         self.domains["preprocessing"] = tuple(self.preprocessings)
@@ -55,11 +55,24 @@ class Space:
         self.written = {name: written[name] for name in self.domains if name not in unsaid}
         self.size = sum(math.prod(map(domains.count, b.values())) for b in self.branches)
 
+    def _choices(self) -> list[Settings]:
+        """Each combination of those `BRANCHING` settings that apply."""
+        choices: list[Settings] = [{"preprocessing": name} for name in self._wanted]
+        for name in BRANCHING[1:]:
+            options = [{name: value} for value in self.listed(name)]
+            choices = [
+                chosen | option
+                for chosen in choices
+                for option in (options if applies(name, chosen, self.data.kind) else [{}])
+            ]
+        return choices
+
     def _branches(self, given: Settings) -> Iterator[Branch]:
-        for values in itertools.product(*map(self.listed, BRANCHING)):
-            chosen = dict(zip(BRANCHING, values, strict=True))
+        for chosen in self._choices():
             method = PREPROCESSINGS[chosen["preprocessing"]]
             if chosen["model"] == "cnn" and (self.data.kind == "table" or not method.picture):
+                continue
+            if chosen.get("frozen") and not method.invertible:
                 continue
             branch = {
                 n: d for n, d in self.domains.items() if applies(n, given | chosen, self.data.kind)
@@ -83,6 +96,11 @@ class Space:
         for name in self._wanted:
             if kind not in PREPROCESSINGS[name].kinds:
                 yield f"space.preprocessing: {name} does not take {kind}s; remove it."
+        if self._frozen and not any(branch.get("frozen") == (True,) for branch in self.branches):
+            yield (
+                "space.frozen needs a model of your own, such as nets:pretrained, and a "
+                "preprocessing that has an inverse."
+            )
         if not self.branches:
             pictured = ", ".join(name for name, each in PREPROCESSINGS.items() if each.picture)
             yield (
@@ -130,6 +148,8 @@ class Space:
         branches = self.branches
         chosen: Settings = {}
         for name in BRANCHING:
+            if name not in branches[0]:
+                continue
             chosen[name] = choose(name, tuple(dict.fromkeys(b[name][0] for b in branches)))
             branches = [branch for branch in branches if branch[name][0] == chosen[name]]
         settings = {n: chosen[n] if n in chosen else choose(n, d) for n, d in branches[0].items()}

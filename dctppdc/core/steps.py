@@ -50,6 +50,10 @@ class Scale(Step):
         for name, tensor in {"shift": shift, "gain": gain, "fences": fences}.items():
             self.register_buffer(name, tensor)
 
+    @classmethod
+    def unit(cls, width: int) -> "Scale":
+        return cls(torch.zeros(width), torch.ones(width))
+
     def forward(self, x: Tensor) -> Tensor:
         x = x.flatten(1) if self.fences is None else _tamed(x.flatten(1), self.fences)
         return (x - self.shift) * self.gain

@@ -11,7 +11,7 @@ import torch
 from dctppdc.config.declarations import Settings
 from dctppdc.config.metrics import projected
 from dctppdc.config.preprocessings import PREPROCESSINGS
-from dctppdc.config.settings import compressor_settings, identity
+from dctppdc.config.settings import compressor_settings, identity, is_frozen
 from dctppdc.core import scores
 from dctppdc.core.augmentation import Augmented
 from dctppdc.core.compress.contract import Compressor
@@ -22,6 +22,7 @@ from dctppdc.core.stages import Stages, now
 from dctppdc.core.steps import Scale, fit_column_scale, fit_common_scale
 from dctppdc.core.train.classifier import Classifier, fit_together, seeded
 from dctppdc.core.train.contract import Examples, checkpoints
+from dctppdc.core.train.frozen import load_frozen
 from dctppdc.data.dataset import Dataset
 
 Metrics = dict[str, float]
@@ -82,7 +83,11 @@ def run_trial(
     with seeded(classifier_seed):
         final = _prepare(settings, data, seed, stages)
         costs = lower(Source.of(data), final.coded.compressor, final.classifier).costs
-        metrics = final.coded.metrics | costs | _times(stages, final.setup_seconds)
+        metrics = (
+            final.coded.metrics
+            | costs
+            | _times(stages, 0.0 if is_frozen(settings) else final.setup_seconds)
+        )
         metrics["parameters"] = sum(weight.numel() for weight in final.classifier.parameters())
         epochs, stopped = [], False
         for epoch in _train([final], classifier_seed, stages.clock):
@@ -145,10 +150,11 @@ def _prepare(settings: Settings, data: Dataset, seed: int, stages: Stages) -> _F
     rows = sum(len(split.y) for split in (data.train, data.validation, data.test))
     # With no step and no rounding, the codes are views of the data.
     value_bytes = 4 if method.steps or settings.get("bits", 32) < 32 else 0
+    frozen = load_frozen(settings, data.shape, data.n_classes) if is_frozen(settings) else None
 
     def compute() -> tuple[Coded, Scale, float]:
         stages.make_room(value_bytes * rows * method.width(settings, data.profile))
-        coded = compress(data, settings, seed, stages)
+        coded = compress(data, settings, seed, stages, frozen)
         with stages.uncharged():  # the scale is part of the classifier, and so of its time
             start = now()
             scale = _scale(coded.train, settings, data)
@@ -158,11 +164,15 @@ def _prepare(settings: Settings, data: Dataset, seed: int, stages: Stages) -> _F
         tensors = sum(buffer.nbytes for buffer in value[0].compressor.buffers())
         return tensors + value_bytes * rows * value[0].train.shape[1]
 
-    key = f"codes {identity(compressor_settings(settings))} {settings['weight_bits']}"
+    key = f"codes {identity(compressor_settings(settings))}"
     coded, scale, scale_seconds = stages.local(key, compute, size)
     start = now()
     classifier = Classifier(
-        scale, picture(settings, data.kind, data.shape), data.n_classes, settings
+        scale,
+        picture(settings, data.kind, data.shape, coded.compressor),
+        data.n_classes,
+        settings,
+        frozen,
     )
     augmented = None
     if settings.get("augment"):
@@ -175,6 +185,8 @@ def _prepare(settings: Settings, data: Dataset, seed: int, stages: Stages) -> _F
 def _scale(codes: torch.Tensor, settings: Settings, data: Dataset) -> Scale:
     """Where no step has evened out the units of columns or channels, the classifier does."""
     method = PREPROCESSINGS[settings["preprocessing"]]
+    if is_frozen(settings):
+        return Scale.unit(codes.shape[1])
     if method.table_scaling or data.kind == "image":
         return fit_common_scale(codes)
     if data.kind == "signal" and method.picture:
@@ -184,6 +196,8 @@ def _scale(codes: torch.Tensor, settings: Settings, data: Dataset) -> Scale:
 
 def _train(fits: Sequence[_Fit], seed: int, clock: Callable[[], float] = now) -> Iterator[Metrics]:
     """Yields each checkpoint's epoch, training loss, and seconds since the one before."""
+    if is_frozen(fits[0].classifier.settings):
+        return
     classifiers, generator = [fit.classifier for fit in fits], torch.Generator().manual_seed(seed)
     losses = fit_together(classifiers, [fit.examples for fit in fits], generator)
     start = clock()

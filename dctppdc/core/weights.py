@@ -39,6 +39,8 @@ def read(
     compressor = Compressor(*(steps[n](**under(f"compressor.{i}.")) for i, n in enumerate(names)))
     scale = Scale(**under("classifier.scale."))
     with seeded(0):  # leaves the caller's random numbers alone
-        classifier = Classifier(scale, picture(settings, kind, shape), classes, settings)
+        classifier = Classifier(
+            scale, picture(settings, kind, shape, compressor), classes, settings
+        )
     classifier.load_state_dict(under("classifier."))
     return compressor, classifier.eval()

@@ -30,7 +30,7 @@ def recognises(out: Path) -> bool:
         model = None
     if not isinstance(model, str):
         return not held
-    code = {out / CODE / name for name in usercode.collect(model, out / CODE)}
+    code = {out / CODE / name for name in usercode.stored_names(model, out / CODE)}
     return held <= {out / MANIFEST, out / WEIGHTS, *code}
 
 

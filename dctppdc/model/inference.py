@@ -45,7 +45,7 @@ class Model:
                     len(self.classes),
                     self.settings,
                 )
-            except ImportError as error:
+            except (ImportError, OSError) as error:
                 raise InputError(f"{folder} needs {self.settings['model']}: {error}.") from None
         if code.is_dir():
             usercode.import_during_forward(self.classifier, code, modules)

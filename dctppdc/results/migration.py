@@ -12,6 +12,7 @@ _UNSTATED = {
     "scaling": "standard",
     "whitening": 0.0,
     "ppdc_classifier_epoch": "best",
+    "frozen": False,
     "hidden_layers": 1,
     "weight_bits": 32,
     "augment": False,

@@ -1,6 +1,5 @@
 """A spec checked against its data and its model code. Making a plan starts and writes nothing."""
 
-import tempfile
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -53,15 +52,12 @@ def plan(request: Request, progress: data.Progress | None = None, fresh: bool = 
     )
     space = Space(spec, loaded.samples.profile, kept)
     space.check(spec, request.where)
+    frozen = {b["model"][0] for b in space.branches if b.get("frozen") == (True,)}
     code = {
-        model: usercode.collect(model, request.base)
+        model: usercode.gather(model, request.base, space.data, model in frozen)
         for model in space.listed("model")
         if model not in BUILT_IN_MODELS
     }
-    for model, sources in code.items():
-        with tempfile.TemporaryDirectory() as folder:
-            usercode.write(sources, Path(folder))
-            usercode.check(model, Path(folder))
     return Plan(
         _name(spec, loaded.info.fallback),
         spec.model_copy(update={"space": space.written, "folds": loaded.info.folds}),

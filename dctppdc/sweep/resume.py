@@ -83,7 +83,8 @@ def check(plan: Plan, record: Record) -> None:
         f"cpus_per_trial {old.cpus_per_trial}": old.cpus_per_trial != plan.spec.cpus_per_trial,
         "no roc_auc as their score": _needs_auc(plan.spec, record),
     } | {
-        f"other code for {model}": record.code(model).name != usercode.digest(sources)
+        f"other weights or other code for {model}": record.code(model).name
+        != usercode.digest(sources)
         for model, sources in plan.code.items()
         if model in used
     }

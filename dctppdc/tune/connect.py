@@ -11,6 +11,7 @@ import ray
 
 import dctppdc
 from dctppdc.errors import InputError
+from dctppdc.model import usercode
 from dctppdc.tune import private
 from dctppdc.tune.engine import WORKER_ENVIRONMENT
 from dctppdc.tune.messages import Nodes, Setup
@@ -49,7 +50,7 @@ def _join(setup: Setup, address: str, scratch: Path) -> None:
     os.chdir(scratch)
     os.environ["RAY_OVERRIDE_JOB_RUNTIME_ENV"] = "1"  # or Ray refuses a job's own `py_modules`
     modules = [Path(dctppdc.__file__).parent]
-    modules += [p for folder in setup.code for p in folder.glob("*") if p.name != "__pycache__"]
+    modules += [p for folder in setup.code for p in usercode.top_modules(folder)]
     try:
         _check(address)
         ray.init(

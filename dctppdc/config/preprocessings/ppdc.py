@@ -24,7 +24,7 @@ _WIDTH_EXPONENT = 1.2  # the width is about the inputs to the power of this time
 def _perceptual(settings: Settings, data: Profile) -> str:
     if settings["ppdc_recipe"] == "paper":
         return "mse"
-    return "labels" if "code_width" in settings else "kl"
+    return "labels" if "code_width" in settings and not settings.get("frozen") else "kl"
 
 
 def most_inputs(settings: Settings) -> int:
@@ -99,6 +99,8 @@ def _ppdc_stages(settings: Settings, data: Profile) -> dict[str, Any]:
     shaping = ("preprocessing", "scaling", "truncation", "ppdc_recipe", "ppdc_classifier_epoch")
     inputs = (*map(settings.get, shaping), most_inputs(settings))
     training = tuple(map(settings.get, _PPDC_SETTINGS))
+    if settings.get("frozen"):  # the user's model is the classifier
+        return {"projection": inputs, "autoencoder": (*inputs, *training, settings["model"])}
     return {"projection": inputs, "classifier": inputs, "autoencoder": inputs + training}
 
 

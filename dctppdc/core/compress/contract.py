@@ -92,6 +92,7 @@ class Job:
     seed: int
     stages: Stages
     keys: dict[str, str]  # of the shared stages that the preprocessing declares, by name
+    frozen: nn.Module | None = None  # the user's frozen model, which takes whole inputs
 
 
 @dataclass(frozen=True)
@@ -103,6 +104,21 @@ class Fitted:
 
 
 Picture = tuple[nn.Module, Shape]  # a layer that lays flat codes out as images, and their shape
+
+
+class Reconstruction(nn.Module):
+    """Codes to inputs of this shape, for a frozen model."""
+
+    def __init__(self, compressor: Compressor, shape: Shape) -> None:
+        super().__init__()
+        self.inverse, self.shape = compressor.inverse, shape
+        # What decoding needs is counted here, and stored with the compressor.
+        for index, (name, tensor) in enumerate(compressor.named_buffers()):
+            if name.rpartition(".")[2] not in ("centre", "encoder", "bias"):
+                self.register_buffer(f"constant_{index}", tensor, persistent=False)
+
+    def forward(self, code: Tensor) -> Tensor:
+        return self.inverse(code).reshape(-1, *self.shape)
 
 
 def pixels(settings: Settings, shape: Shape) -> Picture:

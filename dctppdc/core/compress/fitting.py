@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from dctppdc.config.data_options import Kind
 from dctppdc.config.declarations import Profile, Settings, Shape
 from dctppdc.config.preprocessings import PREPROCESSINGS
-from dctppdc.config.settings import compressor_settings, shared_stages
+from dctppdc.config.settings import compressor_settings, is_frozen, shared_stages, weight_bits
 from dctppdc.core.compress import matrix_rounding, rounding
-from dctppdc.core.compress.contract import Compressor, Fitted, Job, Linear, Picture
+from dctppdc.core.compress.contract import Compressor, Fitted, Job, Linear, Picture, Reconstruction
 from dctppdc.core.rows import apply, as_tensor, chunks
 from dctppdc.core.stages import Stages
 from dctppdc.data.dataset import Dataset, Split
@@ -48,12 +48,16 @@ def fit_functions(settings: Settings, kind: Kind) -> list[Callable[[Job], Fitted
     return [_function(name) for name in (*first, *method.steps)]
 
 
-def picture(settings: Settings, kind: Kind, shape: Shape) -> Picture | None:
+def picture(settings: Settings, kind: Kind, shape: Shape, compressor: Compressor) -> Picture | None:
+    if is_frozen(settings):
+        return Reconstruction(compressor, shape), shape
     name = PREPROCESSINGS[settings["preprocessing"]].picture
     return _function(name)(settings, shape) if name and kind != "table" else None
 
 
-def compress(data: Dataset, settings: Settings, seed: int, stages: Stages) -> Coded:
+def compress(
+    data: Dataset, settings: Settings, seed: int, stages: Stages, frozen: nn.Module | None = None
+) -> Coded:
     """Fit on the training split. Validation and test rows are only passed through, uncharged.
 
     With no validation rows, a sample of the training rows stands in, so that rounds can be shown.
@@ -65,7 +69,6 @@ def compress(data: Dataset, settings: Settings, seed: int, stages: Stages) -> Co
     x, y, validation, validation_y, test = map(
         as_tensor, (data.train.x, data.train.y, held_out.x, held_out.y, data.test.x)
     )
-    weight_bits = settings["weight_bits"]
     settings, profile = compressor_settings(settings), data.profile
     functions = fit_functions(settings, data.kind)
     bits, given_bits = settings.get("bits", 32), 8 * x.element_size()
@@ -74,14 +77,13 @@ def compress(data: Dataset, settings: Settings, seed: int, stages: Stages) -> Co
         x, validation, test = (rows.flatten(1) for rows in (x, validation, test))
         return Coded(Compressor(), x, validation, test, sizes, {"reconstruction_mse": 0.0}, [])
     compressor, keys = Compressor(), shared_stages(settings, profile)
+    common = profile, settings, seed, stages, keys, frozen
     for fit in functions:
         before = Compressor(*compressor)
-        fitted = fit(
-            Job(x, y, validation, validation_y, before, profile, settings, seed, stages, keys)
-        )
+        fitted = fit(Job(x, y, validation, validation_y, before, *common))
         step = fitted.step
-        if weight_bits < 32 and isinstance(step, Linear):
-            step = matrix_rounding.rounded(step, x, weight_bits)
+        if weight_bits(settings) < 32 and isinstance(step, Linear):
+            step = matrix_rounding.rounded(step, x, weight_bits(settings))
         compressor.append(step)
         x = apply(step, x)
     if not functions:  # the rows are rounded in place below

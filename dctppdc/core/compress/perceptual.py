@@ -1,20 +1,25 @@
 """PPDC's frozen classifier, and the perceptual terms that it gives."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from dctppdc.config.declarations import Settings
-from dctppdc.core.compress.contract import Job
+from dctppdc.core.compress.contract import Compressor, Job, Linear, Reconstruction
 from dctppdc.core.rows import apply, as_tensor
 from dctppdc.core.steps import Scale
 from dctppdc.core.train import autograd, fast
-from dctppdc.core.train.classifier import seeded
+from dctppdc.core.train.classifier import SCORED_ROWS, seeded
 from dctppdc.core.train.contract import Examples
 from dctppdc.core.train.mlp import MLP
+
+# Rows to hidden activations (B, units) and log-probabilities (classes, B).
+View = Callable[[Tensor], tuple[Tensor, Tensor]]
 
 _PLAIN: Settings = {"weight_decay": 0.0, "class_weight": "none"}
 _PAPER = _PLAIN | {"epochs": 10, "batch_size": 32, "learning_rate": 0.001}
@@ -27,7 +32,7 @@ def fit_classifier(job: Job, x: Tensor, held_out: Tensor, paper: bool) -> dict[s
     width, generator = x.shape[1], torch.Generator().manual_seed(job.seed)
     with seeded(job.seed):
         network = MLP(width, [max(1, width // 2) if paper else _FAST_WIDTH], job.data.classes)
-    examples = Examples(x, job.y, Scale(torch.zeros(width), torch.ones(width)))
+    examples = Examples(x, job.y, Scale.unit(width))
     if paper:
         epochs = autograd.train(network, examples, _PAPER, generator, sgd=True)
     else:
@@ -42,20 +47,44 @@ def fit_classifier(job: Job, x: Tensor, held_out: Tensor, paper: bool) -> dict[s
     return weights
 
 
-class PerceptualLoss:
-    def __init__(self, weights: dict[str, np.ndarray]) -> None:
-        self.weights = {name: as_tensor(array).clone() for name, array in weights.items()}
+def _own_view(arrays: dict[str, np.ndarray]) -> View:
+    w = {name: as_tensor(array).clone() for name, array in arrays.items()}
 
-    def _activations(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        """Hidden activations (B, units) and log-probabilities (classes, B)."""
-        w = self.weights
+    def view(x: Tensor) -> tuple[Tensor, Tensor]:
         hidden = functional.linear(x, w["hidden.weight"], w["hidden.bias"]).relu_()
         scores = torch.addmm(w["output.bias"][:, None], w["output.weight"], hidden.T)
         return hidden, scores.log_softmax(0)
 
+    return view
+
+
+def _frozen_view(network: nn.Sequential) -> View:
+    """The layers of a user's model are not known, so its scores stand for its activations."""
+
+    def view(x: Tensor) -> tuple[Tensor, Tensor]:
+        scores = torch.cat([network(rows) for rows in x.split(SCORED_ROWS)])
+        return scores, scores.T.log_softmax(0)
+
+    return view
+
+
+class PerceptualLoss:
+    def __init__(self, view: View) -> None:
+        self.view = view
+
+    @classmethod
+    def fit(cls, job: Job, x: Tensor, held_out: Tensor, projection: Linear) -> "PerceptualLoss":
+        """For rows `x`, which `projection` made. A frozen model serves, if there is one."""
+        if job.frozen is not None:
+            inputs = Reconstruction(Compressor(*job.before, projection), job.data.shape)
+            return cls(_frozen_view(nn.Sequential(inputs, job.frozen)))
+        paper = job.settings["ppdc_recipe"] == "paper"
+        train = partial(fit_classifier, job, x, held_out, paper)
+        return cls(_own_view(job.stages.shared(job.keys["classifier"], train)))
+
     def __call__(self, term: str, decoded: Tensor, original: Tensor) -> Tensor:
-        hidden, log_p = self._activations(decoded)
-        true_hidden, true_log_p = self._activations(original)
+        hidden, log_p = self.view(decoded)
+        true_hidden, true_log_p = self.view(original)
         if term == "mse":
             return functional.mse_loss(log_p.exp(), true_log_p.exp())
         divergence = (true_log_p.exp() * (true_log_p - log_p)).sum() / len(original)

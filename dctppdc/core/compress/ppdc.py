@@ -11,7 +11,7 @@ from torch.nn import functional
 from dctppdc.config.preprocessings.ppdc import PPDC_EPOCH_ROWS, most_inputs
 from dctppdc.core.compress import columns, pca, pruning, supervised
 from dctppdc.core.compress.contract import Fitted, Job, Linear
-from dctppdc.core.compress.perceptual import PerceptualLoss, fit_classifier
+from dctppdc.core.compress.perceptual import PerceptualLoss
 from dctppdc.core.rows import apply, as_tensor, to_float
 from dctppdc.core.steps import Scale, fit_common_scale
 from dctppdc.core.train.autograd import Descent
@@ -70,16 +70,14 @@ def fit_columns(job: Job) -> Fitted:
 
 
 def fit(job: Job) -> Fitted:
-    stages, keys, paper = job.stages, job.keys, job.settings["ppdc_recipe"] == "paper"
+    stages, keys = job.stages, job.keys
     projection = _linear(stages.shared(keys["projection"], lambda: _projection(job)))
     with stages.uncharged():
         held_out = apply(lambda rows: projection(job.before(rows)), job.validation)
     x = stages.local(
         f"rows of {keys['projection']}", lambda: apply(projection, job.x), lambda x: x.nbytes
     )
-    perceptual = PerceptualLoss(
-        stages.shared(keys["classifier"], lambda: fit_classifier(job, x, held_out, paper))
-    )
+    perceptual = PerceptualLoss.fit(job, x, held_out, projection)
     found = stages.shared(
         keys["autoencoder"], lambda: _rounds(job, x, held_out, projection, perceptual)
     )

@@ -9,6 +9,7 @@ from torch import nn
 
 from dctppdc.config.data_options import Kind
 from dctppdc.config.declarations import Shape
+from dctppdc.config.settings import weight_bits
 from dctppdc.core.compress.contract import Compressor
 from dctppdc.core.program import layers
 from dctppdc.core.program.folding import fold
@@ -101,7 +102,7 @@ class Program:
 
 def lower(source: Source, compressor: Compressor, classifier: Classifier) -> Program:
     """It leaves the classifier in evaluation mode."""
-    bits = classifier.settings["weight_bits"]
+    bits = weight_bits(classifier.settings)
     first: Operation = Affine.times(1 / source.unit, math.prod(source.shape))
     if source.encoding:
         first = Encode(source.encoding, np.arange(len(source.encoding.fill)))

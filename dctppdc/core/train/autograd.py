@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from dctppdc.config.declarations import Settings
+from dctppdc.config.settings import weight_bits
 from dctppdc.core import weight_rounding
 from dctppdc.core.rows import to_float
 from dctppdc.core.train.adam import Adam
@@ -61,7 +62,7 @@ def train(
     # normalisation fails on a lone last row.
     batches = math.ceil(len(y) / settings["batch_size"])
     weights: list[Tensor] = [weight for weight in network.parameters() if weight.requires_grad]
-    rounding = weight_rounding.StraightThrough(network, settings.get("weight_bits", 32))
+    rounding = weight_rounding.StraightThrough(network, weight_bits(settings))
     steps = settings["epochs"] * batches
     descent = Descent(weights, settings["learning_rate"], steps, sgd, rounding.exact)
     pauses = checkpoints(settings["epochs"])

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from dctppdc.config.declarations import Settings
+from dctppdc.config.settings import weight_bits
 from dctppdc.core.rows import CHUNK_VALUES, to_float
 from dctppdc.core.train.adam import EPSILON, Adam
 from dctppdc.core.train.contract import Examples, checkpoints, row_weights
@@ -100,7 +101,7 @@ def train(
     # The gradients are this many times those of the mean loss. Adam cancels a common factor,
     # except in its epsilon.
     factor = batch * keep
-    bits = settings.get("weight_bits", 32)
+    bits = weight_bits(settings)
     rounding = FlatRounding(flat, bits) if bits < 32 else None
     exact = rounding.exact if rounding else flat.weights
     adam, gradients = Adam([exact], EPSILON * batch * keep), [flat.gradients]

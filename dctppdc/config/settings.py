@@ -92,7 +92,15 @@ CLASSIFIER_SETTINGS = {
         float, "share of hidden units dropped", derive=training.dropout, low=0, high=0.95
     ),
     "epochs": Setting(
-        int, "passes over the training rows", derive=training.epochs, low=1, high=100_000
+        int,
+        "passes over the training rows",
+        derive=training.epochs,
+        by_goal={
+            "model": training.longer_epochs,
+            "inputs": lambda data: training.longer_epochs(data) if data.kind == "table" else None,
+        },
+        low=1,
+        high=100_000,
     ),
     "learning_rate": Setting(
         float,

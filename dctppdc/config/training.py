@@ -15,7 +15,7 @@ LARGE_ROWS = 10_000  # from here on, dropout is regularisation enough
 _STEPS_PER_ROOT_ROW, _LEAST_STEPS = 22, 300
 # A network with more weights than this needs fewer steps, and a smaller one more, within limits.
 _TYPICAL_WEIGHTS, _STEPS_EXPONENT, _STEPS_FACTORS = 10_000, -0.15, (0.5, 1.25)
-_EPOCHS = (5, 500)
+_EPOCHS, _LONGER_FACTOR = (5, 500), 4
 _RATE_PER_ROOT_WEIGHT, _MOST_RATE = 1.8, 0.03
 _DROPOUT_PER_DECADE, _MOST_DROPOUT = 0.1, 0.3  # of weights per row; none up to a tenth of one
 _DECAY_PER_ROW, _MOST_DECAY, _SUGGESTED_DECAY_FACTORS = 1.5, 0.01, (0.1, 10)
@@ -87,6 +87,14 @@ def suggested_weight_decay(data: Profile) -> dict | None:
     usual = min(_MOST_DECAY, _DECAY_PER_ROW / data.balanced_rows)
     low, high = (_rounded(factor * usual) for factor in _SUGGESTED_DECAY_FACTORS)
     return {"low": low, "high": high, "log": True}
+
+
+def longer_epochs(data: Profile) -> dict | None:
+    """With many rows, a model that has few inputs or few weights still gains from more training."""
+    if data.folds > 1:
+        return None
+    usual = math.ceil(_STEPS_PER_ROOT_ROW * BATCH_SIZE / math.sqrt(data.rows))
+    return {"low": usual, "high": _LONGER_FACTOR * usual, "log": True}
 
 
 def suggested_layers(data: Profile) -> list[int] | None:

@@ -84,8 +84,9 @@ def ours(table: Table, name: str, seed: int) -> Iterator[Trial]:
     spec, data = table.record.spec.model_copy(update=changes), table.space.data
     search, stopping, running = Search(spec, table.space, []), Stopping(spec, data), deque[Trial]()
     stops = data.folds == 1 and "no early stopping" not in name
+    blind = mock.patch.object(auto, "COST_EXPONENTS", (0, 0))
     for _ in range(MOST_TRIALS):
-        with mock.patch.object(auto, "COST_EXPONENT", 0) if "blind" in name else nullcontext():
+        with blind if "blind" in name else nullcontext():
             while len(running) < 2 and (settings := search.ask()):
                 trial, rule = table.run(settings), stopping.rule(settings)
                 running.append(_cut_short(trial, rule) if rule and stops else trial)

@@ -21,11 +21,14 @@ from dctppdc.search.forecast import Forecast, Point
 from dctppdc.search.history import History, Observation
 from dctppdc.search.sampler import ConfigurationSampler
 
-BAND = 0.12  # below the best score; a trial further down adds nothing
-COST_EXPONENT = 0.6  # a candidate's gain is divided by this power of its seconds
-_TOP_COST_EXPONENT = 0.5  # times that, in the turns that look for a best score
+# Below the best score: where a trial is worth having, and from where its gain is counted if no
+# other fits its budget.
+_BAND, _FLOOR = 0.12, 0.25
+# A candidate's gain is divided by a power of its seconds, which falls from the first of these to
+# the second as the trials are spent: cheap ones show where the dear ones are worth it.
+COST_EXPONENTS = 1.5, 0.2
 _OVERHEAD_SECONDS = 0.1  # what a trial costs besides its fits
-_OWN_CURVE_WEIGHT = 0.1  # of a gain on its preprocessing's curve, to one on the curve of all
+_OWN_CURVE_WEIGHT = 0.05  # of a gain on its preprocessing's curve, to one on the curve of all
 _FAILURE_EXPONENT = 4
 _MOST_FITTED, _MOST_FROM_CURVES = 100, 66  # trials that the forecast is fitted on
 # Candidates per trial: new ones, and the best of the trial before. Fewer are drawn where many
@@ -33,10 +36,11 @@ _MOST_FITTED, _MOST_FROM_CURVES = 100, 66  # trials that the forecast is fitted 
 _DRAWN, _DRAWN_IN_HASTE, _KEPT = 160, 32, 32
 _HASTE_RUNNING, _HASTE_TRIALS = 8, 150
 _MUTATION_RATE, _RANDOM_ONE_IN = 0.35, 4
-_STARTUP_DRAWS, _STARTUP_WIDTH_EXPONENT = 24, 0.55  # a first code has the inputs to this power
-# In each cycle of trials, one looks for the best score, one for raw's best, and one gives another
-# trial to a preprocessing that has too few to show its place.
-_CYCLE, _TOP_TURN, _CONTROL_TURN, _RAW_TURN = 12, 2, 6, 10
+_STARTUP_DRAWS, _STARTUP_WIDTH_EXPONENT = 24, 0.42  # a first code has the inputs to this power
+_USUAL_TRIALS = 60  # a longer sweep keeps the pace of one of this length
+# Once this share of the trials is spent, each cycle has one that looks for the best score, one for
+# raw's best, and one for a preprocessing that has too few trials to show its place.
+_FIRST_TURNS, _CYCLE, _TOP_TURN, _RAW_TURN, _CONTROL_TURN = 0.5, 10, 2, 4, 7
 _LEAST_TRIALS = 3
 
 
@@ -76,6 +80,9 @@ class CostAwareSampler(ConfigurationSampler):
             point = self._at_start() or self._in_turn() or self._best()
         return point.settings if point else self.space.vary({}, self._draw, 1)
 
+    def _progress(self) -> float:
+        return len(self._history.tried) / min(self.spec.total_trials, _USUAL_TRIALS)
+
     def _least_tried(self) -> str:
         return min(self.space.preprocessings, key=self._history.counts.__getitem__)
 
@@ -100,6 +107,8 @@ class CostAwareSampler(ConfigurationSampler):
         does raw's best, which every saving is measured against."""
         history, name = self._history, None
         turn = len(history.tried) % _CYCLE
+        if self._progress() < _FIRST_TURNS:
+            return None
         if turn == _RAW_TURN and RAW in self.space.preprocessings:
             name = RAW
         elif turn == _CONTROL_TURN and history.counts[self._least_tried()] < _LEAST_TRIALS:
@@ -111,24 +120,29 @@ class CostAwareSampler(ConfigurationSampler):
         rivals = np.equal(found.reached_by, found.points[0].preprocessing) | (name is None)
         floor = log_loss(self.spec.score, 0)
         (gains,) = gain.on_top(found.mean, found.deviation, found.reached, rivals[None], floor)
-        return found.best(gains, COST_EXPONENT * _TOP_COST_EXPONENT)[0]
+        return found.best(gains, COST_EXPONENTS[turn != _CONTROL_TURN])[0]
 
     def _best(self) -> Point | None:
         if not (found := self._prospects(None)):
             return None
         groups = np.arange(len(self.space.preprocessings))[:, None] == found.reached_by
         rivals = np.vstack([groups, groups.any(0)])
-        gains = gain.on_curves(found.mean, found.deviation, found.reached, rivals, self._band())
+        band = self._band()
+        gains = gain.on_curves(found.mean, found.deviation, found.reached, rivals, band)
         own = gains[[point.preprocessing for point in found.points], range(len(found.points))]
-        best, *self._kept = found.best(gains[-1] + _OWN_CURVE_WEIGHT * own, COST_EXPONENT)[:_KEPT]
+        wanted = gain.chance_within(band.edge, found.mean[:, 0], found.deviation[:, 0])
+        exponent = float(np.interp(self._progress(), (0, 1), COST_EXPONENTS))
+        best, *self._kept = found.best(wanted * (gains[-1] + _OWN_CURVE_WEIGHT * own), exponent)[
+            :_KEPT
+        ]
         return best
 
     def _band(self) -> gain.Band:
         spec = self.spec
         best = max((each.metrics[spec.score] for each in self._history.curves), default=0)
         wanted = spec.require.get(spec.score, best - spec.tolerance)
-        floor = min(best - BAND, wanted - spec.tolerance)
-        return gain.Band(log_loss(spec.score, floor), log_loss(spec.score, wanted))
+        edge = min(best - _BAND, wanted - spec.tolerance)
+        return gain.Band(*(log_loss(spec.score, s) for s in (wanted, edge, edge + _BAND - _FLOOR)))
 
     def _candidates(self, parents: list[Point], count: int, name: str | None) -> list[Point]:
         """Untried configurations: mutations of `parents`, and some drawn at random."""
@@ -143,8 +157,8 @@ class CostAwareSampler(ConfigurationSampler):
         return whole or list(found.values())
 
     def _prospects(self, name: str | None) -> _Prospects | None:
-        history, floor, score = self._history, self._band().floor, self.spec.score
-        parents = [o.point for o in history.curves if log_loss(score, o.metrics[score]) <= floor]
+        history, edge, score = self._history, self._band().edge, self.spec.score
+        parents = [o.point for o in history.curves if log_loss(score, o.metrics[score]) <= edge]
         kept = [] if name else [p for p in self._kept if identity(p.settings) not in history.tried]
         haste = len(history.running) > _HASTE_RUNNING or len(history.tried) > _HASTE_TRIALS
         count = _DRAWN_IN_HASTE if haste else _DRAWN

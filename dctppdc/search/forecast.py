@@ -18,7 +18,7 @@ from dctppdc.search.regression import learned_variances, matern, posterior, squa
 _CATEGORY = math.sqrt(0.5)  # a one-hot entry, such that two categories lie 1 apart
 # The logarithm of the error falls about like this power of the code's width, and of the number
 # of hidden units. Before any trial, it is taken to do so by these factors.
-_NARROWNESS_EXPONENT, _WIDTH_FACTOR, _UNITS_FACTOR = -0.6, 2.0, 1.0
+_NARROWNESS_EXPONENT, _WIDTH_FACTOR, _UNITS_FACTOR = -0.6, 3.0, 2.0
 _NOISE = 0.002  # the prior variance of the logarithm of an error, from seed to seed
 _LEAST_SCALE, _UNESTIMATED_SCALE = 0.002, 0.5  # of another metric's variance, to the score's
 # For the logarithm of a width that is known only after fitting.
@@ -50,6 +50,9 @@ class Forecast:
         owners = [name for name, words in self._varied.items() for _ in words or [name]]
         self._columns = {name: np.equal(owners, name) for name in self._varied}
         self._of_compressor = np.isin(owners, list(COMPRESSOR_SETTINGS))
+        # Preprocessings that end in the same step make alike codes.
+        ends = [PREPROCESSINGS[name].steps[-1:] for name in space.preprocessings]
+        self._families = np.array([ends.index(end) for end in ends])
         self._variances: np.ndarray | None = None
 
     def point(self, settings: Settings) -> Point:
@@ -96,7 +99,8 @@ class Forecast:
         centre = np.median(found - prior[:n], 0)
         residual = found - prior[:n] - centre
         size = np.log(widths, dtype=np.float32) / math.log(data.inputs + 1)
-        terms = list(self._terms(places, size, narrow, same))
+        family = self._families[preprocessing]
+        terms = list(self._terms(places, size, narrow, same, family[:, None] == family[:n]))
         kernels = np.array([kernel for _, kernel, _ in terms], np.float32)
         expected = np.array([*(variance for variance, _, _ in terms), _NOISE])
         self._variances = learned_variances(
@@ -119,12 +123,18 @@ class Forecast:
         return prior[n:] + centre + mean, deviation
 
     def _terms(
-        self, places: np.ndarray, size: np.ndarray, narrow: np.ndarray, same: np.ndarray
+        self,
+        places: np.ndarray,
+        size: np.ndarray,
+        narrow: np.ndarray,
+        same: np.ndarray,
+        kindred: np.ndarray,
     ) -> Iterator[tuple[float, np.ndarray, np.ndarray | float]]:
         """Each part of the kernel: its prior variance, its matrix, and each point's own entry.
 
         The code's width sets most of the error, much alike for every preprocessing. Each setting
-        adds a part of its own, so that the trials tell which ones matter.
+        adds a part of its own, so that the trials tell which ones matter. The variances were tuned
+        on the grids that docs/search.md names.
         """
         n = same.shape[1]
         by_size = squared_distances(size[:, None], n)
@@ -133,8 +143,9 @@ class Forecast:
         yield 0.2, np.ones(same.shape), 1
         yield 0.15, same, 1
         yield 4.0, by_width, narrow[0] ** 2
-        yield 1.0, same * by_width, narrow[0] ** 2
-        yield 1.0, by_units * smooth, narrow[1] ** 2
+        yield 2.0, same * by_width, narrow[0] ** 2
+        yield 6.0, kindred * by_width, narrow[0] ** 2
+        yield 3.0, by_units * smooth, narrow[1] ** 2
         yield 0.02, close, 1
         yield 0.01, same * close, 1
         by_all = by_size.copy()

@@ -32,8 +32,9 @@ def expected_improvement(best: np.ndarray, mean: np.ndarray, deviation: np.ndarr
 
 @dataclass(frozen=True)
 class Band:
-    floor: float  # a score past this adds nothing
     wanted: float  # the score that the recommendation must reach
+    edge: float  # nobody would deploy a trial past this
+    floor: float  # what a budget has until a trial fits it
 
 
 def on_curves(

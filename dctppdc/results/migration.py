@@ -5,12 +5,14 @@ from typing import Any
 
 from dctppdc.config.data_options import Kind
 from dctppdc.config.declarations import Settings
+from dctppdc.config.preprocessings import RAW
 from dctppdc.config.settings import applies
 
 # What format 1 did, where format 2 has a setting for it.
 _UNSTATED = {
     "scaling": "standard",
     "whitening": 0.0,
+    "bits": 32,
     "ppdc_classifier_epoch": "best",
     "frozen": False,
     "hidden_layers": 1,
@@ -48,5 +50,7 @@ def launch_from_1(line: dict[str, Any]) -> dict[str, Any]:
     return line | {
         "spec": spec | {"folds": 1, "space": _UNSTATED | spec["space"]},
         "profile": profile,
-        "defaults": _UNSTATED | {"dropout": 0.2, "epochs": epochs, "learning_rate": 0.003},
+        "defaults": _UNSTATED
+        | {RAW: {"bits": 32}}
+        | {"dropout": 0.2, "epochs": epochs, "learning_rate": 0.003},
     }

@@ -1,8 +1,9 @@
-"""The truncated DCT."""
+"""The truncated DCT, and the energy in its bands."""
 
+import math
 from dataclasses import replace
 
-from dctppdc.config.declarations import Preprocessing
+from dctppdc.config.declarations import FLOPS, Preprocessing, Profile, Setting, Settings
 from dctppdc.config.preprocessings.common import (
     BITS,
     TRUNCATION,
@@ -11,6 +12,43 @@ from dctppdc.config.preprocessings.common import (
     truncated_width,
 )
 
+_WINDOW, _WINDOW_PER_BAND = 128, 8  # the longest window is the larger of these two
+_MOST_BANDS, _MOST_WINDOW = 64, 4096  # that a range offers; unless there are more bands
+_MOST_FRAMES, _LEAST_FRAME = 8, 16  # that `init` offers; samples
+
+
+def _frames(data: Profile) -> dict[str, int] | None:
+    most = min(_MOST_FRAMES, data.shape[-1] // _LEAST_FRAME)
+    return {"low": 1, "high": most, "log": True} if data.kind == "signal" and most > 1 else None
+
+
+def band_window(settings: Settings, data: Profile) -> int:
+    """The samples in each window of `dct_bands`. A frame holds a whole number of windows."""
+    bands, frame = settings["truncation"], data.shape[-1] / settings["frames"]
+    most = min(max(_WINDOW, _WINDOW_PER_BAND * bands), _MOST_WINDOW)
+    return max(bands, math.ceil(frame / math.ceil(frame / most)))
+
+
+def _band_width(settings: Settings, data: Profile) -> int:
+    return settings["frames"] * truncated_width(settings, data)
+
+
+def _band_seconds(settings: Settings, data: Profile) -> float:
+    products = 2 * data.rows * data.inputs * band_window(settings, data)
+    return 4 * pass_seconds(settings, data) + products / FLOPS
+
+
+_FRAMES = {
+    "frames": Setting(
+        int,
+        "equal stretches of time, each with its own `truncation` bands in each channel",
+        default=1,
+        suggested=_frames,
+        low=1,
+        limit=lambda data: data.shape[-1],
+        label=lambda frames: f"x{frames}" if frames > 1 else "",
+    )
+}
 _DCT = Preprocessing(
     steps=("dct:fit_low",),
     settings=TRUNCATION | BITS,
@@ -24,4 +62,17 @@ _DCT = Preprocessing(
 ENTRIES = {
     "dct": replace(_DCT, default_for=("image", "signal")),
     "dct_end": replace(_DCT, steps=("dct:fit_high",)),
+    "dct_bands": replace(
+        _DCT,
+        steps=("bands:fit",),
+        settings=TRUNCATION | _FRAMES | BITS,
+        width=_band_width,
+        seconds=_band_seconds,
+        memory=lambda s, data: code_values(s, data) * s["frames"],
+        kinds=("signal",),
+        useful_limits=lambda data: {"truncation": _MOST_BANDS},
+        invertible=False,
+        picture=None,
+        default_for=("signal",),
+    ),
 }

@@ -64,7 +64,7 @@ def launch_of(spec, loaded):
     return Launch(started=0, spec=spec, base=".", versions={}, **known)
 
 
-def space_of(data=MNIST_5K, **written):
+def space_of(data=MNIST_5K, /, **written):
     read = spec.read({"data": "digits"} | written).spec
     (space := Space(read, data)).check(read, "spec")
     return read, space

@@ -123,8 +123,8 @@ def test_a_setting_exists_only_where_it_applies():
     _, found = space_of(space=space | {"ppdc_recipe": ["fast", "paper"]})
     names = ("preprocessing", "model", "truncation", "ppdc_recipe", "perceptual", "bits")
     assert [tuple(map(each.get, names)) for each in found.grid()] == [
-        ("raw", "mlp", None, None, None, None),
-        ("raw", "cnn", None, None, None, None),
+        ("raw", "mlp", None, None, None, 32),
+        ("raw", "cnn", None, None, None, 32),
         ("pca", "mlp", 4, None, None, 32),
         ("pca", "mlp", 7, None, None, 32),
         ("ppdc", "mlp", None, "fast", "kl", 32),

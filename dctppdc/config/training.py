@@ -22,6 +22,11 @@ _DECAY_PER_ROW, _MOST_DECAY, _SUGGESTED_DECAY_FACTORS = 1.5, 0.01, (0.1, 10)
 # The layers of a CNN or of a user's model are not known from its settings.
 _OTHER_RATE, _OTHER_DROPOUT, _OTHER_STEPS_FACTOR = 0.003, 0.2, 0.5
 _LEAST_COPIES, _EPOCHS_PER_COPY = 8, 4
+# Augmented rows, and weights of 4 bits or fewer, take more and smaller steps. A little decay keeps
+# such weights within their grid. These were tuned on MNIST's validation rows.
+_AUGMENTED_STEPS_FACTOR, _COARSE_STEPS_FACTOR, _SLOW_RATE_FACTOR = 5, 2, 0.4
+_SLOW_CNN_RATE, _COARSE_DECAY = 0.006, 1e-4
+_AUGMENTED_ROWS_FACTOR = 10  # what the copies of a row are worth against overfitting
 
 
 def _clip(value: float, low: float, high: float) -> float:
@@ -43,6 +48,10 @@ def _weights(settings: Settings, data: Profile) -> float:
     return mlp_weights(settings, expected_width(settings, data), data.classes)
 
 
+def _is_coarse(settings: Settings) -> bool:
+    return settings.get("weight_bits", 32) <= 4
+
+
 def augmented_copies(epochs: int) -> int:
     """How many warped copies of the training images these epochs share out between them."""
     return min(epochs, _LEAST_COPIES + epochs // _EPOCHS_PER_COPY)
@@ -54,21 +63,28 @@ def epochs(settings: Settings, data: Profile) -> int:
         size = _weights(settings, data) / _TYPICAL_WEIGHTS
         factor = _clip(size**_STEPS_EXPONENT, *_STEPS_FACTORS)
     steps = max(_LEAST_STEPS, factor * _STEPS_PER_ROOT_ROW * math.sqrt(data.rows))
+    if settings.get("augment"):
+        steps *= _AUGMENTED_STEPS_FACTOR
+    elif _is_coarse(settings):
+        steps *= _COARSE_STEPS_FACTOR
     # Smaller batches than usual get the same passes over the data, and larger ones the same steps.
     epoch_steps = math.ceil(data.rows / max(settings["batch_size"], BATCH_SIZE))
     return int(_clip(math.ceil(steps / epoch_steps), *_EPOCHS))
 
 
 def learning_rate(settings: Settings, data: Profile) -> float:
+    slow = settings.get("augment") or _is_coarse(settings)
     if settings["model"] != "mlp":
-        return _OTHER_RATE
-    return _rounded(min(_MOST_RATE, _RATE_PER_ROOT_WEIGHT / math.sqrt(_weights(settings, data))))
+        return _SLOW_CNN_RATE if slow and settings["model"] == "cnn" else _OTHER_RATE
+    rate = min(_MOST_RATE, _RATE_PER_ROOT_WEIGHT / math.sqrt(_weights(settings, data)))
+    return _rounded(_SLOW_RATE_FACTOR * rate if slow else rate)
 
 
 def dropout(settings: Settings, data: Profile) -> float:
     if settings["model"] != "mlp":
         return _OTHER_DROPOUT
-    decades = math.log10(10 * _weights(settings, data) / data.rows)
+    rows = _AUGMENTED_ROWS_FACTOR * data.rows if settings.get("augment") else data.rows
+    decades = math.log10(10 * _weights(settings, data) / rows)
     return round(_clip(_DROPOUT_PER_DECADE * decades, 0.0, _MOST_DROPOUT), 2)
 
 
@@ -76,7 +92,7 @@ def weight_decay(settings: Settings, data: Profile) -> float:
     """It is a fixed prior on the weights, so its share of the mean loss falls with the rows."""
     rows = data.balanced_rows if settings["class_weight"] == "balanced" else data.rows
     if settings["model"] != "mlp" or rows >= LARGE_ROWS:
-        return 0.0
+        return _COARSE_DECAY if _is_coarse(settings) else 0.0
     return _rounded(min(_MOST_DECAY, _DECAY_PER_ROW / rows))
 
 

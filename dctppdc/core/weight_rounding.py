@@ -10,7 +10,9 @@ import torch
 from torch import Tensor, nn
 
 # The step over the root mean square that gives a normal variable its least error (Max, 1960).
-_STEP_PER_RMS = {2: 0.996, 4: 0.335}
+LEAST_ERROR = {2: 0.996, 4: 0.335}
+# Training makes up for clipping better than for a coarse grid. These were tuned on MNIST.
+_TRAINED = {2: 0.55, 4: 0.27}
 _LEAST_STEP = 1e-12
 
 
@@ -19,10 +21,10 @@ def outermost(bits: int) -> float:
     return (2**bits - 1) / 2
 
 
-def fit_step(weight: Tensor, bits: int) -> Tensor:
+def fit_step(weight: Tensor, bits: int, per_rms: dict[int, float] = _TRAINED) -> Tensor:
     """With 8 bits there are levels enough to reach the largest weight."""
-    if bits in _STEP_PER_RMS:
-        step = _STEP_PER_RMS[bits] * weight.square().mean().sqrt()
+    if bits in per_rms:
+        step = per_rms[bits] * weight.square().mean().sqrt()
     else:
         step = weight.abs().max() / outermost(bits)
     return step.clamp(min=_LEAST_STEP)

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from dctppdc.core.compress.contract import Linear
 from dctppdc.core.rows import to_float
-from dctppdc.core.weight_rounding import fit_step, nearest, outermost
+from dctppdc.core.weight_rounding import LEAST_ERROR, fit_step, nearest, outermost
 
 _SAMPLE_ROWS, _SAMPLE_VALUES = 4096, 1 << 23
 _BLOCK = 1024  # inputs that make up for each other's errors; it bounds time and memory
@@ -20,7 +20,7 @@ def rounded(step: Linear, x: Tensor, bits: int) -> Linear:
     sample = to_float(x[:: math.ceil(len(x) / rows)]).flatten(1)
     mean = sample.mean(0)
     sample = sample - mean
-    steps = torch.stack([fit_step(column, bits) for column in step.encoder.T])
+    steps = torch.stack([fit_step(column, bits, LEAST_ERROR) for column in step.encoder.T])
     blocks = zip(step.encoder.split(_BLOCK), sample.split(_BLOCK, 1), strict=True)
     encoder = torch.cat([_compensated(*block, steps, bits) for block in blocks])
     bias = step.bias + (mean - step.centre) @ (step.encoder - encoder)

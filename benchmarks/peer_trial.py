@@ -36,14 +36,19 @@ def features(data, config):
 
 
 def train(x, y, config, loader):
-    """With a DataLoader and default Adam, or with sliced tensors and fused Adam."""
-    width, batch = config["hidden_width"], config["batch_size"]
+    width = config["hidden_width"]
     model = nn.Sequential(
         nn.Linear(x.shape[1], width),
         nn.ReLU(),
         nn.Dropout(config["dropout"]),
         nn.Linear(width, int(y.max()) + 1),
     )
+    return fit(model, x, y, config, loader)
+
+
+def fit(model, x, y, config, loader):
+    """With a DataLoader and default Adam, or with sliced tensors and fused Adam."""
+    batch = config["batch_size"]
     optimizer = torch.optim.Adam(
         model.parameters(), config["learning_rate"], fused=not loader or None
     )

@@ -71,3 +71,14 @@ def test_a_narrow_peak_is_found_beside_a_broad_one_in_few_long_spectra(seed):
         x += np.outer(height, np.exp(-(((at - centre) / width) ** 2)))
     best = np.array(kept(dataset(x[:, None].astype(np.float32), y, "signal"), 3))
     assert np.abs(best - 5_000).min() < 1_200 and np.abs(best - 14_000).min() < 25
+
+
+@pytest.mark.parametrize("preprocessing", ["select_channels", "select_bands"])
+def test_channels_are_found_by_a_vibration_of_any_phase_and_by_a_slope(preprocessing):
+    random, y, at = np.random.default_rng(0), np.arange(120) % 4, np.arange(64)
+    x = random.normal(size=(120, 7, 64))
+    x[y % 2 == 1, 2] += 2 * np.sin(at + random.uniform(0, 2 * np.pi, (60, 1)))
+    x[:, 5] += np.outer(2 * (y // 2) - 1, at / 32 - 1)
+    x *= np.logspace(-3, 3, 7)[:, None]
+    found = kept(dataset(x.astype(np.float32), y, "signal"), 2, preprocessing)
+    assert sorted(found) == [*range(2 * 64, 3 * 64), *range(5 * 64, 6 * 64)]

@@ -1,12 +1,15 @@
 """A choice among the original inputs."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 from dctppdc.config.declarations import FLOPS, Goal, Preprocessing, Profile, Settings
+from dctppdc.config.preprocessings import dct, plain
 from dctppdc.config.preprocessings.common import BITS, CODE_WIDTH, pass_seconds
 
 PRUNE_ONE_IN = 8  # of the inputs that are left, in each round
+CHANNEL_SUMMARY = 8  # cosines, and as many bands, by which a channel is ranked
 _SAMPLE_VALUES = 1 << 24
 _VALUES_PER_ROW, _VALUES = 4, (512, 2048)
 _UNITS_PER_ROOT_ROW, _UNITS = 2, (32, 128)
@@ -65,8 +68,43 @@ def _values_held(settings: Settings, data: Profile) -> float:
 
 
 def _goals(data: Profile) -> tuple[Goal, ...]:
-    """On images and signals, a transform gets more out of each value."""
-    return ("inputs", "model", "bytes") if data.kind == "table" else ("inputs",)
+    """On images and signals a transform gets more out of each value, and sensors go as a whole."""
+    if data.kind == "table":
+        return ("inputs", "model", "bytes")
+    return () if _channel_goals(data) else ("inputs",)
+
+
+def _channel_goals(data: Profile) -> tuple[Goal, ...]:
+    return ("inputs",) if data.kind == "signal" and data.channels > 1 else ()
+
+
+def with_kept_channels(settings: Settings, data: Profile) -> Profile:
+    return replace(data, shape=(min(settings["code_width"], data.channels), *data.axes))
+
+
+def _after_channels(then: Preprocessing, *steps: str, **others: Any) -> Preprocessing:
+    """A choice among a signal's channels, and `then` on those that are kept."""
+
+    def seconds(settings: Settings, data: Profile) -> float:
+        widths = (2 * CHANNEL_SUMMARY,) * data.channels
+        summary = replace(data, kind="table", shape=(sum(widths),), widths=widths)
+        choosing = _PASSES * pass_seconds(settings, data) + _seconds(settings, summary)
+        return choosing + then.seconds(settings, with_kept_channels(settings, data))
+
+    return Preprocessing(
+        steps=("select:fit_channels", *steps),
+        settings=CODE_WIDTH | dict(then.settings) | BITS,
+        kinds=("signal",),
+        width=lambda settings, data: then.width(settings, with_kept_channels(settings, data)),
+        seconds=seconds,
+        memory=lambda settings, data: 2 * data.rows * data.inputs,
+        stages=lambda settings, data: {"ranking": "of channels"},
+        useful_limits=lambda data: then.useful_limits(data) | {"code_width": data.channels},
+        invertible=then.invertible,
+        suggested_for=("signal",),
+        goals=_channel_goals,
+        **others,
+    )
 
 
 ENTRIES = {
@@ -82,5 +120,7 @@ ENTRIES = {
         table_scaling=None,
         suggested_for=("image", "table", "signal"),
         goals=_goals,
-    )
+    ),
+    "select_channels": _after_channels(plain.ENTRIES[plain.RAW], picture="select:picture"),
+    "select_bands": _after_channels(dct.ENTRIES["dct_bands"], "select:fit_bands"),
 }

@@ -1,17 +1,18 @@
-"""Keeping the most useful of the original inputs, as they are."""
+"""Keeping the most useful of the original inputs."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from dctppdc.config.declarations import Shape
-from dctppdc.config.preprocessings.select import choosable
-from dctppdc.core.compress import ranking
-from dctppdc.core.compress.contract import Fitted, Job
+from dctppdc.config.declarations import Settings, Shape
+from dctppdc.config.preprocessings.select import CHANNEL_SUMMARY, choosable, with_kept_channels
+from dctppdc.core.compress import bands, dct, ranking
+from dctppdc.core.compress.contract import Fitted, Job, Picture, pixels
 from dctppdc.core.program.operations import Operation, Take
-from dctppdc.core.rows import as_tensor, moments
+from dctppdc.core.rows import apply, as_tensor, moments
 from dctppdc.core.steps import Step, fit_column_scale, fit_common_scale
 
 
@@ -49,6 +50,28 @@ def fit(job: Job) -> Fitted:
         return ranking.rank(x, job.y, scale, owner, job.seed)
 
     return _keep_best(job, owner, rank)
+
+
+def fit_channels(job: Job) -> Fitted:
+    """Channels are ranked by their slow shape and by their spectrum, since phase may be chance."""
+    channels, length = job.data.shape
+    size = min(length, CHANNEL_SUMMARY)
+
+    def rank() -> Tensor:
+        brief = replace(job, settings={"truncation": size, "frames": 1})
+        x = torch.cat([apply(each(brief).step, job.x) for each in (dct.fit_low, bands.fit)], 1)
+        owner = torch.arange(channels).repeat_interleave(size).repeat(2)
+        return ranking.rank(x, job.y, fit_column_scale(x, robust=True), owner, job.seed)
+
+    return _keep_best(job, _sources(job) // length, rank)
+
+
+def fit_bands(job: Job) -> Fitted:
+    return bands.fit(replace(job, data=with_kept_channels(job.settings, job.data)))
+
+
+def picture(settings: Settings, shape: Shape) -> Picture:
+    return pixels(settings, (min(settings["code_width"], shape[0]), shape[1]))
 
 
 def _sources(job: Job) -> Tensor:

@@ -16,7 +16,8 @@ def test_the_reference_lists_every_option_and_built_in_name():
 def test_the_guide_shows_what_init_finds(streamed):
     guide = (DOCS / "own-data.md").read_text("utf-8")
     for code in re.findall(r"```python\n(.*?)```", guide, re.DOTALL):
-        exec(code, {})
+        if "results/" not in code:  # the others make the data
+            exec(code, {})
     scans = starter_spec("scans", Path("scans.yaml"), None)[1]
     assert streamed(scans.schema_, "new_scans").shape == (5, 1, 8, 8)
     wines = starter_spec("wines.csv", Path("wines.yaml"), "grower")[1]

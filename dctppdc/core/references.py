@@ -23,6 +23,8 @@ _LEAST_ROWS = 500
 _MOST_OVERRUN = 10  # a reference that needs more than this times its work is not fitted
 # Each tree costs per feature, however few the rows. Wider rows become principal components.
 _TREE_FEATURES, _LEAST_TREE_FEATURES = 10_000, 16  # the first is over all folds and outputs
+# Where the trees cannot have all images, many rows of few components beat few rows of pixels.
+_IMAGE_FEATURES, _IMAGE_WORK = 32, 3e6
 
 
 def _scaler(kind: Kind) -> Any:
@@ -52,6 +54,10 @@ def run(name: str, data: Dataset, balanced: bool, seed: int) -> tuple[int, score
     most_rows = max(_LEAST_ROWS, int(_WORK[name] / (fits * features)))
     rows_used = min(most_rows, *(len(fold.train.y) for fold in folds))
     most_features = max(_LEAST_TREE_FEATURES, _TREE_FEATURES // fits)
+    too_many = most_rows < len(folds[0].train.y) and features > _IMAGE_FEATURES
+    if name == "boosted_trees" and data.kind == "image" and too_many:
+        most_features = min(most_features, _IMAGE_FEATURES)
+        most_rows = max(most_rows, int(_IMAGE_WORK / (fits * most_features)))
     if name == "boosted_trees" and features > most_features:
         features = min(most_features, rows_used)
         model = make_pipeline(_scaler(data.kind), PCA(features, random_state=seed), model)

@@ -1,6 +1,6 @@
 """How soon each search comes near a dense grid's curves.
 
-Searches replay the grid's measured trials, two at a time, so all have the same trainer. The goal is
+Searches replay the grid's measured trials, so all have the same trainer. The goal is
 the distance that the better of Optuna's TPE and GP samplers has after 60 trials.
 """
 
@@ -21,7 +21,7 @@ import optuna
 from benchmarks.common import KEPT, Row
 from benchmarks.curves import Distance, grid
 from dctppdc.config import domains
-from dctppdc.config.declarations import Settings
+from dctppdc.config.declarations import Settings, Value
 from dctppdc.config.metrics import log_loss
 from dctppdc.config.space import Space
 from dctppdc.results.record import Record, Trial
@@ -30,7 +30,7 @@ from dctppdc.search.stopping import Stopping, StoppingRule
 from dctppdc.search.study import Search
 
 GRIDS = ("mnist", "waveform", "fashion-mnist", "weightlifting_har", "SwedishLeaf")
-SEEDS, TRIALS, MOST_TRIALS, MOST_ASKS = range(int(os.environ.get("SEEDS", "5"))), 60, 120, 200
+SEEDS, TRIALS, MOST_TRIALS, MOST_ASKS = range(int(os.environ.get("SEEDS", "5"))), 60, 120, 150
 FAR_BELOW = 0.15
 PEERS = {"Optuna's TPE": optuna.samplers.TPESampler, "Optuna's GP": optuna.samplers.GPSampler}
 OURS = ("auto", "auto, no early stopping", "auto, blind to cost", "nsga2", "random")
@@ -80,6 +80,7 @@ def _cut_short(trial: Trial, rule: StoppingRule) -> Trial:
 
 
 def ours(table: Table, name: str, seed: int) -> Iterator[Trial]:
+    """Two trials run at a time."""
     changes = {"search": name.partition(",")[0], "seed": seed, "trials": TRIALS}
     spec, data = table.record.spec.model_copy(update=changes), table.space.data
     search, stopping, running = Search(spec, table.space, []), Stopping(spec, data), deque[Trial]()
@@ -98,26 +99,22 @@ def ours(table: Table, name: str, seed: int) -> Iterator[Trial]:
 
 def peer(table: Table, name: str, seed: int) -> Iterator[Trial]:
     """Set up to do well: every setting is always a parameter, so that the samplers model them
-    together; numbers are ordered; the objectives are logarithms; and a repeat costs nothing."""
+    together; numbers are ordered; the objectives are logarithms; a repeat costs nothing; and each
+    result is known before the next trial is chosen."""
     objectives, seen = table.record.spec.objectives, set()
     study = optuna.create_study(
         directions=["minimize"] * len(objectives), sampler=PEERS[name](seed=seed)
     )
 
-    def ask() -> tuple[optuna.Trial, Trial]:
-        asked = study.ask()
-        chosen = {
-            n: sorted(d)[asked.suggest_int(n, 0, len(d) - 1)]
-            if domains.is_numeric(d)
-            else asked.suggest_categorical(n, d)
-            for n, d in table.varied.items()
-        }
-        return asked, table.run(table.space.build(lambda setting, domain: chosen[setting]))
+    def suggest(asked: optuna.Trial, name: str, values: tuple) -> Value:
+        if domains.is_numeric(values):
+            return sorted(values)[asked.suggest_int(name, 0, len(values) - 1)]
+        return asked.suggest_categorical(name, values)
 
-    running = deque([ask()])
     for _ in range(MOST_ASKS):
-        running.append(ask())
-        asked, trial = running.popleft()
+        asked = study.ask()
+        chosen = {name: suggest(asked, name, values) for name, values in table.varied.items()}
+        trial = table.run(table.space.build(lambda name, _, chosen=chosen: chosen[name]))
         study.tell(asked, [log_loss(each, trial.metrics[each]) for each in objectives])
         if trial.trial not in seen:
             seen.add(trial.trial)

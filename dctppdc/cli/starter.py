@@ -11,6 +11,7 @@ from dctppdc.cli.goals import GOALS, USUAL_GOALS, describe
 from dctppdc.config import spec
 from dctppdc.config.declarations import Goal, Profile
 from dctppdc.config.settings import suggested
+from dctppdc.config.domains import largest
 from dctppdc.config.space import Space
 from dctppdc.data import DataInfo, DataSpec, Progress, load
 from dctppdc.data.dataset import TRAIN, without_strays
@@ -110,10 +111,14 @@ def starter_spec(
 
 
 def _space(options: DataSpec, data: Profile, goal: Goal) -> dict[str, object]:
-    """What is suggested for the goal, less the settings that none of its preprocessings has."""
-    space = suggested(data, goal)
-    used = Space(spec.Spec.model_validate({"data": options, "space": space}), data).written
-    return {name: domain for name, domain in space.items() if name in used}
+    """What is suggested for the goal, as far as any of its preprocessings can use it."""
+    wanted, space = suggested(data, goal), {}
+    branches = Space(spec.Spec.model_validate({"data": options, "space": wanted}), data).branches
+    for name, domain in wanted.items():
+        if used := [branch[name] for branch in branches if name in branch]:
+            is_range = isinstance(domain, dict)
+            space[name] = domain | {"high": max(map(largest, used))} if is_range else domain
+    return space
 
 
 def _comment(text: str) -> str:

@@ -167,7 +167,9 @@ def _decide(record: Record) -> Recommendation | None:
         sentences.choice(answer, spec),
         sentences.against_raw(answer, record),
         sentences.kept_inputs(kept) if kept else sentences.every_input(answer, record),
-        sentences.sample_rate(answer, list(zip(trials, scores, strict=True)), record),
+        None
+        if kept
+        else sentences.sample_rate(answer, list(zip(trials, scores, strict=True)), record),
         sentences.stronger_reference(stronger, scores[best], record),
         sentences.contradiction(answer) if _contradicted(record, answer, rows, error) else None,
     ]

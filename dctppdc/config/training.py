@@ -19,6 +19,7 @@ _EPOCHS, _LONGER_FACTOR = (5, 500), 4
 _RATE_PER_ROOT_WEIGHT, _MOST_RATE = 1.8, 0.03
 _DROPOUT_PER_DECADE, _MOST_DROPOUT = 0.1, 0.3  # of weights per row; none up to a tenth of one
 _DECAY_PER_ROW, _MOST_DECAY, _SUGGESTED_DECAY_FACTORS = 1.5, 0.01, (0.1, 10)
+_SIGNAL_DECAY_FACTOR = 0.2  # a signal's classes often differ in its code's weakest values
 # The layers of a CNN or of a user's model are not known from its settings.
 _OTHER_RATE, _OTHER_DROPOUT, _OTHER_STEPS_FACTOR = 0.003, 0.2, 0.5
 _LEAST_COPIES, _EPOCHS_PER_COPY = 8, 4
@@ -93,7 +94,8 @@ def weight_decay(settings: Settings, data: Profile) -> float:
     rows = data.balanced_rows if settings["class_weight"] == "balanced" else data.rows
     if settings["model"] != "mlp" or rows >= LARGE_ROWS:
         return _COARSE_DECAY if _is_coarse(settings) else 0.0
-    return _rounded(min(_MOST_DECAY, _DECAY_PER_ROW / rows))
+    factor = _SIGNAL_DECAY_FACTOR if data.kind == "signal" else 1
+    return _rounded(min(_MOST_DECAY, factor * _DECAY_PER_ROW / rows))
 
 
 def suggested_weight_decay(data: Profile) -> dict | None:
@@ -118,5 +120,5 @@ def suggested_layers(data: Profile) -> list[int] | None:
 
 
 def suggested_widths(data: Profile) -> dict:
-    small_table = data.kind == "table" and data.folds > 1
-    return {"low": 16, "high": 128 if small_table else 512, "log": True}
+    small = data.kind != "image" and data.folds > 1
+    return {"low": 16, "high": 128 if small else 512, "log": True}

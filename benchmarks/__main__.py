@@ -20,6 +20,7 @@ NAMES = (
     "transform",
     "loading",
     "tables",
+    "device",
 )
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ from dctppdc.results.record import Header, Record
 
 STRICT = ("-std=c99", "-pedantic", "-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-Werror")
 ROWS = 1200
+_GAINS = np.geomspace(300, 9000, 6)[:, None]
 
 
 def _noisy(shape, noise):
@@ -24,6 +25,11 @@ def _noisy(shape, noise):
     patterns = random.uniform(0.3, 0.7, (3, *shape)).cumsum(-1) / np.arange(1, shape[-1] + 1)
     patterns += 0.03 * np.multiply.outer([-1, 0, 1], (-1) ** np.indices(shape).sum(0))
     return patterns[y] + random.normal(0, noise, (ROWS, *shape)), y
+
+
+def _padding():
+    """Zeros at the end of every fourth signal."""
+    return np.arange(151) < np.resize([151, 151, 151, 70], ROWS)[:, None, None]
 
 
 def table():
@@ -47,7 +53,7 @@ def write_data(folder, name):
     shape, noise, kind, convert = {
         "image": ((3, 9, 12), 0.15, "image", lambda x: (255 * x.clip(0, 1)).astype(np.uint8)),
         "deep image": ((7, 7), 0.1, "image", lambda x: (4000 * x.clip(0, 1)).astype(np.uint16)),
-        "signal": ((2, 150), 0.15, "signal", lambda x: (x * [[300], [9000]]).astype(np.int16)),
+        "signal": ((6, 151), 0.15, "signal", lambda x: (x * _GAINS * _padding()).astype(np.int16)),
     }[name]
     x, y = _noisy(shape, noise)
     np.savez(folder / "rows.npz", x=convert(x), y=y)
@@ -62,6 +68,7 @@ def record_of(folder, options, *chosen):
     record.append(launch_of(read, loaded))
     record.weights(0).parent.mkdir()
     small = {"truncation": 5, "code_width": 5, "epochs": 3, "hidden_width": 17, "ppdc_rounds": 1}
+    small["frames"] = 3
     for number, given in enumerate(chosen):
         profile = loaded.samples.profile
         given = {k: v for k, v in (small | given).items() if applies(k, given, profile.kind)}

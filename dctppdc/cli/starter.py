@@ -10,8 +10,8 @@ import numpy as np
 from dctppdc.cli.goals import GOALS, USUAL_GOALS, describe
 from dctppdc.config import spec
 from dctppdc.config.declarations import Goal, Profile
-from dctppdc.config.settings import suggested
 from dctppdc.config.domains import largest
+from dctppdc.config.settings import suggested
 from dctppdc.config.space import Space
 from dctppdc.data import DataInfo, DataSpec, Progress, load
 from dctppdc.data.dataset import TRAIN, without_strays

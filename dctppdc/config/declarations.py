@@ -73,6 +73,16 @@ class Setting:
 
 
 @dataclass(frozen=True)
+class Footprint:
+    """What a compressor is expected to add to a deployed model."""
+
+    matrix: float = 0  # learned weights, each stored at `weight_bits` and used once
+    nbytes: float = 0  # of its other constants
+    multiply_adds: float = 0  # with those
+    inputs: int | None = None  # that must be measured, if not all
+
+
+@dataclass(frozen=True)
 class Preprocessing:
     """All that the rest of the package knows of a compressor.
 
@@ -94,6 +104,8 @@ class Preprocessing:
     expected_width: Callable[[Settings, Profile], float] | None = None
     # The stages that trials share: each one's name, and the settings or sizes that it depends on.
     stages: Callable[[Settings, Profile], dict[str, object]] = lambda settings, data: {}
+    # Its last argument is the code's width.
+    footprint: Callable[[Settings, Profile, float], Footprint] = lambda *_: Footprint()
     downsamples: bool = False  # whether its code is the input itself, at a lower resolution
     invertible: bool = True  # whether an input can be estimated from its code
     metrics: tuple[str, ...] = ()  # those that only this preprocessing measures

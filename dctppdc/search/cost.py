@@ -11,6 +11,7 @@ from dctppdc.config.preprocessings import PREPROCESSINGS, RAW, expected_width
 from dctppdc.config.settings import BUILT_IN_MODELS, is_frozen, weight_bits
 from dctppdc.config.spec import Spec
 from dctppdc.config.training import augmented_copies, mlp_weights
+from dctppdc.search import deployed
 
 # Fitted to measured trials.
 _STEP_SECONDS = {"mlp": 6e-5, "autograd": 1e-3}
@@ -39,6 +40,7 @@ def metrics(settings: Settings, data: Profile, features: float | None = None) ->
         "train_seconds": train,
         "preprocess_seconds": preprocess,
         "total_seconds": train + preprocess,
+        **deployed.costs(settings, data, features),
     }
 
 

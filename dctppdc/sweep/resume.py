@@ -14,6 +14,7 @@ import numpy as np
 import psutil
 
 from dctppdc import __version__
+from dctppdc.config.metrics import DEPLOYED_COSTS
 from dctppdc.config.spec import Spec
 from dctppdc.data.dataset import TEST
 from dctppdc.data.typical import typical
@@ -75,6 +76,14 @@ def check(plan: Plan, record: Record) -> None:
         )
     if not record.ever_complete:
         return
+    for metric in DEPLOYED_COSTS:
+        wanted = metric in (*plan.spec.objectives, *plan.spec.require)
+        if wanted and not all(metric in trial.metrics for trial in record.ever_complete):
+            raise InputError(
+                f"{plan.folder} holds trials of an older dctppdc that did not measure {metric}. "
+                "Take it out of `objectives` and `require`, use another name (--set name=NAME), "
+                "or move them aside with --fresh."
+            )
     old, used = record.spec, {trial.settings["model"] for trial in record.ever_complete}
     changes = {
         f"seed {old.seed}": old.seed != plan.spec.seed,

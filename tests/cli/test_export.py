@@ -1,4 +1,4 @@
-"""`export --format`, as a user meets it. tests/model/test_deployed.py covers every kind of model."""
+"""`export --format`, as a user meets it. tests/model/test_deployed.py covers every model."""
 
 import json
 import re
@@ -168,3 +168,9 @@ def test_an_edited_header_and_a_foreign_onnx_file_are_kept(command):
 def test_onnx_names_the_extra_that_it_needs(command, monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxscript", None)
     assert "dctppdc[onnx]" in command("export results/wine --format onnx -o a.onnx", status=2).err
+
+
+def test_trials_that_lack_the_costs_cannot_be_resumed_for_them(command):
+    line = "sweep grey.yaml --check --set"
+    assert "did not measure model_bytes" in command(line, "require.model_bytes=900", status=2).err
+    assert "did not measure inputs" in command(line, "objectives=[accuracy,inputs]", status=2).err

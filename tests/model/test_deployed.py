@@ -15,6 +15,8 @@ from dctppdc.core.program.operations import Dense
 from dctppdc.model import onnx_file, raw_inputs
 from dctppdc.model.c import compiled, header
 from dctppdc.model.export import export
+from dctppdc.results.record import Record
+from dctppdc.search import cost
 
 # The cases take turns with these, which covers each on every kind of data.
 VARIANTS = itertools.cycle(
@@ -45,7 +47,7 @@ CASES += [
 
 
 def covering(cases):
-    """Fewer cases that have each preprocessing, each kind with each classifier, and each rounding."""
+    """Fewer cases that have each preprocessing, kind with classifier, and rounding."""
     seen = set()
     for kind, given in random.Random(0).sample(cases, len(cases)):
         traits = {given["preprocessing"], (kind, given.get("model")), given.get("weight_bits")}
@@ -89,6 +91,13 @@ def test_the_c_is_the_model_and_has_its_size(case, tmp_path, monkeypatch):
     stated = model.manifest.metrics["model_bytes"]
     assert 0 <= compiled_constants(path, "-O2") - stated <= 64
     assert f"Flash: {stated:,.0f} bytes" in path.read_text()
+
+    # The search's estimates go by the same arithmetic, and must keep up with it.
+    metrics, profile = model.manifest.metrics, Record(tmp_path / "results").profile
+    estimates = cost.metrics(model.settings, profile, metrics["features"])
+    assert estimates["inputs"] == pytest.approx(metrics["inputs"])
+    assert estimates["model_bytes"] == pytest.approx(stated, rel=0.1, abs=32)
+    assert estimates["multiply_adds"] == pytest.approx(metrics["multiply_adds"], rel=0.1, abs=32)
 
 
 @over(list(covering(CASES)))  # the exporter takes a second each time

@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 
-from dctppdc.config.declarations import FLOPS, Preprocessing, Profile, Setting, Settings
+from dctppdc.config.declarations import FLOPS, Footprint, Preprocessing, Profile, Setting, Settings
 from dctppdc.config.preprocessings.common import (
     BITS,
     TRUNCATION,
@@ -22,6 +22,19 @@ def _frames(data: Profile) -> dict[str, int] | None:
     return {"low": 1, "high": most, "log": True} if data.kind == "signal" and most > 1 else None
 
 
+def dct_footprint(settings: Settings, data: Profile, width: float) -> Footprint:
+    """A table of cosines for each length of axis. For images it usually has 16 bits."""
+    kept, is_image = settings["truncation"], data.kind == "image"
+    nbytes = (2 if is_image else 4) * sum(length + 2 for length in set(data.axes))
+    products = data.inputs * kept + (data.channels * data.axes[0] * kept**2 if is_image else 0)
+    if data.kind == "table":  # its centres, and the gains that float weights would have taken in
+        nbytes += data.inputs * (8 if settings.get("weight_bits", 32) == 32 else 4)
+    if settings["model"] == "cnn":  # the inverse transform, to a small picture
+        nbytes += 4 * (kept + 4)
+        products += round(width) * (kept * len(data.axes) + 2)
+    return Footprint(nbytes=nbytes, multiply_adds=products)
+
+
 def band_window(settings: Settings, data: Profile) -> int:
     """The samples in each window of `dct_bands`. A frame holds a whole number of windows."""
     bands, frame = settings["truncation"], data.shape[-1] / settings["frames"]
@@ -36,6 +49,12 @@ def _band_width(settings: Settings, data: Profile) -> int:
 def _band_seconds(settings: Settings, data: Profile) -> float:
     products = 2 * data.rows * data.inputs * band_window(settings, data)
     return 4 * pass_seconds(settings, data) + products / FLOPS
+
+
+def _band_footprint(settings: Settings, data: Profile, width: float) -> Footprint:
+    window = band_window(settings, data)
+    nbytes = 4 * (window + data.channels) + settings["truncation"]
+    return Footprint(nbytes=nbytes, multiply_adds=data.inputs * window)
 
 
 _FRAMES = {
@@ -55,6 +74,7 @@ _DCT = Preprocessing(
     width=truncated_width,
     seconds=pass_seconds,
     memory=code_values,
+    footprint=dct_footprint,
     picture="dct:picture",
     goals=lambda data: ("time", "bytes", "model"),
 )
@@ -69,6 +89,7 @@ ENTRIES = {
         width=_band_width,
         seconds=_band_seconds,
         memory=lambda s, data: code_values(s, data) * s["frames"],
+        footprint=_band_footprint,
         kinds=("signal",),
         useful_limits=lambda data: {"truncation": _MOST_BANDS},
         invertible=False,

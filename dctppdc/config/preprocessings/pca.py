@@ -4,7 +4,7 @@ import bisect
 import math
 from typing import NamedTuple
 
-from dctppdc.config.declarations import FLOPS, Preprocessing, Profile, Setting, Settings
+from dctppdc.config.declarations import FLOPS, Footprint, Preprocessing, Profile, Setting, Settings
 from dctppdc.config.preprocessings.common import (
     BITS,
     CODE_WIDTH,
@@ -89,6 +89,7 @@ _PCA = Preprocessing(
     width=width,
     seconds=_seconds,
     memory=_memory,
+    footprint=lambda settings, data, width: Footprint(matrix=data.inputs * width),
     stages=lambda s, data: {"pca": (s.get("scaling"), solver(s, data).directions)},
     useful_limits=_limits,
     default_for=("image", "table", "signal"),

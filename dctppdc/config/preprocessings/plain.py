@@ -2,7 +2,7 @@
 
 from typing import get_args
 
-from dctppdc.config.declarations import Goal, Preprocessing, Profile, Settings
+from dctppdc.config.declarations import Footprint, Goal, Preprocessing, Profile, Settings
 from dctppdc.config.preprocessings.common import (
     BITS,
     TRUNCATION,
@@ -38,6 +38,7 @@ ENTRIES = {
         width=truncated_width,
         seconds=pass_seconds,
         memory=code_values,
+        footprint=lambda settings, data, width: Footprint(multiply_adds=data.inputs),
         kinds=("image", "signal"),
         downsamples=True,
         picture="resize:picture",

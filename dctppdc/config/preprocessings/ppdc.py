@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 from typing import Any
 
-from dctppdc.config.declarations import FLOPS, Preprocessing, Profile, Setting, Settings
+from dctppdc.config.declarations import FLOPS, Footprint, Preprocessing, Profile, Setting, Settings
 from dctppdc.config.preprocessings.common import (
     BITS,
     CODE_WIDTH,
@@ -13,6 +13,7 @@ from dctppdc.config.preprocessings.common import (
     pass_seconds,
     truncated_width,
 )
+from dctppdc.config.preprocessings.dct import dct_footprint
 
 _MOST_INPUTS = 100
 PPDC_EPOCH_ROWS = 10_000  # the most that one of its epochs draws
@@ -95,6 +96,11 @@ def _ppdc_values(settings: Settings, data: Profile) -> float:
     return values
 
 
+def _ppdc_footprint(settings: Settings, data: Profile, width: float) -> Footprint:
+    before = dct_footprint(settings, data, width) if "truncation" in settings else Footprint()
+    return replace(before, matrix=truncated_width(settings, data) * width)
+
+
 def _ppdc_stages(settings: Settings, data: Profile) -> dict[str, Any]:
     shaping = ("preprocessing", "scaling", "truncation", "ppdc_recipe", "ppdc_classifier_epoch")
     inputs = (*map(settings.get, shaping), most_inputs(settings))
@@ -112,6 +118,7 @@ _PPDC = Preprocessing(
     expected_width=_ppdc_width,
     seconds=_ppdc_seconds,
     memory=_ppdc_values,
+    footprint=_ppdc_footprint,
     stages=_ppdc_stages,
     metrics=("perceptual_loss",),
     table_scaling="ppdc:fit_columns",

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from typing import Any
 
-from dctppdc.config.declarations import FLOPS, Goal, Preprocessing, Profile, Settings
+from dctppdc.config.declarations import FLOPS, Footprint, Goal, Preprocessing, Profile, Settings
 from dctppdc.config.preprocessings import dct, plain
 from dctppdc.config.preprocessings.common import BITS, CODE_WIDTH, pass_seconds
 
@@ -91,12 +91,17 @@ def _after_channels(then: Preprocessing, *steps: str, **others: Any) -> Preproce
         choosing = _PASSES * pass_seconds(settings, data) + _seconds(settings, summary)
         return choosing + then.seconds(settings, with_kept_channels(settings, data))
 
+    def footprint(settings: Settings, data: Profile, width: float) -> Footprint:
+        kept = with_kept_channels(settings, data)
+        return replace(then.footprint(settings, kept, width), inputs=kept.inputs)
+
     return Preprocessing(
         steps=("select:fit_channels", *steps),
         settings=CODE_WIDTH | dict(then.settings) | BITS,
         kinds=("signal",),
         width=lambda settings, data: then.width(settings, with_kept_channels(settings, data)),
         seconds=seconds,
+        footprint=footprint,
         memory=lambda settings, data: 2 * data.rows * data.inputs,
         stages=lambda settings, data: {"ranking": "of channels"},
         useful_limits=lambda data: then.useful_limits(data) | {"code_width": data.channels},
@@ -115,6 +120,7 @@ ENTRIES = {
         expected_width=_usual_values,
         seconds=_seconds,
         memory=_values_held,
+        footprint=lambda s, data, width: Footprint(nbytes=width, inputs=s["code_width"]),
         stages=lambda settings, data: {"ranking": ()},
         useful_limits=lambda data: {"code_width": choosable(data)},
         table_scaling=None,

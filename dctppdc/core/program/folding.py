@@ -14,10 +14,14 @@ from dctppdc.core.program.operations import (
     Operation,
     PerPlane,
     Snap,
+    Subtract,
     Take,
     Tame,
     compact,
 )
+
+# A shift of more deviations than this would lose digits in a bias, or in 16 bits.
+_MOST_FOLDED_SHIFT = 32
 
 
 def fold(operations: Iterable[Operation]) -> list[Operation]:
@@ -46,6 +50,9 @@ def _pair(first: Operation, second: Operation) -> list[Operation] | None:
             numbers = (widths.cumsum() - widths)[encoding.categories[columns] == 0]
             fences = Tame(low[numbers], high[numbers]) if len(numbers) else None
             return [Encode(encoding, columns, fences)]
+        case Affine(shift, gain), _ if (large := abs(shift * gain) > _MOST_FOLDED_SHIFT).any():
+            offsets = Subtract(len(shift), np.flatnonzero(large), shift[large])
+            return [offsets, Affine(np.where(large, 0, shift), gain), second]
         case Affine(shift, gain), Affine(later_shift, later_gain):
             return [Affine(shift + later_shift / gain, gain * later_gain)]
         case Affine(shift, gain), Snap(low, step, top) if (gain > 0).all():
@@ -70,10 +77,6 @@ def _per_plane(affine: Affine, planes: int) -> bool:
     return not affine.shift.any() and planes % len(compact(affine.gain)) == 0
 
 
-def _even(values: np.ndarray) -> bool:
-    return len(compact(values)) == 1
-
-
 def _fewer_columns(encode: Encode, kept: np.ndarray) -> list[Operation] | None:
     """Leave out the columns of which no feature is kept."""
     source = np.repeat(np.arange(len(encode.columns)), encode.encoding.widths[encode.columns])
@@ -88,10 +91,10 @@ def _fewer_columns(encode: Encode, kept: np.ndarray) -> list[Operation] | None:
 def _into_dense(affine: Affine, dense: Dense) -> list[Operation] | None:
     """Rounded weights share their step, so they can take in only a gain that is common to all."""
     shift, gain = affine.shift, affine.gain
-    if shift.any() and affine.harmless:
+    if shift.any():
         bias = dense.bias - (shift * gain) @ dense.weight
         return [Affine(np.zeros_like(shift), gain), replace(dense, bias=bias)]
-    if shift.any() or not (dense.step is None or _even(gain)):
+    if dense.step is not None and len(compact(gain)) > 1:
         return None
     step = None if dense.step is None else dense.step * gain[0]
     return [Dense(dense.weight * gain[:, None], dense.bias, step)]

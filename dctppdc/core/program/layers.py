@@ -13,6 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from dctppdc.config.cnn import Plane
 from dctppdc.config.declarations import Shape
 from dctppdc.core.program.operations import (
     Average,
@@ -20,7 +21,6 @@ from dctppdc.core.program.operations import (
     Dense,
     Opaque,
     Operation,
-    Plane,
     Relu,
 )
 from dctppdc.core.train.mlp import MLP

@@ -8,15 +8,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dctppdc.config.cnn import Plane
 from dctppdc.data.encoding import Encoding
 
 Constants = dict[str, np.ndarray]  # flat, and in the type that is stored
-Plane = tuple[int, int]  # height and width; a signal's channel is a plane of height one
 
 WORD = 4  # bytes in a float or a 32-bit sum
 SHORT = np.iinfo(np.int16).max
-# A shift of more deviations than this would lose digits in a bias, or in 16 bits.
-MOST_HARMLESS_SHIFT = 32
 _LARGEST = np.finfo(np.float32).max
 
 
@@ -48,6 +46,10 @@ def _floats(values: np.ndarray | float) -> np.ndarray:
     return np.clip(values, -_LARGEST, _LARGEST).astype(np.float32).ravel()
 
 
+def _indices(values: np.ndarray) -> np.ndarray:
+    return values.astype(np.min_scalar_type(values.max()))
+
+
 def _shorts(name: str, values: np.ndarray) -> Constants:
     """16-bit multiples of one unit."""
     unit = np.abs(values).max() / SHORT or 1.0
@@ -69,7 +71,7 @@ class Encode(Operation):
         layout = (2 * self.encoding.categories + self.encoding.gaps)[self.columns]
         constants = {"fill": np.nan_to_num(self.encoding.fill[self.columns], nan=-1)}
         if layout.any():
-            constants["layout"] = layout.astype(np.min_scalar_type(layout.max()))
+            constants["layout"] = _indices(layout)
         return constants | (self.fences.constants(bits) if self.fences else {})
 
     def multiply_adds(self) -> int:
@@ -88,7 +90,7 @@ class Take(Operation):
     def constants(self, bits: int) -> Constants:
         """Consecutive positions, such as a channel's, are stored by their first."""
         run = self.size // len(compact(self.positions - np.arange(self.size)))
-        return {"starts": self.positions[::run].astype(np.min_scalar_type(self.positions.max()))}
+        return {"starts": _indices(self.positions[::run])}
 
     def multiply_adds(self) -> int:
         return 0
@@ -110,15 +112,29 @@ class Affine(Operation):
     def times(cls, gain: float, size: int) -> "Affine":
         return cls(np.zeros(size), np.full(size, gain))
 
-    @property
-    def harmless(self) -> bool:
-        return bool(np.abs(self.shift * self.gain).max() <= MOST_HARMLESS_SHIFT)
+    def constants(self, bits: int) -> Constants:
+        gain, shift = _floats(compact(self.gain)), compact(self.shift)
+        if not shift.any():
+            return {"gain": gain}
+        if bits < 32 and len(gain) == 1:  # values of one scale can share a unit
+            return {"gain": gain, **_shorts("shift", shift)}
+        return {"gain": gain, "shift": _floats(shift)}
+
+
+@dataclass
+class Subtract(Operation):
+    """Takes large offsets from the values at these positions."""
+
+    size: int
+    positions: np.ndarray
+    offsets: np.ndarray
+    in_place = True
 
     def constants(self, bits: int) -> Constants:
-        constants, shift = {"gain": _floats(compact(self.gain))}, compact(self.shift)
-        if bits < 32 and self.harmless and len(constants["gain"]) == 1:
-            return constants | (_shorts("shift", shift) if shift.any() else {})
-        return constants | ({"shift": _floats(shift)} if shift.any() else {})
+        return {"positions": _indices(self.positions), "offsets": _floats(self.offsets)}
+
+    def multiply_adds(self) -> int:
+        return len(self.positions)
 
 
 @dataclass
@@ -289,7 +305,7 @@ class BandEnergies(Operation):
         return {
             "gain": _floats(self.gain * math.sqrt(2 / self.window)),
             "floor": _floats(self.floor),
-            "edges": self.edges.astype(np.min_scalar_type(self.window)),
+            "edges": _indices(self.edges),
             "cosines": cosine_table(self.window, whole=False),
         }
 

@@ -26,9 +26,9 @@ def costs(settings: Settings, data: Profile, features: float) -> dict[str, float
     own = PREPROCESSINGS[settings["preprocessing"]].footprint(settings, data, features)
     measured = math.prod(data.axes) if data.kind == "image" else data.original_inputs
     share = 1 if own.inputs is None else min(1, own.inputs / measured)
-    biases = sum(layer.outputs for layer in layers)
     channels = max(1, round(share * data.channels))
     bits, layers = weight_bits(settings), _layers(settings, data, channels, features)
+    biases = sum(layer.outputs for layer in layers)
     nbytes = own.nbytes + own.matrix * bits / 8
     nbytes += sum(math.ceil(layer.inputs * bits / 8) * layer.outputs for layer in layers)
     if bits < 32:  # a layer has a step and its biases' unit, and a matrix a step for each output

@@ -1,4 +1,7 @@
+from pathlib import Path
+
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from hypothesis import given
@@ -8,7 +11,7 @@ from support import settings
 from dctppdc.core.compress.fitting import compress
 from dctppdc.core.compress.ranking import prune
 from dctppdc.core.stages import Stages, stage_cache
-from dctppdc.data import Dataset, Split
+from dctppdc.data import Arrays, Dataset, Split, load
 
 
 def dataset(x, y, kind):
@@ -51,6 +54,15 @@ def test_a_copy_of_a_kept_column_is_not_kept_and_all_widths_share_one_ranking():
     two = kept(data, 2, stages=Stages(cache))
     assert two in ([0, 5], [1, 5])
     assert kept(data, 6, stages=(later := Stages(cache)))[:2] == two and not later.made
+
+
+def test_a_text_column_is_kept_for_what_it_tells_and_not_for_its_many_categories():
+    random = np.random.default_rng(1)
+    numbers, codes = random.normal(size=(600, 3)), random.integers(25, size=(600, 4))
+    y = numbers[:, 0] + numbers[:, 2] + 2 * (codes[:, 1] % 2) + random.logistic(0, 0.5, 600) > 1
+    frame = pd.DataFrame(numbers).join(pd.DataFrame(codes, columns=range(3, 7)).map("v{}".format))
+    data = load(Arrays(frame.add_prefix("c"), y), Path(), 0, folds=1).samples.dataset()
+    assert sorted(kept(data, 3)) == [0, 2, 4]
 
 
 def test_a_colour_pixel_is_one_input_even_in_a_large_image():

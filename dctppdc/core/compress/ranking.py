@@ -26,6 +26,7 @@ _TRAINING: Settings = {"batch_size": BATCH_SIZE, "learning_rate": 0.01, "dropout
 _TRAINING |= {"class_weight": "balanced"}
 _DECAY_PER_ROW, _MOST_DECAY = 1.5, 0.03
 _LEAST_RIDGE = 0.01
+_WIDTH_EXPONENT = 0.75
 _TEMPERATURE = 3  # a network that is sure of all its training rows would seem to need no input
 _SENSITIVITY_ROWS = 2000
 
@@ -79,7 +80,11 @@ def _screened(
 def _by_pruning(
     network: MLP, x: Tensor, y: Tensor, owner: Tensor, steps: int, generator: torch.Generator
 ) -> Tensor:
-    """`x` is centred, and each input's values lie side by side."""
+    """`x` is centred, and is written to. Each input's values lie side by side."""
+    # A text column of many categories could otherwise win its place by telling the rows apart.
+    freedom = (owner.bincount()[owner] - 1).clamp(min=1)
+    gain = (freedom.min() / freedom) ** _WIDTH_EXPONENT
+    x *= gain
     first, covariance = network.layers[0], x.T @ x / len(x)
     removed: list[Tensor] = []
     while (left := len(owner.unique_consecutive())) > 1:
@@ -87,11 +92,12 @@ def _by_pruning(
         sensitivity = _sensitivity(network, x, generator)
         count = max(1, left // PRUNE_ONE_IN)
         # With few rows for their number, inputs would stand in for each other by chance.
-        ridge = (_LEAST_RIDGE + x.shape[1] / len(x)) * torch.eye(x.shape[1])
+        ridge = (_LEAST_RIDGE + x.shape[1] / len(x)) * gain.square().diag()
         gone, weight = prune(first.weight, sensitivity, covariance + ridge, owner, count)
         removed.append(gone)
         kept = (~torch.isin(owner, gone)).nonzero()[:, 0]
-        x, owner, covariance = x[:, kept], owner[kept], covariance[kept][:, kept]
+        x, covariance = x[:, kept], covariance[kept][:, kept]
+        owner, gain = owner[kept], gain[kept]
         first.weight, first.in_features = nn.Parameter(weight[:, kept]), len(kept)
     return torch.cat([*removed, owner[:1]]).flip(0)
 

@@ -22,7 +22,7 @@ _FEW_ROWS = 10
 _NUMBER = re.compile(r"[-+]?(0|[1-9]\d{0,17})(\.\d+)?([eE][-+]?\d{1,2})?", re.ASCII)
 
 
-def _typed(rows: Counter[Any], reading: Reading) -> Mapping[object, Label]:
+def typed_labels(rows: Counter[Any], reading: Reading) -> Mapping[object, Label]:
     """Gives all labels one type and spelling, so that 1, 1.0 and "1" are one class."""
     if all(isinstance(value, bool) for value in rows):
         return {value: value for value in rows}
@@ -61,7 +61,7 @@ def index_classes(
 ) -> tuple[np.ndarray, list[Any]]:
     """Returns each row's class index and the sorted classes."""
     origin = reading.options.source + (f", column {column!r}," if column else "")
-    typed = _typed(Counter(labels), reading)
+    typed = typed_labels(Counter(labels), reading)
     classes: list[Any] = sorted(set(typed.values()))
     index = {name: i for i, name in enumerate(classes)}
     y = np.fromiter((index[typed[label]] for label in labels), np.int64, len(labels))

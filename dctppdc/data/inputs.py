@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from dctppdc.config.data_options import DataSpec
-from dctppdc.data.chunk import Chunk, Reading, listed
+from dctppdc.data.chunk import Chunk, Reading, listed, read_errors
 from dctppdc.data.images.pixels import encode_pixels
 from dctppdc.data.readers.arrays import in_memory
 from dctppdc.data.readers.sources import find_source
@@ -52,6 +52,9 @@ class Batch:
 def encode(schema: Schema, data: object) -> np.ndarray:
     """An array, a data frame, an Arrow table or a dict of columns, in `Dataset`'s convention."""
     reading = Reading(DataSpec(source="The input"), schema, streaming=True)
+    if schema.signal and isinstance(data, list):  # as JSON gives it, with any lengths
+        with read_errors("The input", "give each signal's channels the same length"):
+            data = [np.asarray(signal) for signal in data]
     chunk = _widened(in_memory(data, "The input"), schema)
     if schema.signal:
         rows = [x for x, _ in signal_inputs.encode([chunk], reading)]

@@ -10,6 +10,7 @@ import numpy as np
 from dctppdc.config.data_options import DataSpec, Kind
 from dctppdc.data.chunk import Chunk, Reading, counted, listed
 from dctppdc.data.dataset import SPLITS, TEST, TRAIN
+from dctppdc.data.signals.samples import LEAST_LENGTH
 from dctppdc.errors import InputError
 
 # These capture the first part of a name, and all but its last part.
@@ -130,9 +131,10 @@ def as_kind(chunk: Chunk, kind: Kind | None) -> Chunk:
 
 def holds_flat_rows(chunk: Chunk, options: DataSpec) -> bool:
     """Whether it is a bare array whose rows are read as a table's."""
-    flat = chunk.array is not None and chunk.array.ndim == 2
-    is_signal = options.kind == "signal" and not (options.window or options.ignore or options.group)
-    return flat and chunk.table is None and not (options.shape or is_signal)
+    if chunk.array is None or chunk.array.ndim != 2 or chunk.table is not None or options.shape:
+        return False
+    has_columns = options.window or options.ignore or options.group
+    return options.kind != "signal" or bool(has_columns) or chunk.array.shape[1] < LEAST_LENGTH
 
 
 def labelled(chunks: list[Chunk], reading: Reading) -> Rows:

@@ -57,7 +57,7 @@ def test_unequal_lengths_and_gaps(loaded, unequal, expected):
     write(gzip.compress(ts(signals, Y).encode()), "u.ts.gz")
     found = loaded("u.ts.gz", unequal=unequal)
     assert in_order(found)[0, 0].tolist() == expected
-    new = encode(found.info.schema_, [np.array([2, 4, 6]), np.arange(5)])
+    new = encode(found.info.schema_, [[2, 4, 6], np.arange(5)])
     assert new[:, 0].tolist() == [expected, [0, 1, 2, 3, 4]]
     rows = [[i % 2, *([2, 4, 6, "NaN", "NaN"] if i == 0 else [i, 1, 2, 3, 4])] for i in range(24)]
     padded = loaded(write(as_csv(rows), "U_TRAIN.tsv"), kind="signal", unequal=unequal)
@@ -151,6 +151,27 @@ def test_windows_never_touch_across_folds(loaded, bouts):
     assert np.diff(first).min() >= 20
     apart = (np.diff(fold) != 0) & (np.diff(first // 300) == 0)
     assert (np.diff(first)[apart] > 20).all() and apart.any() == (bouts == 2)
+
+
+def test_a_recordings_labels_are_tidied_and_its_dates_give_the_rate(loaded):
+    table = recording(14).drop(columns="time_ms")
+    table.loc[[50, 600], "activity"] = ["SIT", "sti"]
+    table["at"] = (np.arange(len(table)) / 0.064).astype("datetime64[ms]").astype(str)
+    table.to_csv("r.csv", index=False)
+    info = loaded("r.csv", kind="signal", window=100).info
+    assert (info.schema_.signal.rate, info.rows["train"]) == (64, 14 * 3 - 1)
+    assert any("'sti' never last" in note for note in info.notes)
+
+
+def test_a_delimiter_at_the_end_of_each_row_is_no_sample(loaded):
+    write(as_csv([y, *x, ""] for x, y in zip(X[:, 0], Y, strict=True)), "U_TRAIN.csv")
+    np.testing.assert_array_equal(in_order(loaded("U_TRAIN.csv", kind="signal")), X[:, :1])
+
+
+def test_a_narrow_array_may_be_a_recording(loaded):
+    table = recording(14)
+    np.savez("r.npz", x=table[["x", "y"]].to_numpy(), y=table["activity"].to_numpy(str))
+    assert init("r.npz")[1].schema_.shape == (2, 64)
 
 
 def test_a_recording_is_grouped_by_its_subjects():

@@ -69,6 +69,8 @@ def find_samples(train: Table, reading: Reading) -> tuple[Table, int, bool]:
     """Where each row is a signal: its samples, its channels, and whether they take turns."""
     options, names = reading.options, train.names
     numeric = [i for i, text in enumerate(are_text(train)) if not (text or is_id_name(names[i]))]
+    if len(numeric) > 1 and (np.isnan(train.values[:, numeric[-2:]]) == [False, True]).all():
+        numeric.pop()  # each row ends in a delimiter
     table, channels, interleaved = train.select(numeric), 1, options.channels == "last"
     if not options.shape and (found := numbered_channels(table.names)) is not None:
         if (order := _is_interleaved(found)) is None:

@@ -11,10 +11,9 @@ from dctppdc.data.chunk import Reading
 from dctppdc.data.dataset import TRAIN
 from dctppdc.data.rows import Rows
 from dctppdc.data.schema import Schema
-from dctppdc.data.signals.samples import LEAST_ASPECT
+from dctppdc.data.signals.samples import LEAST_ASPECT, LEAST_LENGTH
 
 _ROWS = 256  # that are looked at
-_LEAST_LENGTH = 16
 _LEAST_SIDE, _MOST_SIDE, _MOST_BYTE = 8, 128, 255  # of an image
 # How unlike two neighbours may be, as one minus their correlation, and beside distant ones.
 _SMOOTH, _OF_DISTANT, _ALIKE = 0.1, 0.25, 0.5
@@ -32,9 +31,7 @@ def suggest_kind(
     if schema.kind == "image":
         finding = _of_images(sample, rows)
     else:
-        finding = _of_rows(sample, rows, schema) or _of_columns(
-            x[rows.given == TRAIN], rows, schema
-        )
+        finding = _of_rows(sample, rows, schema) or _of_columns(x, rows, schema)
     if finding:
         reading.note(f"{finding}. They are read as signals with `kind: signal`.")
         reading.suggested["kind"] = "signal"
@@ -52,7 +49,7 @@ def _of_images(x: np.ndarray, rows: Rows) -> str | None:
     raw = rows.chunks[0].array
     assert raw is not None
     short, long = sorted(x.shape[2:])
-    if raw.ndim != 3 or long < max(_LEAST_LENGTH, LEAST_ASPECT * short):
+    if raw.ndim != 3 or long < max(LEAST_LENGTH, LEAST_ASPECT * short):
         return None
     across = 2 + int(np.argmin(x.shape[2:]))
     if short >= _LEAST_SIDE and (x.dtype == np.uint8 or _distance(x, 1, across) < _ALIKE):
@@ -69,6 +66,7 @@ def _is_flat_image(x: np.ndarray) -> bool:
     values = x[~np.isnan(x)]
     if (values == np.rint(values)).all() and values.min() >= 0 and values.max() <= _MOST_BYTE:
         lines += range(_LEAST_SIDE, min(width // _LEAST_SIDE, _MOST_SIDE) + 1)
+    x = x[:, : _LEAST_SIDE * max([_MOST_SIDE, *lines])]
     return any(_distance(x, n) < _ALIKE * _distance(x, n // 2) for n in lines if n >= _LEAST_SIDE)
 
 
@@ -80,7 +78,7 @@ def _of_rows(x: np.ndarray, rows: Rows, schema: Schema) -> str | None:
         return None
     if is_ucr(rows.chunks[0]) and schema.label == schema.header[0]:
         return "The files are laid out as the UCR archive's series are"
-    if (length := channels.shape[1]) < _LEAST_LENGTH:
+    if (length := channels.shape[1]) < LEAST_LENGTH:
         return None
     near, far = (_distance(x[:, channels], lag) for lag in (1, length // 3))
     if near > min(_SMOOTH, _OF_DISTANT * far) or _is_flat_image(x):
@@ -89,16 +87,16 @@ def _of_rows(x: np.ndarray, rows: Rows, schema: Schema) -> str | None:
 
 
 def _of_columns(x: np.ndarray, rows: Rows, schema: Schema) -> str | None:
-    from dctppdc.data.signals.recordings import in_long_bouts
+    from dctppdc.data.signals.recordings import may_be_one
 
-    if not in_long_bouts(rows.chunks):
+    if not may_be_one(rows.chunks):
         return None
-    x = np.delete(x, schema.text_columns, 1).astype(np.float64)
+    x = np.delete(x[rows.given == TRAIN], schema.text_columns, 1).astype(np.float64)
     x = x[: len(x) // _WINDOW * _WINDOW]
     x = x[:, 2 * np.isnan(x).sum(0) < len(x)]
-    x = np.where(np.isnan(x), np.nanmedian(x, 0), x) if x.size else x
     if not x.size:
         return None
+    x = np.where(np.isnan(x), np.nanmedian(x, 0), x)
     windows, tiny = x.reshape(-1, _WINDOW, x.shape[1]), np.finfo(float).tiny
     windows = windows - windows.mean(1, keepdims=True)
     within = np.square(windows).mean((0, 1))

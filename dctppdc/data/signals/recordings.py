@@ -15,17 +15,19 @@ from itertools import chain, groupby, pairwise
 import numpy as np
 
 from dctppdc.data.chunk import Chunk, Reading, counted, listed
+from dctppdc.data.classes import typed_labels
 from dctppdc.data.dataset import TRAIN
 from dctppdc.data.leaks import SUBJECTS, is_id_name
 from dctppdc.data.schema import Column, Schema, Signal
-from dctppdc.data.signals.columns import are_text, as_samples, numbered_channels
+from dctppdc.data.signals.columns import are_text, as_samples, is_ucr, numbered_channels
+from dctppdc.data.signals.samples import LEAST_LENGTH
 from dctppdc.data.tables import cells
 from dctppdc.data.tables.columns import find_names, read_columns
 from dctppdc.data.tables.roles import find_column
 from dctppdc.data.tables.table import Table, join
 from dctppdc.errors import InputError
 
-MOST_CHANNELS, LEAST_BOUT = 32, 32  # of a table that is taken for a recording without `window`
+_MOST_CHANNELS, _LEAST_BOUT = 32, 32  # of a table that is taken for a recording without `window`
 _WINDOW, _WINDOW_SECONDS, _WINDOWS = 128, 2, (8, 4096)
 _WINDOWS_PER_CLASS = 20  # the default window is short enough to give this many
 _LEAST_BOUTS, _PARTS = 6, 10  # a class with fewer bouts is cut into about this many parts
@@ -36,6 +38,7 @@ _LEAST_SOURCES = 3  # per class, for such a column to be suggested as the group
 _SECONDS = {"s": 1, "sec": 1, "secs": 1, "seconds": 1, "ms": 1e-3, "millis": 1e-3}
 _SECONDS |= {"milliseconds": 1e-3, "us": 1e-6, "micros": 1e-6, "ns": 1e-9}
 _TIME_WORDS = {"t", "time", "timestamp", "elapsed"}
+_JITTER = 1e-3  # a rate this near a whole number is taken for it
 _CLOCK_ROWS = 200  # a column of dates is timed on its first rows
 
 
@@ -45,26 +48,25 @@ def _changes(values: Sequence[object]) -> np.ndarray:
     return array[1:] != array[:-1]
 
 
-def in_long_bouts(chunks: list[Chunk]) -> bool:
-    """Whether most training rows lie in long runs of one class, in a table that is narrow."""
+def may_be_one(chunks: list[Chunk]) -> bool:
+    """Whether a narrow table has most of its training rows in long runs of one class."""
     table = chunks[0].table
     assert table is not None
+    if len(table.names) > _MOST_CHANNELS or is_ucr(chunks[0]):
+        return False
+    if (numbered := numbered_channels(table.names)) is not None and numbered.size >= LEAST_LENGTH:
+        return False
     labels = [*chain(*(chunk.labels or () for chunk in chunks if chunk.split == TRAIN))]
     runs = np.diff(np.flatnonzero(np.r_[True, _changes(labels), True]))
-    return len(table.names) <= MOST_CHANNELS and 2 * runs[runs >= LEAST_BOUT].sum() > len(labels)
+    return 2 * runs[runs >= _LEAST_BOUT].sum() > len(labels)
 
 
 def is_recording(chunks: list[Chunk], reading: Reading) -> bool:
     """Whether a table of signals runs down its rows, and not along them."""
-    options, table = reading.options, chunks[0].table
-    assert table is not None
-    if reading.schema and reading.schema.signal and not options.window:
-        return reading.schema.signal.recording
+    options, schema = reading.options, reading.schema
     if options.window or options.shape:
-        return not options.shape
-    if not in_long_bouts(chunks):
-        return False
-    return numbered_channels(table.names) is None
+        return bool(options.window)
+    return schema.signal.recording if schema and schema.signal else may_be_one(chunks)
 
 
 def _files(chunks: list[Chunk]) -> Iterator[Chunk]:
@@ -96,25 +98,34 @@ def _clocks(table: Table) -> list[int]:
     return list(dict.fromkeys(named + np.flatnonzero(rising >= _RISING).tolist()))
 
 
+def _usual(steps: np.ndarray) -> float:
+    """The mean without the pauses. Rounded times would bias a median."""
+    steps = steps[steps >= 0]
+    return float(steps[steps <= _PAUSE * np.quantile(steps, 0.9)].mean()) if len(steps) else 0
+
+
 def _sample_rate(table: Table) -> float | None:
     """From a column of times whose unit is plain, or from one of dates."""
     steps = []
     for i in _clocks(table):
-        step, words = float(np.nanmedian(np.diff(table.values[:, i]))), _words(table.names[i])
+        step, words = _usual(np.diff(table.values[:, i])), _words(table.names[i])
         in_seconds = step < 1 and _TIME_WORDS & {*words}
         steps.append(step * next((_SECONDS[w] for w in words if w in _SECONDS), bool(in_seconds)))
     head = table.take(slice(_CLOCK_ROWS))
     for i in np.flatnonzero(head.has(cells.OTHER).all(0)).tolist():
         with suppress(ValueError):
             times = np.array([str(t).rstrip("Z") for t in head.labels(i)], "datetime64[ns]")
-            steps.append(float(np.median(np.diff(times) / np.timedelta64(1, "s"))))
-    return next((float(f"{1 / step:.4g}") for step in steps if step > 0), None)
+            steps.append(_usual(np.diff(times) / np.timedelta64(1, "s")))
+    rate = next((1 / step for step in steps if step > 0), None)
+    return rate and (
+        round(rate) if math.isclose(rate, round(rate), rel_tol=_JITTER) else float(f"{rate:.4g}")
+    )
 
 
 def _sources(table: Table) -> list[int]:
     """The columns that say whose recording it is, or which."""
     named = [i for i, n in enumerate(table.names) if is_id_name(n) or n.lower() in _SOURCES]
-    return [i for i in named if LEAST_BOUT * _changes(table.labels(i)).sum() < len(table)]
+    return [i for i in named if _LEAST_BOUT * _changes(table.labels(i)).sum() < len(table)]
 
 
 def _channels(train: Table, first: Chunk, reading: Reading) -> tuple[Column, ...]:
@@ -191,6 +202,10 @@ def cut(chunks: list[Chunk], schema: Schema, reading: Reading) -> tuple[list[Chu
     files = [file for file in _files(chunks) if any(y is not None for y in file.labels or ())]
     if not files or files[0].split != TRAIN:
         raise InputError(f"{options.source} has no labelled training rows; add some.")
+    spelled = typed_labels(
+        Counter(y for f in files for y in f.labels or () if y is not None), reading
+    )
+    files = [replace(file, labels=[*map(spelled.get, file.labels or ())]) for file in files]
     train = join([file.table for file in files if file.table and file.split == TRAIN])
     sources, clock = _sources(train), _clocks(train)[:1]
     bouts = [(file, *bout) for file in files for bout in _bouts(file, sources, clock)]
@@ -207,12 +222,12 @@ def cut(chunks: list[Chunk], schema: Schema, reading: Reading) -> tuple[list[Chu
         counts[label] += length >= window
         rows[label] += length
     if lost := [label for label, count in counts.items() if not count]:
-        raise InputError(
-            f"{options.source}: the classes {listed(lost)} never last for a window of {window:,} "
-            "rows; lower `window`, or remove those rows."
-        )
+        fault = f"the classes {listed(lost)} never last for a window of {window:,} rows"
+        if len(counts) - len(lost) < 2:
+            raise InputError(f"{options.source}: {fault}; lower `window`, or remove `kind`.")
+        reading.note(f"Left out some rows, since {fault}.")
     grouped = files[0].groups is not None or options.group_pattern
-    few = {label for label, count in counts.items() if count < _LEAST_BOUTS and not grouped}
+    few = {label for label, count in counts.items() if 0 < count < _LEAST_BOUTS and not grouped}
     windows = []
     for _, own in groupby(bouts, lambda bout: id(bout[0])):
         parts = []

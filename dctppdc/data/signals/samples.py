@@ -15,7 +15,8 @@ from dctppdc.errors import InputError
 
 Signals = np.ndarray | Sequence[np.ndarray]  # (N, C, T), or a (C, T) array each
 
-MOST_LAST_CHANNELS = 32  # a longer last axis is time
+_MOST_LAST_CHANNELS = 32  # a longer last axis is time
+LEAST_LENGTH = 16  # fewer numbered columns may as well be a recording's channels
 LEAST_ASPECT = 4  # samples per channel, from which a shape alone tells time from channels
 _USUAL_QUANTILE, _MOST_OVER_USUAL = 0.9, 1.5  # a few long signals must not set the length of all
 _MOST_PHASES = 1000  # of the resampling filter; it gets any rate right to a thousandth
@@ -29,7 +30,7 @@ def check_real(x: np.ndarray, origin: str) -> None:
 def has_channels_last(sample: tuple[int, ...], options: DataSpec) -> bool:
     if options.channels or len(sample) < 2:
         return options.channels == "last" and len(sample) == 2
-    return sample[1] <= MOST_LAST_CHANNELS and sample[0] >= LEAST_ASPECT * sample[1]
+    return sample[1] <= _MOST_LAST_CHANNELS and sample[0] >= LEAST_ASPECT * sample[1]
 
 
 def arrange(x: np.ndarray, channels: int, last: bool, origin: str) -> np.ndarray:

@@ -16,7 +16,6 @@ from dctppdc.results.record import Header, Record
 
 STRICT = ("-std=c99", "-pedantic", "-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-Werror")
 ROWS = 1200
-_GAINS = np.geomspace(300, 9000, 6)[:, None]
 
 
 def _noisy(shape, noise):
@@ -27,9 +26,11 @@ def _noisy(shape, noise):
     return patterns[y] + random.normal(0, noise, (ROWS, *shape)), y
 
 
-def _padding():
-    """Zeros at the end of every fourth signal."""
-    return np.arange(151) < np.resize([151, 151, 151, 70], ROWS)[:, None, None]
+def _counts(x):
+    """Channels in different units. Every fourth signal is short, and ends in zeros."""
+    x = (x - 0.5) * np.geomspace(300, 9000, x.shape[1])[:, None]
+    x[::4, :, 70:] = 0
+    return x.astype(np.int16)
 
 
 def table():
@@ -53,7 +54,7 @@ def write_data(folder, name):
     shape, noise, kind, convert = {
         "image": ((3, 9, 12), 0.15, "image", lambda x: (255 * x.clip(0, 1)).astype(np.uint8)),
         "deep image": ((7, 7), 0.1, "image", lambda x: (4000 * x.clip(0, 1)).astype(np.uint16)),
-        "signal": ((6, 151), 0.15, "signal", lambda x: (x * _GAINS * _padding()).astype(np.int16)),
+        "signal": ((6, 151), 0.15, "signal", _counts),
     }[name]
     x, y = _noisy(shape, noise)
     np.savez(folder / "rows.npz", x=convert(x), y=y)

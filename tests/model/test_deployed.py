@@ -35,7 +35,7 @@ CASES = [
     if kind in method.kinds
 ]
 CASES += [
-    (kind, {"preprocessing": name, "model": "cnn", "weight_bits": bits, "epochs": 2})
+    (kind, {"preprocessing": name, "model": "cnn", "weight_bits": bits, "learning_rate": 0.01})
     for kind, bits in (("image", 4), ("signal", 8))
     for name, method in PREPROCESSINGS.items()
     if kind in method.kinds and method.picture

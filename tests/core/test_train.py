@@ -8,16 +8,18 @@ from hypothesis import strategies as st
 from support import settings
 from torch.nn import functional
 
+from dctppdc.core import weight_rounding
 from dctppdc.core.compress import dct
 from dctppdc.core.steps import Scale, fit_common_scale
 from dctppdc.core.train import autograd, fast, mlp
 from dctppdc.core.train.adam import Adam
 from dctppdc.core.train.classifier import Classifier, seeded
+from dctppdc.core.train.cnn import cnn
 from dctppdc.core.train.contract import Examples
 
 
 def examples(rows, features, classes=3):
-    scale = Scale(torch.zeros(features), torch.ones(features))
+    scale = Scale.unit(features)
     return Examples(torch.randn(rows, features), torch.randint(classes, (rows,)), scale)
 
 
@@ -142,7 +144,7 @@ def test_dropout_drops_its_share(monkeypatch):
 @pytest.mark.parametrize("side", [1, 2, 3, 7, 8, 40])
 def test_the_cnn_fits_any_truncation(side):
     features, chosen = 3 * side * side, settings("dct", truncation=side, model="cnn")
-    scale = Scale(torch.zeros(features), torch.ones(features))
+    scale = Scale.unit(features)
     classifier = Classifier(scale, dct.picture(chosen, (3, 40, 50)), 7, chosen)
     assert classifier(torch.zeros(5, features)).shape == (5, 7)
 
@@ -150,3 +152,64 @@ def test_the_cnn_fits_any_truncation(side):
 def test_the_cnn_sees_the_image_again_at_full_truncation():
     x, (layout, _) = torch.rand(2, 3, 6, 6), dct.picture({"truncation": 6}, (3, 6, 6))
     torch.testing.assert_close(layout(dct.DCT.truncating((3, 6, 6), 6)(x)), x)
+
+
+@pytest.mark.parametrize("shape", [(1, 28, 28), (3, 37, 50)])
+def test_pooling_in_parts_gives_autograds_gradients(shape):
+    with seeded(0):
+        network = cnn(shape, 3, {"hidden_width": 256, "hidden_layers": 0})
+        x = torch.randn(91, *shape)
+    plain = torch.nn.Sequential(*copy.deepcopy(network))
+    network[0].forward = None  # the parts do not go through it
+    for each in (network, plain):
+        each(x).square().sum().backward()
+    for ours, theirs in zip(network.parameters(), plain.parameters(), strict=True):
+        torch.testing.assert_close(ours.grad, theirs.grad)
+
+
+@pytest.mark.parametrize("bits", [2, 4, 8])
+@pytest.mark.parametrize(("trainer", "count"), [("fast", 1), ("fast", 3), ("autograd", 1)])
+def test_rounded_training_is_that_of_a_straight_through_loop(trainer, count, bits):
+    with seeded(0):
+        # With few classes a unit can feed all alike, and Adam then follows rounding noise.
+        parts = [examples(40, features, 12) for features in (5, 9, 3)[:count]]
+        networks = [mlp.MLP(part.x.shape[1], [8, 8], 12) for part in parts]
+    plain = copy.deepcopy(networks)
+    for network in networks:
+        weight_rounding.add_steps(network)
+    chosen = settings(
+        "raw", weight_bits=bits, dropout=0.0, epochs=8, weight_decay=0.01, learning_rate=0.01
+    )
+    if trainer == "fast":
+        list(fast.train(networks, parts, chosen, torch.Generator()))
+    else:
+        list(autograd.train(networks[0], parts[0], chosen, torch.Generator()))
+
+    def rounded(weight, step):
+        grid = step * (torch.arange(2**bits) - (2**bits - 1) / 2)
+        return grid[(weight[..., None] - grid).abs().argmin(-1)]
+
+    for network, part, expected in zip(networks, parts, plain, strict=True):
+        weights = [layer.weight for layer in expected.layers]
+        biases = [layer.bias for layer in expected.layers]
+        groups = [{"params": weights, "weight_decay": 0.01}, {"params": biases}]
+        optimizer = torch.optim.Adam(groups, chosen["learning_rate"])
+        rate = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, 8)
+        for _ in range(8):
+            optimizer.zero_grad()
+            x = part.x
+            for i, (weight, bias) in enumerate(zip(weights, biases, strict=True)):
+                used = (
+                    weight
+                    + (rounded(weight, weight_rounding.fit_step(weight, bits)) - weight).detach()
+                )
+                x = functional.linear(x.relu() if i else x, used, bias)
+            functional.cross_entropy(x, part.y).backward()
+            optimizer.step()
+            rate.step()
+        for layer, weight, bias in zip(network.layers, weights, biases, strict=True):
+            assert layer.weight_step == pytest.approx(
+                weight_rounding.fit_step(weight, bits).item(), rel=0.01
+            )
+            torch.testing.assert_close(layer.weight, rounded(weight, layer.weight_step))
+            torch.testing.assert_close(layer.bias, bias, atol=1e-4, rtol=0)

@@ -24,6 +24,7 @@ from dctppdc.core.program.operations import (
     Relu,
 )
 from dctppdc.core.train.mlp import MLP
+from dctppdc.core.train.pooling import PooledInParts
 
 _IDLE = (nn.Identity, nn.Flatten, nn.Unflatten, nn.Dropout, nn.Dropout1d, nn.Dropout2d)
 
@@ -54,7 +55,7 @@ def lower(network: nn.Module, shape: Shape, bits: int) -> list[Operation]:
 
 
 def _in_order(module: nn.Module) -> Iterator[nn.Module]:
-    if type(module) is nn.Sequential:
+    if isinstance(module, nn.Sequential) and type(module) in (nn.Sequential, PooledInParts):
         for child in module:
             yield from _in_order(child)
     else:

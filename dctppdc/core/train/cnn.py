@@ -7,6 +7,7 @@ from torch import nn
 
 from dctppdc.config.cnn import averaged, blocks
 from dctppdc.config.declarations import Settings, Shape
+from dctppdc.core.train.pooling import PooledInParts
 
 
 def cnn(shape: Shape, classes: int, settings: Settings) -> nn.Module:
@@ -28,4 +29,5 @@ def cnn(shape: Shape, classes: int, settings: Settings) -> nn.Module:
         layers += [nn.Linear(features, width), nn.ReLU(), nn.Dropout(settings["dropout"])]
         features = width
     layers.append(nn.Linear(features, classes))
-    return nn.Sequential(*layers).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network = PooledInParts if isinstance(layers[1], nn.MaxPool2d) else nn.Sequential
+    return network(*layers).to(memory_format=torch.channels_last)  # type: ignore[call-overload]

@@ -41,7 +41,9 @@ class _ConvolveAndPool(torch.autograd.Function):
         ctx: Any, x: Tensor, weight: Tensor, bias: Tensor, padding: Any, parts: int
     ) -> Tensor:
         found = [
-            functional.max_pool2d_with_indices(functional.conv2d(part, weight, bias, 1, padding), 2)
+            functional.max_pool2d_with_indices(
+                functional.conv2d(part, weight, bias, 1, padding), (2, 2)
+            )
             for part in x.tensor_split(parts)
         ]
         pooled, ctx.places = zip(*found, strict=True)

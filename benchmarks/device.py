@@ -139,6 +139,7 @@ def _ours(model: Model, x: np.ndarray, expected: np.ndarray, folder: Path) -> Ro
     found = compiled.run(path, x, flags=["-O2"])[0]
     return {
         "constants": f"{model.manifest.metrics['model_bytes']:,.0f} B",
+        "stated RAM": f"{header.ram(model.program):,} B",
         **_on_m0(_OURS, x, found, folder),
         "here": _here(_OURS, x, folder),
         "agrees": f"{(found == expected).mean():.2%}",

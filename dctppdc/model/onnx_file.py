@@ -98,8 +98,9 @@ def write(model: Model, path: Path) -> None:
     graph = exported.model.graph
     if (sizes := graph.inputs[0].shape) and sizes.is_static():
         raise InputError(f"{refused} its code fixes the batch's size; use x.shape[0], not len(x).")
+    values = (*graph.inputs, *graph.outputs, *graph.initializers.values())
     holder: Any
-    for holder in (graph, *graph.all_nodes(), *graph.inputs, *graph.outputs):
+    for holder in (graph, *graph.all_nodes(), *values):
         holder.metadata_props.clear()  # stack traces, with this machine's paths
     _store_levels(graph, model)
     exported.model.producer_name, exported.model.producer_version = _PRODUCER, __version__

@@ -1,6 +1,7 @@
 """The header's text, from a model's program."""
 
 import hashlib
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from dctppdc.config.settings import label
+from dctppdc.config.settings import is_frozen, label
 from dctppdc.core.program import operations
 from dctppdc.core.program.lowering import Program
 from dctppdc.errors import InputError
@@ -40,11 +41,13 @@ def prefix(path: Path) -> str:
 def text(model: Model, path: Path) -> str:
     """`path` is where the header will be, which gives its names."""
     program, name = model.program, prefix(path)
+    refused = f"trial {model.manifest.trial} ({label(model.settings)}) cannot be written as C"
+    if is_frozen(model.settings):
+        raise InputError(f"{refused}, which has no code to decompress inputs; use --format onnx.")
     if program.opaque:
         raise InputError(
-            f"trial {model.manifest.trial} ({label(model.settings)}) cannot be written as C, "
-            f"which has no code for its {program.opaque[0].name}. Use --format onnx, or a model "
-            "that is an nn.Sequential of Linear, Conv, MaxPool and ReLU layers."
+            f"{refused}, which has no code for this {program.opaque[0].name}. Use --format onnx, "
+            "or an nn.Sequential of plain Linear, Conv, MaxPool and ReLU layers."
         )
     places, work = _places(program)
     constants: operations.Constants = {}
@@ -150,6 +153,11 @@ def _lines(values: np.ndarray) -> Iterator[str]:
     return (separator.join(words[i : i + count]) + end for i in range(0, len(words), count))
 
 
+def _runs(names: dict[str, Any], size: int) -> int:
+    """Into how many runs `size` values fall, by the constants that they share."""
+    return math.lcm(*(count for count in names["sizes"].values() if count < size))
+
+
 def _template() -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
@@ -163,4 +171,5 @@ def _template() -> jinja2.Template:
         "lines": _lines,
         "c_type": _c_type,
     }
+    environment.globals["runs"] = _runs
     return environment.get_template("header.h.j2")

@@ -26,9 +26,9 @@ from dctppdc.search.sampler import ConfigurationSampler
 _BAND, _FLOOR = 0.12, 0.25
 # A candidate's gain is divided by a power of its seconds, which falls from the first of these to
 # the second as the trials are spent: cheap ones show where the dear ones are worth it.
-COST_EXPONENTS = 1.5, 0.2
+COST_EXPONENTS = 1.4, 0.3
 _OVERHEAD_SECONDS = 0.1  # what a trial costs besides its fits
-_OWN_CURVE_WEIGHT = 0.05  # of a gain on its preprocessing's curve, to one on the curve of all
+_OWN_CURVE_WEIGHT = 0.02  # of a gain on its preprocessing's curve, to one on the curve of all
 _FAILURE_EXPONENT = 4
 _MOST_FITTED, _MOST_FROM_CURVES = 100, 66  # trials that the forecast is fitted on
 # Candidates per trial: new ones, and the best of the trial before. Fewer are drawn where many
@@ -40,7 +40,7 @@ _STARTUP_DRAWS, _STARTUP_WIDTH_EXPONENT = 24, 0.42  # a first code has the input
 _USUAL_TRIALS = 60  # a longer sweep keeps the pace of one of this length
 # Once this share of the trials is spent, each cycle has one that looks for the best score, one for
 # raw's best, and one for a preprocessing that has too few trials to show its place.
-_FIRST_TURNS, _CYCLE, _TOP_TURN, _RAW_TURN, _CONTROL_TURN = 0.5, 10, 2, 4, 7
+_FIRST_TURNS, _CYCLE, _TOP_TURN, _RAW_TURN, _CONTROL_TURN = 0.6, 10, 2, 0, 7
 _LEAST_TRIALS = 3
 
 

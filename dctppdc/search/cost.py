@@ -14,7 +14,7 @@ from dctppdc.config.training import augmented_copies, mlp_weights
 from dctppdc.search import deployed
 
 # Fitted to measured trials.
-_STEP_SECONDS = {"mlp": 6e-5, "autograd": 1e-3}
+_STEP_SECONDS = {"mlp": 3.5e-5, "autograd": 1e-3}
 _ADAM_SECONDS = 5e-10  # per weight and step
 _ROUNDING_SECONDS = 5e-10  # likewise
 _WARP_SECONDS = 2.5e-9  # per input value and augmented copy, with its encoding

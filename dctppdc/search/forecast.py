@@ -18,7 +18,9 @@ from dctppdc.search.regression import learned_variances, matern, posterior, squa
 _CATEGORY = math.sqrt(0.5)  # a one-hot entry, such that two categories lie 1 apart
 # The logarithm of the error falls about like this power of the code's width, and of the number
 # of hidden units. Before any trial, it is taken to do so by these factors.
-_NARROWNESS_EXPONENT, _WIDTH_FACTOR, _UNITS_FACTOR = -0.6, 3.0, 2.0
+_NARROWNESS_EXPONENT, _WIDTH_FACTOR, _UNITS_FACTOR = -0.9, 8.0, 10.0
+_CLASSES = 10  # for which that holds; fewer classes get by with narrower codes and networks
+_LINEAR_UNITS = 16  # what a model with no hidden layer is likened to
 _NOISE = 0.002  # the prior variance of the logarithm of an error, from seed to seed
 _LEAST_SCALE, _UNESTIMATED_SCALE = 0.002, 0.5  # of another metric's variance, to the score's
 # For the logarithm of a width that is known only after fitting.
@@ -91,16 +93,16 @@ class Forecast:
             cost.metrics(point.settings, data, width) if point.width_is_learned else point.estimates
             for point, width in zip(points, widths, strict=True)
         ]
-        units = [point.settings.get("hidden_width", data.classes) for point in points]
+        units = [point.settings.get("hidden_width", _LINEAR_UNITS) for point in points]
         narrow = (np.array([widths, units]) ** _NARROWNESS_EXPONENT).astype(np.float32)
         prior = self._losses(estimates)
         found = self._losses([each | got for each, got in zip(estimates, measured, strict=False)])
         prior[:, 0] = _WIDTH_FACTOR * narrow[0] + _UNITS_FACTOR * narrow[1]
+        prior[:, 0] *= min(1, (data.classes - 1) / (_CLASSES - 1))
         centre = np.median(found - prior[:n], 0)
         residual = found - prior[:n] - centre
         size = np.log(widths, dtype=np.float32) / math.log(data.inputs + 1)
-        family = self._families[preprocessing]
-        terms = list(self._terms(places, size, narrow, same, family[:, None] == family[:n]))
+        terms = list(self._terms(places, size, narrow, same, preprocessing))
         kernels = np.array([kernel for _, kernel, _ in terms], np.float32)
         expected = np.array([*(variance for variance, _, _ in terms), _NOISE])
         self._variances = learned_variances(
@@ -117,7 +119,7 @@ class Forecast:
         # the score until trials tell.
         estimated = np.array([name in estimates[0] for name in self.names])
         scale = scale + np.where(estimated, _LEAST_SCALE, _UNESTIMATED_SCALE / n)
-        scale[0] = 1
+        scale[0] = 1.0
         deviation = np.sqrt(variance[:, None] * scale)
         deviation[:, estimated] = np.hypot(deviation[:, estimated], doubt[:, None])
         return prior[n:] + centre + mean, deviation
@@ -128,7 +130,7 @@ class Forecast:
         size: np.ndarray,
         narrow: np.ndarray,
         same: np.ndarray,
-        kindred: np.ndarray,
+        preprocessing: np.ndarray,
     ) -> Iterator[tuple[float, np.ndarray, np.ndarray | float]]:
         """Each part of the kernel: its prior variance, its matrix, and each point's own entry.
 
@@ -136,18 +138,22 @@ class Forecast:
         adds a part of its own, so that the trials tell which ones matter. The variances were tuned
         on the grids that docs/search.md names.
         """
-        n = same.shape[1]
+        n, family = same.shape[1], self._families[preprocessing]
+        kindred = family[:, None] == family[:n]
         by_size = squared_distances(size[:, None], n)
         by_width, by_units = (np.outer(each, each[:n]) for each in narrow)
         smooth, close = matern(by_size, 0.6), matern(by_size, 0.25)
         yield 0.2, np.ones(same.shape), 1
-        yield 0.15, same, 1
-        yield 4.0, by_width, narrow[0] ** 2
-        yield 2.0, same * by_width, narrow[0] ** 2
-        yield 6.0, kindred * by_width, narrow[0] ** 2
-        yield 3.0, by_units * smooth, narrow[1] ** 2
+        yield 12.0, by_width, narrow[0] ** 2
+        # Each preprocessing departs from the others by a variance of its own, so that one poor
+        # control does not make all uncertain.
+        departure = 0.01 + 1.2 * by_width + 0.004 * close
+        for each in range(len(self.space.preprocessings)):
+            own = preprocessing == each
+            yield 1.0, np.outer(own, own[:n]) * departure, own * (0.014 + 1.2 * narrow[0] ** 2)
+        yield 15.0, kindred * by_width, narrow[0] ** 2
+        yield 20.0, by_units * smooth, narrow[1] ** 2
         yield 0.02, close, 1
-        yield 0.01, same * close, 1
         by_all = by_size.copy()
         for columns in self._columns.values():
             by_setting = squared_distances(places[:, columns], n)

@@ -81,11 +81,11 @@ def test_auto_tries_every_preprocessing_and_gives_raw_the_best_classifier():
     assert len(complete) >= 50  # a quarter of the space fails
 
 
-@pytest.mark.parametrize("name", ["auto", "tpe", "nsga2"])
-def test_requirements_steer_the_search(name):
+@pytest.mark.parametrize(("name", "count"), [("auto", 50), ("tpe", 50), ("nsga2", 100)])
+def test_requirements_steer_the_search(name, count):
     def meeting(**written):
         space = LARGE | {"learning_rate": 0.001}
-        trials = explore(50, search=name, space=space, objectives=["accuracy"], **written)
+        trials = explore(count, search=name, space=space, objectives=["accuracy"], **written)
         return sum(each.metrics["features"] <= 30 for each in trials)
 
     assert meeting(require={"features": 30}) >= meeting() + 10

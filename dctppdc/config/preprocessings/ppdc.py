@@ -17,8 +17,10 @@ from dctppdc.config.preprocessings.dct import dct_footprint
 
 _MOST_INPUTS = 100
 PPDC_EPOCH_ROWS = 10_000  # the most that one of its epochs draws
+_LABEL_STEPS_PER_ROOT_ROW = 9
 # Fitted to measured trials.
-_FAST_EPOCH_SECONDS, _PAPER_ROW_SECONDS = 0.4, 1e-5
+_FAST_EPOCH_SECONDS, _LAST_ROUND_SECONDS, _PAPER_ROW_SECONDS = 0.18, 0.25, 1e-5
+_LABEL_STEP_SECONDS, _LABEL_UNIT_SECONDS = 1.8e-4, 6e-6
 _WIDTH_EXPONENT = 1.2  # the width is about the inputs to the power of this times the threshold
 
 
@@ -26,6 +28,10 @@ def _perceptual(settings: Settings, data: Profile) -> str:
     if settings["ppdc_recipe"] == "paper":
         return "mse"
     return "labels" if "code_width" in settings and not settings.get("frozen") else "kl"
+
+
+def label_steps(rows: int) -> int:
+    return math.ceil(_LABEL_STEPS_PER_ROOT_ROW * math.sqrt(rows))
 
 
 def most_inputs(settings: Settings) -> int:
@@ -78,13 +84,17 @@ def _ppdc_width(settings: Settings, data: Profile) -> float:
 
 
 def _ppdc_seconds(settings: Settings, data: Profile) -> float:
-    epochs = settings["ppdc_epochs"]
+    epochs, inputs = settings["ppdc_epochs"], truncated_width(settings, data)
     if settings["ppdc_recipe"] == "paper":
-        row = _PAPER_ROW_SECONDS + 12 * truncated_width(settings, data) ** 2 / FLOPS
-        training = epochs * settings["ppdc_rounds"] * data.rows * row
-    else:
-        training = _FAST_EPOCH_SECONDS * (1 + epochs) * min(1, 0.1 + data.rows / PPDC_EPOCH_ROWS)
-    return pass_seconds(settings, data) + training
+        row = _PAPER_ROW_SECONDS + 12 * inputs**2 / FLOPS
+        return pass_seconds(settings, data) + epochs * settings["ppdc_rounds"] * data.rows * row
+    rounds = _FAST_EPOCH_SECONDS * (1 + epochs) * min(1, 0.1 + data.rows / PPDC_EPOCH_ROWS)
+    projection = 6 * data.rows * inputs * min(inputs, most_inputs(settings)) / FLOPS
+    last_round = _LAST_ROUND_SECONDS
+    if settings["perceptual"] == "labels":
+        step = _LABEL_STEP_SECONDS + _LABEL_UNIT_SECONDS * most_width(settings, data)
+        last_round = label_steps(data.rows) * step
+    return pass_seconds(settings, data) + rounds + projection + last_round
 
 
 def _ppdc_values(settings: Settings, data: Profile) -> float:

@@ -5,13 +5,13 @@ import math
 import torch
 from torch import Tensor
 
+from dctppdc.config.preprocessings.ppdc import label_steps
 from dctppdc.core.train.adam import Adam
 from dctppdc.core.train.classifier import seeded
 from dctppdc.core.train.contract import row_weights
 from dctppdc.core.train.mlp import MLP, Flat, Pass
 
 _UNITS, _BATCH, _RATE = 256, 256, 0.02
-_STEPS_PER_ROOT_ROW = 9
 # Noise on the inputs keeps a code from fitting a few rows' accidents. Its variance is this many
 # times the inputs per row, and the inputs' mean variance is 1.
 _NOISE_PER_INPUT = 4
@@ -36,7 +36,7 @@ def train(
     assert weights is not None
     noise = torch.randn(_NOISE_BATCHES * batch, inputs, generator=generator)
     noise *= math.sqrt(_NOISE_PER_INPUT * inputs / rows) * x[:: math.ceil(rows / 1024)].std()
-    steps, one_hot = math.ceil(_STEPS_PER_ROOT_ROW * math.sqrt(rows)), torch.eye(classes)
+    steps, one_hot = label_steps(rows), torch.eye(classes)
     drawn = torch.randint(rows, (steps, batch), generator=generator)
     starts = torch.randint(len(noise) - batch, (steps,), generator=generator).tolist()
     for step, (chosen, start) in enumerate(zip(drawn, starts, strict=True)):

@@ -124,6 +124,11 @@ def test_tables_and_images_are_not_taken_for_signals(loaded):
     slow_sensors = np.linspace(0, 9, 200)[:, None] + noise[:, :3] / 100
     for x in (digits, digits.reshape(200, -1), smooth, one_factor, sorted_by_class, slow_sensors):
         assert "kind" not in load(Arrays(x, y), Path(), 0).info.suggested
+    replicates = pd.DataFrame(random.normal(size=(500, 4)).repeat(6, 0), columns=list("abcd"))
+    replicates = replicates.assign(patient_id=np.arange(3000) // 6)
+    hourly = recording(10).assign(time_ms=3_600_000 * np.arange(3000)).drop(columns="activity")
+    for x in (replicates, hourly):
+        assert "kind" not in load(Arrays(x, np.arange(3000) // 1500), Path(), 0).info.suggested
     assert load(Arrays(noise.cumsum(1), y), Path(), 0).info.suggested == {"kind": "signal"}
 
 

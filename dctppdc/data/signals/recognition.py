@@ -17,7 +17,9 @@ _ROWS = 256  # that are looked at
 _LEAST_SIDE, _MOST_SIDE, _MOST_BYTE = 8, 128, 255  # of an image
 # How unlike two neighbours may be, as one minus their correlation, and beside distant ones.
 _SMOOTH, _OF_DISTANT, _ALIKE = 0.1, 0.25, 0.5
-# A recording's channels follow their own past, and vary within a window as slow sensors do not.
+# A recording's channels vary within a window, as slow sensors do not. Without a clock to go by,
+# they must also follow their own past.
+_LEAST_RATE, _LEAST_UNTIMED_ROWS = 2, 2000
 _LAGS, _LEAST_MEMORY, _LEAST_WITHIN, _WINDOW = (1, 2, 3, 4), 0.3, 0.25, 32
 
 
@@ -87,9 +89,13 @@ def _of_rows(x: np.ndarray, rows: Rows, schema: Schema) -> str | None:
 
 
 def _of_columns(x: np.ndarray, rows: Rows, schema: Schema) -> str | None:
-    from dctppdc.data.signals.recordings import may_be_one
+    from dctppdc.data.signals.recordings import lists_cases, may_be_one, sample_rate
 
-    if not may_be_one(rows.chunks):
+    table = rows.chunks[0].table
+    if not table or not may_be_one(rows.chunks) or lists_cases(table):
+        return None
+    rate = sample_rate(table)
+    if rate < _LEAST_RATE if rate else len(x) < _LEAST_UNTIMED_ROWS:
         return None
     x = np.delete(x[rows.given == TRAIN], schema.text_columns, 1).astype(np.float64)
     x = x[: len(x) // _WINDOW * _WINDOW]
@@ -101,7 +107,9 @@ def _of_columns(x: np.ndarray, rows: Rows, schema: Schema) -> str | None:
     windows = windows - windows.mean(1, keepdims=True)
     within = np.square(windows).mean((0, 1))
     past = np.abs([(windows[:, lag:] * windows[:, :-lag]).mean((0, 1)) for lag in _LAGS]).max(0)
-    moving = (past > _LEAST_MEMORY * within) & (within > _LEAST_WITHIN * x.var(0) + tiny)
+    moving = within > _LEAST_WITHIN * x.var(0) + tiny
+    if not rate:
+        moving &= past > _LEAST_MEMORY * within
     if 2 * moving.sum() < len(moving):
         return None
     return "The rows follow each other in time, as a recording's samples do"

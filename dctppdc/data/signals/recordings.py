@@ -39,7 +39,7 @@ _SECONDS = {"s": 1, "sec": 1, "secs": 1, "seconds": 1, "ms": 1e-3, "millis": 1e-
 _SECONDS |= {"milliseconds": 1e-3, "us": 1e-6, "micros": 1e-6, "ns": 1e-9}
 _TIME_WORDS = {"t", "time", "timestamp", "elapsed"}
 _JITTER = 1e-3  # a rate this near a whole number is taken for it
-_CLOCK_ROWS = 200  # a column of dates is timed on its first rows
+_HEAD_ROWS = 200  # columns of text are judged by their first rows
 
 
 def _changes(values: Sequence[object]) -> np.ndarray:
@@ -104,14 +104,14 @@ def _usual(steps: np.ndarray) -> float:
     return float(steps[steps <= _PAUSE * np.quantile(steps, 0.9)].mean()) if len(steps) else 0
 
 
-def _sample_rate(table: Table) -> float | None:
+def sample_rate(table: Table) -> float | None:
     """From a column of times whose unit is plain, or from one of dates."""
     steps = []
     for i in _clocks(table):
         step, words = _usual(np.diff(table.values[:, i])), _words(table.names[i])
         in_seconds = step < 1 and _TIME_WORDS & {*words}
         steps.append(step * next((_SECONDS[w] for w in words if w in _SECONDS), bool(in_seconds)))
-    head = table.take(slice(_CLOCK_ROWS))
+    head = table.take(slice(_HEAD_ROWS))
     for i in np.flatnonzero(head.has(cells.OTHER).all(0)).tolist():
         with suppress(ValueError):
             times = np.array([str(t).rstrip("Z") for t in head.labels(i)], "datetime64[ns]")
@@ -126,6 +126,14 @@ def _sources(table: Table) -> list[int]:
     """The columns that say whose recording it is, or which."""
     named = [i for i, n in enumerate(table.names) if is_id_name(n) or n.lower() in _SOURCES]
     return [i for i in named if _LEAST_BOUT * _changes(table.labels(i)).sum() < len(table)]
+
+
+def lists_cases(table: Table) -> bool:
+    """Whether an id or a word changes every few rows, as where each patient has several rows."""
+    head = table.take(slice(_HEAD_ROWS))
+    named = are_text(head) | [is_id_name(n) or n.lower() in _SOURCES for n in head.names]
+    changes = (_changes(head.labels(i)).mean() for i in np.flatnonzero(named).tolist())
+    return any(1 / _LEAST_BOUT < share < _RISING for share in changes)
 
 
 def _channels(train: Table, first: Chunk, reading: Reading) -> tuple[Column, ...]:
@@ -210,7 +218,7 @@ def cut(chunks: list[Chunk], schema: Schema, reading: Reading) -> tuple[list[Chu
     sources, clock = _sources(train), _clocks(train)[:1]
     bouts = [(file, *bout) for file in files for bout in _bouts(file, sources, clock)]
     trained = [((f.labels or [])[a], b - a) for f, a, b in bouts if f.split == TRAIN]
-    rate = options.rate or _sample_rate(train)
+    rate = options.rate or sample_rate(train)
     window = options.window or _default_window([n for _, n in trained], len(dict(trained)), rate)
     columns = reading.schema.columns if reading.schema else _channels(train, files[0], reading)
     signal = Signal(rate=rate, recording=True)

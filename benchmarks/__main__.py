@@ -21,6 +21,11 @@ NAMES = (
     "loading",
     "tables",
     "device",
+    "tiny",
+    "selection",
+    "signals",
+    "signal_speed",
+    "codecs",
 )
 
 if __name__ == "__main__":

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from support import settings
 from dctppdc.core.compress.fitting import compress
 from dctppdc.core.compress.ranking import prune
 from dctppdc.core.stages import Stages, stage_cache
+from dctppdc.core.trial import run_trial
 from dctppdc.data import Arrays, Dataset, Split, load
 
 
@@ -94,3 +96,14 @@ def test_channels_are_found_by_a_vibration_of_any_phase_and_by_a_slope(preproces
     x *= np.logspace(-3, 3, 7)[:, None]
     found = kept(dataset(x.astype(np.float32), y, "signal"), 2, preprocessing)
     assert sorted(found) == [*range(2 * 64, 3 * 64), *range(5 * 64, 6 * 64)]
+
+
+@pytest.mark.parametrize("noise", [0, 0.002])
+def test_a_faint_peak_is_found_under_a_baseline_that_varies_far_more(noise):
+    random, y, at = np.random.default_rng(0), np.arange(400) % 2, np.linspace(0, 1, 300)
+    x = random.normal(size=(400, 4)) @ at ** np.arange(4)[:, None]
+    x += np.outer(0.03 * y, np.exp(-(((at - 0.6) / 0.02) ** 2))) + random.normal(0, noise, x.shape)
+    x = x[:, None].astype(np.float32)
+    data = replace(dataset(x[:100], y[:100], "signal"), validation=Split(x[100:], y[100:]))
+    chosen = settings("select_whitened", code_width=6, epochs=300, learning_rate=0.03)
+    assert run_trial(chosen, data, 0).metrics["accuracy"] > 0.95

@@ -67,6 +67,10 @@ def _values_held(settings: Settings, data: Profile) -> float:
     return max(ranking, scaled) + 2 * data.rows * _most_values(settings, data)
 
 
+def _whitened_footprint(settings: Settings, data: Profile, width: float) -> Footprint:
+    return Footprint(matrix=width**2, nbytes=width, inputs=settings["code_width"])
+
+
 def _goals(data: Profile) -> tuple[Goal, ...]:
     """On images and signals a transform gets more out of each value, and sensors go as a whole."""
     if data.kind == "table":
@@ -112,20 +116,31 @@ def _after_channels(then: Preprocessing, *steps: str, **others: Any) -> Preproce
     )
 
 
+_SELECT = Preprocessing(
+    steps=("select:fit",),
+    settings=CODE_WIDTH | BITS,
+    width=_most_values,
+    expected_width=_usual_values,
+    seconds=_seconds,
+    memory=_values_held,
+    footprint=lambda s, data, width: Footprint(nbytes=width, inputs=s["code_width"]),
+    stages=lambda settings, data: {"ranking": ()},
+    useful_limits=lambda data: {"code_width": choosable(data)},
+    table_scaling=None,
+    suggested_for=("image", "table", "signal"),
+    goals=_goals,
+)
+
 ENTRIES = {
-    "select": Preprocessing(
-        steps=("select:fit",),
-        settings=CODE_WIDTH | BITS,
-        width=_most_values,
-        expected_width=_usual_values,
-        seconds=_seconds,
-        memory=_values_held,
-        footprint=lambda s, data, width: Footprint(nbytes=width, inputs=s["code_width"]),
-        stages=lambda settings, data: {"ranking": ()},
-        useful_limits=lambda data: {"code_width": choosable(data)},
-        table_scaling=None,
-        suggested_for=("image", "table", "signal"),
-        goals=_goals,
+    "select": _SELECT,
+    "select_whitened": replace(
+        _SELECT,
+        steps=("select:fit", "select:fit_whitening"),
+        kinds=("table", "signal"),
+        footprint=_whitened_footprint,
+        stages=lambda settings, data: {"ranking": ("scaled", settings.get("scaling"))},
+        table_scaling="columns:fit",
+        suggested_for=("signal",),
     ),
     "select_channels": _after_channels(plain.ENTRIES[plain.RAW], picture="select:picture"),
     "select_bands": _after_channels(dct.ENTRIES["dct_bands"], "select:fit_bands"),

@@ -6,6 +6,8 @@ gives each value's input.
 """
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 
 import torch
 from torch import Tensor, nn
@@ -26,9 +28,10 @@ _TRAINING: Settings = {"batch_size": BATCH_SIZE, "learning_rate": 0.01, "dropout
 _TRAINING |= {"class_weight": "balanced"}
 _DECAY_PER_ROW, _MOST_DECAY = 1.5, 0.03
 _LEAST_RIDGE = 0.01
+_COLLINEAR, _LEAST_NOISE = 0.02, 1e-3  # as `_noise` measures it
 _WIDTH_EXPONENT = 0.75
 _TEMPERATURE = 3  # a network that is sure of all its training rows would seem to need no input
-_SENSITIVITY_ROWS = 2000
+_SENSITIVITY_ROWS, _NOISE_VALUES = 2000, 512
 
 
 @torch.no_grad()
@@ -86,20 +89,52 @@ def _by_pruning(
     gain = (freedom.min() / freedom) ** _WIDTH_EXPONENT
     x *= gain
     first, covariance = network.layers[0], x.T @ x / len(x)
+    collinear = len(owner.unique()) == len(owner) and _noise(covariance, len(x)) < _COLLINEAR
     removed: list[Tensor] = []
     while (left := len(owner.unique_consecutive())) > 1:
-        _train(network, x, y, steps // 4 if removed else steps, generator)
-        sensitivity = _sensitivity(network, x, generator)
-        count = max(1, left // PRUNE_ONE_IN)
         # With few rows for their number, inputs would stand in for each other by chance.
-        ridge = (_LEAST_RIDGE + x.shape[1] / len(x)) * gain.square().diag()
-        gone, weight = prune(first.weight, sensitivity, covariance + ridge, owner, count)
+        ridge = _LEAST_RIDGE + x.shape[1] / len(x)
+        if collinear:
+            ridge *= _noise(covariance, len(x))
+        damped = covariance + ridge * gain.square().diag()
+        with _whitened(first, x, damped, bool(removed)) if collinear else nullcontext(x) as rows:
+            _train(network, rows, y, steps // 4 if removed else steps, generator)
+            sensitivity = _sensitivity(network, rows, generator)
+        count = max(1, left // PRUNE_ONE_IN)
+        gone, weight = prune(first.weight, sensitivity, damped, owner, count)
         removed.append(gone)
         kept = (~torch.isin(owner, gone)).nonzero()[:, 0]
         x, covariance = x[:, kept], covariance[kept][:, kept]
         owner, gain = owner[kept], gain[kept]
         first.weight, first.in_features = nn.Parameter(weight[:, kept]), len(kept)
     return torch.cat([*removed, owner[:1]]).flip(0)
+
+
+def _noise(covariance: Tensor, rows: int) -> float:
+    """The variance in a typical direction: about 1 for unrelated values, tiny for a spectrum."""
+    deviations = covariance.diagonal().sqrt()
+    some = (deviations >= _LEAST_NOISE * deviations.max()).nonzero()[:, 0]  # constants tell nothing
+    some = some[:: math.ceil(len(some) / _NOISE_VALUES)]
+    correlation = covariance[some][:, some] / deviations[some].outer(deviations[some])
+    variances = torch.linalg.eigvalsh(correlation.nan_to_num().double())
+    spanned = variances[-max(1, rows - 1) :]
+    return max(_LEAST_NOISE, spanned.median().item() * len(spanned) / len(variances))
+
+
+@contextmanager
+def _whitened(layer: nn.Linear, x: Tensor, covariance: Tensor, trained: bool) -> Iterator[Tensor]:
+    """Whitened rows, which the layer takes meanwhile.
+
+    Without this, training would never find the small differences between a spectrum's neighbours.
+    """
+    root = torch.linalg.cholesky(covariance.double()).float()
+    rows = torch.linalg.solve_triangular(root.T, x, upper=True, left=False)
+    spread = rows.square().mean().sqrt().clamp(min=_LEAST_NOISE)
+    root *= spread
+    if trained:
+        layer.weight.copy_(layer.weight @ root)
+    yield rows / spread
+    layer.weight.copy_(torch.linalg.solve_triangular(root, layer.weight, upper=False, left=False))
 
 
 def _train(network: MLP, x: Tensor, y: Tensor, steps: int, generator: torch.Generator) -> None:

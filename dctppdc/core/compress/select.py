@@ -9,11 +9,14 @@ from torch import Tensor, nn
 
 from dctppdc.config.declarations import Settings, Shape
 from dctppdc.config.preprocessings.select import CHANNEL_SUMMARY, choosable, with_kept_channels
-from dctppdc.core.compress import bands, dct, ranking
+from dctppdc.core.compress import bands, dct, pca, ranking
 from dctppdc.core.compress.contract import Fitted, Job, Picture, pixels
 from dctppdc.core.program.operations import Operation, Take
 from dctppdc.core.rows import apply, as_tensor, moments
+from dctppdc.core.stages import Stages
 from dctppdc.core.steps import Step, fit_column_scale, fit_common_scale
+
+_WHITENING = 0.5
 
 
 class Select(Step):
@@ -50,6 +53,14 @@ def fit(job: Job) -> Fitted:
         return ranking.rank(x, job.y, scale, owner, job.seed)
 
     return _keep_best(job, owner, rank)
+
+
+def fit_whitening(job: Job) -> Fitted:
+    """All the principal components of the kept values."""
+    shape = job.x.shape[1:]
+    settings = {"code_width": shape[0], "whitening": _WHITENING}
+    data = replace(job.data, kind="table", shape=shape, widths=())
+    return pca.fit(replace(job, data=data, settings=settings, stages=Stages(), keys={"pca": ""}))
 
 
 def fit_channels(job: Job) -> Fitted:

@@ -125,4 +125,4 @@ def test_the_report_lists_a_tables_columns_as_text(table, work, page):
     outputs.write(record)
     page.goto((record.folder / "report.html").as_uri())
     assert sorted(page.locator("#inputs li b").all_text_contents()) == [MARKUP, "n4"]
-    assert page.locator("#inputs li span").all_text_contents() == ["100% of folds"] * 2
+    assert page.locator("#inputs li span").all_text_contents() == ["in 100% of folds"] * 2

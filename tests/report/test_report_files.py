@@ -26,7 +26,7 @@ def test_the_tables_hold_every_trial_and_the_front(tmp_path):
     rows = pyarrow.parquet.read_table(tmp_path / "trials.parquet").to_pylist()
     assert rows == tables.rows(record)
     assert list(rows[0]) == [
-        *("trial", "status", "error", "host", "pareto", *SETTINGS, *METRICS),
+        *("trial", "status", "error", "host", "current", "pareto", *SETTINGS, *METRICS),
         *("repeats", "accuracy_mean", "accuracy_std"),
     ]
     assert rows[0]["truncation"] is None and rows[0]["accuracy_mean"] is None

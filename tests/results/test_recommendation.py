@@ -64,6 +64,7 @@ def test_the_cheapest_within_a_point_is_recommended_and_published(tmp_path):
         "Use trial 2 (dct D=3 mlp-16): expect 97.2% accuracy (95% interval 97.0% to 97.4%) from 20 "
         "features, 5.0x compression, in 1 s.",
         "That is -0.8 points (-0.9 to -0.7) and 8.0x faster against the best raw trial (0).",
+        "Its code is small, but it still needs every pixel; `init --goal inputs` looks for fewer.",
     ]
     stored = json.loads((tmp_path / "recommendation.json").read_text())
     assert (stored["trial"], stored["score"], stored["inputs"]) == (2, "accuracy", None)

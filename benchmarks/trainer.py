@@ -1,5 +1,6 @@
 """The trainers on one core, against the matrix-product peak and plain autograd loops."""
 
+import itertools
 import math
 import statistics
 import time
@@ -16,10 +17,14 @@ DEEPER = [(100, 104, 2, 32), (100, 104, 2, 4), (100, 256, 3, 32), (100, 256, 3, 
 IMAGES = [(1, 28, 28), (3, 32, 32), (3, 64, 64)]
 
 
-def _seconds(function: Callable[..., object], *arguments: object) -> float:
-    start = time.perf_counter()
+def _seconds(
+    function: Callable[..., object],
+    *arguments: object,
+    clock: Callable[[], float] = time.perf_counter,
+) -> float:
+    start = clock()
     function(*arguments)
-    return time.perf_counter() - start
+    return clock() - start
 
 
 def _noise(count: int, shape: tuple[int, ...]) -> Any:
@@ -43,7 +48,7 @@ def _against_sliced(data: Any, chosen: Settings, network: Callable[[], Any]) -> 
     runs = [
         (
             run_trial(chosen, data, 0).metrics["train_seconds"],
-            _seconds(peer_trial.fit, network(), x, y, chosen, False),
+            _seconds(peer_trial.fit, network(), x, y, chosen, False, clock=time.thread_time),
         )
         for _ in range(3)
     ]
@@ -54,7 +59,7 @@ def _against_sliced(data: Any, chosen: Settings, network: Callable[[], Any]) -> 
     }
 
 
-def _plain_mlp(features: int, width: int, layers: int, bits: int) -> Any:
+def _plain_mlp(features: int, width: int, layers: int, bits: int, dropout: float) -> Any:
     """Rounded by torch's own straight-through operation, which has its step for free."""
     import torch
     from torch import nn
@@ -67,22 +72,22 @@ def _plain_mlp(features: int, width: int, layers: int, bits: int) -> Any:
 
     linear, parts = Rounded if bits < 32 else nn.Linear, []
     for inputs in [features] + [width] * (layers - 1):
-        parts += [linear(inputs, width), nn.ReLU()]
+        parts += [linear(inputs, width), nn.ReLU(), nn.Dropout(dropout)]
     return nn.Sequential(*parts, linear(width, 10))
 
 
 def _deeper() -> list[Row]:
     rows = []
-    for shape in DEEPER:
+    for shape, dropout in itertools.product(DEEPER, (0.0, 0.1)):
         features, width, layers, bits = shape
         chosen = settings("raw", hidden_width=width, hidden_layers=layers, weight_bits=bits)
         found = _against_sliced(
             _noise(128 * 200, (features,)),
-            chosen | {"dropout": 0.0, "epochs": 2},
-            partial(_plain_mlp, *shape),
+            chosen | {"dropout": dropout, "epochs": 2},
+            partial(_plain_mlp, *shape, dropout),
         )
         name = " x ".join(map(str, [features] + [width] * layers))
-        rows.append({"features x units": f"{name}, {bits} bits"} | found)
+        rows.append({"features x units": f"{name}, {bits} bits, dropout {dropout:g}"} | found)
     return rows
 
 

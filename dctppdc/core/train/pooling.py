@@ -1,7 +1,7 @@
 """A network's first convolution and its max pool, a few images at a time.
 
 A whole batch's output of that convolution is far larger than the cache, and is needed only to be
-pooled. On large images, moving it through memory takes over a third of a training step.
+pooled. On large images, moving it through memory is a large part of a training step.
 """
 
 from typing import Any

@@ -9,7 +9,7 @@ import pytest
 from support import CLI, LAUNCH, ROOT, run
 
 
-@pytest.mark.parametrize("page", ["spec.md", "models.md", "own-data.md"])
+@pytest.mark.parametrize("page", ["spec.md", "models.md", "own-data.md", "export.md"])
 def test_a_pages_examples_run_in_order(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}

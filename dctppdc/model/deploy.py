@@ -85,9 +85,8 @@ def _rows(record: Record, model: Model) -> tuple[np.ndarray, str]:
     except InputError as error:
         warnings.warn(str(error), stacklevel=1)
         return raw_inputs.made_up(model, min(most, _MADE_UP_ROWS)), "made-up rows"
-    return raw_inputs.from_samples(
-        model, x[:: math.ceil(len(x) / most)]
-    ), "rows of the sweep's data"
+    every = math.ceil(len(x) / most)
+    return raw_inputs.from_samples(model, x[::every]), "rows of the sweep's data"
 
 
 def _agreed(model: Model, x: np.ndarray, found: np.ndarray) -> str:

@@ -1,6 +1,7 @@
 """A model as one ONNX file, through torch's exporter. It needs the extra `onnx`."""
 
 import contextlib
+import hashlib
 import importlib.util
 import io
 import itertools
@@ -26,7 +27,7 @@ from dctppdc.model.inference import Model
 
 INPUT, OUTPUT = "x", "probabilities"
 _PACKAGES = ("onnx", "onnxruntime", "onnxscript")
-_PRODUCER = "dctppdc"
+_DIGEST = "dctppdc_graph_sha256"
 _OPSET = 18  # the exporter's own; ONNX Runtime has run it since 1.14
 _BATCH_VALUES = 1 << 18
 
@@ -103,14 +104,20 @@ def write(model: Model, path: Path) -> None:
     for holder in (graph, *graph.all_nodes(), *values):
         holder.metadata_props.clear()  # stack traces, with this machine's paths
     _store_levels(graph, model)
-    exported.model.producer_name, exported.model.producer_version = _PRODUCER, __version__
+    exported.model.producer_name, exported.model.producer_version = "dctppdc", __version__
     exported.model.doc_string = "\n".join(raw_inputs.description(model, _json))
     described = {"name", "fill", "categories"}
     exported.model.metadata_props.update(
         classes=_json(model.schema.classes),
         columns=_json([each.model_dump(include=described) for each in raw_inputs.columns(model)]),
     )
-    path.write_bytes(exported.model_proto.SerializeToString())
+    stored = exported.model_proto
+    stored.metadata_props.add(key=_DIGEST, value=_digest(stored))
+    path.write_bytes(stored.SerializeToString())
+
+
+def _digest(stored: Any) -> str:
+    return _json(hashlib.sha256(stored.graph.SerializeToString()).hexdigest())
 
 
 def _store_levels(graph: Any, model: Model) -> None:
@@ -169,6 +176,8 @@ def run(path: Path, x: np.ndarray) -> np.ndarray:
 
 
 def recognises(path: Path) -> bool:
+    """Whether `write` wrote it. One whose graph was edited since is the user's."""
     import onnx
 
-    return onnx.load_model_from_string(path.read_bytes()).producer_name == _PRODUCER
+    stored = onnx.load_model_from_string(path.read_bytes())
+    return (_DIGEST, _digest(stored)) in ((each.key, each.value) for each in stored.metadata_props)

@@ -27,10 +27,10 @@ from torch import nn
 class Gated(nn.Module):
     def __init__(self, features, classes):
         super().__init__()
-        self.gate, self.output = nn.Linear(features, features), nn.Linear(features, classes)
+        self.lower, self.output = nn.Linear(features, features), nn.Linear(features, classes)
 
     def forward(self, x):
-        return self.output(x * self.gate(x).sigmoid())
+        return self.output(x * self.lower(x).sigmoid())
 
 
 class Counting(Gated):
@@ -48,6 +48,15 @@ def make(shape, classes, settings):
 
 
 gated = counting = branching = make
+
+
+class Last(nn.Module):
+    def forward(self, outputs):
+        return outputs[0][:, -1]
+
+
+def recurrent(shape, classes, settings):
+    return nn.Sequential(nn.Unflatten(1, (-1, 1)), nn.GRU(1, classes, batch_first=True), Last())
 """
 
 
@@ -102,6 +111,10 @@ def test_a_table_documents_and_takes_only_the_columns_that_it_needs(command, wor
     assert re.findall(r'x\[\d\]  "(\w+)"', text) == names and "colour" in names
     assert "#define MODEL_INPUTS 3\n" in text and about["classes"] == [0, 1, 2]
     assert str(work).encode() not in Path("model.onnx").read_bytes()
+    stored.graph.name = "edited"
+    onnx.save(stored, "edited.onnx")
+    assert onnx_file.recognises(Path("model.onnx"))
+    assert not onnx_file.recognises(Path("edited.onnx"))
 
     # The rows are made from the file's own description.
     frame, cells = pd.read_csv("table.csv")[names], []
@@ -124,16 +137,17 @@ def test_a_model_with_no_c_has_true_costs_and_refusals_give_reasons(command, wor
     monkeypatch.syspath_prepend(work)
     chosen = [
         {"preprocessing": "pca", "model": f"gates:{name}", "weight_bits": 4, "truncation": 4}
-        for name in ("gated", "counting", "branching")
+        for name in ("gated", "counting", "branching", "recurrent")
     ]
     linear = chosen[0] | {"model": "mlp", "hidden_layers": 0}
     record, _ = record_of(work, write_data(work, "table"), *chosen, linear)
-    gated, plain = record.trials[0].metrics, record.trials[3].metrics
+    gated, plain = record.trials[0].metrics, record.trials[-1].metrics
     assert gated["multiply_adds"] - plain["multiply_adds"] == 4 * 4
     assert gated["model_bytes"] - plain["model_bytes"] == pytest.approx(8 + 16 + 4, abs=4)
 
     assert agreed(command("export results --trial 0 --format onnx -o model.onnx"))
-    for trial, format, reason in ((0, "c", "Gated"), (1, "onnx", "len(x)"), (2, "onnx", "fails")):
+    refusals = [("c", "Gated"), ("onnx", "len(x)"), ("onnx", "fails"), ("c", "GRU")]
+    for trial, (format, reason) in enumerate(refusals):
         message = command(f"export results --trial {trial} --format {format} -o no", status=2).err
         assert reason in message and message.count("\n") == 1 and not Path("no").exists()
 

@@ -60,10 +60,8 @@ def _pair(first: Operation, second: Operation) -> list[Operation] | None:
         case Affine() as affine, PerPlane(planes, _, result) if _per_plane(affine, planes):
             gain = np.repeat(affine.gain[:: affine.size // planes], math.prod(result))
             return [second, Affine(np.zeros_like(gain), gain)]
-        case Affine() as affine, BandEnergies(gain, length) as bands if _per_plane(
-            affine, len(gain)
-        ):
-            return [replace(bands, gain=gain * affine.gain[::length])]
+        case Affine() as affine, BandEnergies(gain) as bands if _per_plane(affine, len(gain)):
+            return [replace(bands, gain=gain * affine.gain[:: bands.length])]
         case Dense(weight, bias, step), Affine(shift, gain):
             step = None if step is None else step * gain
             return [Dense(weight * gain, (bias - shift) * gain, step)]

@@ -1,7 +1,7 @@
 """From torch modules to operations.
 
-A module that has `lower(shape)` gives its own. The plain layers of `torch.nn` are known here, so
-the CNN and a user's `nn.Sequential` of such layers need nothing more. Any other module is opaque.
+A module of this package may give its own, by `lower(shape)`. The plain layers of `torch.nn` are
+known here, which covers the CNN and a user's `nn.Sequential` of them. Any other module is opaque.
 """
 
 import math
@@ -26,6 +26,7 @@ from dctppdc.core.program.operations import (
 from dctppdc.core.train.mlp import MLP
 from dctppdc.core.train.pooling import PooledInParts
 
+_ROWS = 2  # as in the check of a user's model, which may squeeze a batch of one away
 _IDLE = (nn.Identity, nn.Flatten, nn.Unflatten, nn.Dropout, nn.Dropout1d, nn.Dropout2d)
 
 
@@ -44,12 +45,13 @@ def _dense(layer: Any) -> Dense:
 def lower(network: nn.Module, shape: Shape, bits: int) -> list[Operation]:
     """`network` must be in evaluation mode. `shape` is that of one row."""
     operations: list[Operation] = []
-    x = torch.zeros(1, *shape)
+    x = torch.zeros(_ROWS, *shape)
     for module in _in_order(network):
-        y = module(x)
-        if not _pooled(operations, module, y):
-            found = _lowered(module, tuple(x.shape[1:]), tuple(y.shape[1:]))
-            operations += [_opaque(module, x, y.numel(), bits)] if found is None else found
+        y, found = module(x), None
+        if isinstance(x, Tensor) and isinstance(y, Tensor):  # a user's layers may pass on a tuple
+            pooled = _pooled(operations, module, y)
+            found = [] if pooled else _lowered(module, tuple(x.shape[1:]), tuple(y.shape[1:]))
+        operations += [_opaque(module, x, bits)] if found is None else found
         x = y
     return operations
 
@@ -70,7 +72,7 @@ def _plane(sizes: Any, rank: int, missing: int = 1) -> Plane:
 
 def _lowered(module: Any, shape: Shape, result: Shape) -> list[Operation] | None:
     kind, rank = type(module), len(shape) - 1
-    if hasattr(module, "lower"):
+    if kind.__module__.startswith("dctppdc.") and hasattr(module, "lower"):
         return module.lower(shape)
     if kind is MLP:
         chain: list[Operation] = [
@@ -118,7 +120,7 @@ def _pooled(operations: list[Operation], module: Any, y: Tensor) -> bool:
     return True
 
 
-def _opaque(module: nn.Module, x: Tensor, size: int, bits: int) -> Opaque:
+def _opaque(module: nn.Module, x: Any, bits: int) -> Opaque:
     """Every tensor counts, at `bits` if it is rounded, as does each product of torch's."""
     from torch.utils.flop_counter import FlopCounterMode
 
@@ -129,4 +131,4 @@ def _opaque(module: nn.Module, x: Tensor, size: int, bits: int) -> Opaque:
         math.ceil(tensor.numel() * bits / 8) if f"{name}_step" in tensors else tensor.nbytes
         for name, tensor in tensors.items()
     )
-    return Opaque(type(module).__name__, size, nbytes, counter.get_total_flops() // 2)
+    return Opaque(type(module).__name__, nbytes, counter.get_total_flops() // (2 * _ROWS))

@@ -321,7 +321,6 @@ class Opaque(Operation):
     """A module that cannot be lowered. Its costs are counted from its tensors and its products."""
 
     name: str
-    size: int
     nbytes: int
     products: int
 

@@ -42,14 +42,13 @@ def _pair(first: Operation, second: Operation) -> list[Operation] | None:
     match first, second:
         case Affine(shift, gain), Take(kept):
             return [second, Affine(shift[kept], gain[kept])]
-        case Encode(fences=None) as encode, Take(kept):
+        case Encode() as encode, Take(kept):
             return _fewer_columns(encode, kept)
-        case Encode(encoding, columns, None), Tame(low, high):
+        case Encode(encoding, columns, None), Tame() as tame:
             # The other features are 0 or 1, which no fence shuts out.
             widths = encoding.widths[columns]
             numbers = (widths.cumsum() - widths)[encoding.categories[columns] == 0]
-            fences = Tame(low[numbers], high[numbers]) if len(numbers) else None
-            return [Encode(encoding, columns, fences)]
+            return [Encode(encoding, columns, _some_fences(tame, numbers))]
         case Affine(shift, gain), _ if (large := abs(shift * gain) > _MOST_FOLDED_SHIFT).any():
             offsets = Subtract(len(shift), np.flatnonzero(large), shift[large])
             return [offsets, Affine(np.where(large, 0, shift), gain), second]
@@ -75,12 +74,18 @@ def _per_plane(affine: Affine, planes: int) -> bool:
     return not affine.shift.any() and planes % len(compact(affine.gain)) == 0
 
 
+def _some_fences(tame: Tame, kept: np.ndarray) -> Tame | None:
+    return Tame(tame.low[kept], tame.high[kept]) if len(kept) else None
+
+
 def _fewer_columns(encode: Encode, kept: np.ndarray) -> list[Operation] | None:
     """Leave out the columns of which no feature is kept."""
     source = np.repeat(np.arange(len(encode.columns)), encode.encoding.widths[encode.columns])
     needed = np.unique(source[kept])
     positions = np.searchsorted(np.flatnonzero(np.isin(source, needed)), kept)
-    fewer = Encode(encode.encoding, encode.columns[needed])
+    numeric = np.flatnonzero(encode.encoding.categories[encode.columns] == 0)
+    fences = encode.fences and _some_fences(encode.fences, np.flatnonzero(np.isin(numeric, needed)))
+    fewer = Encode(encode.encoding, encode.columns[needed], fences)
     if np.array_equal(positions, np.arange(fewer.size)):
         return [fewer]
     return [fewer, Take(positions)] if fewer.size < encode.size else None

@@ -1,6 +1,6 @@
 """Input selection beside scikit-learn's RFE. Times are CPU seconds on one core.
 
-Both rank the same training rows, and the same classifiers are then trained on what each keeps.
+Both rank on as many training rows, and the same classifiers are then trained on what each keeps.
 Of those, the best on the validation rows is scored on the test rows.
 """
 

@@ -150,7 +150,7 @@ def compare(table: Table, searches: tuple[str, ...] = OURS) -> list[Row]:
 
     return [
         {
-            "grid": f"{table.record.header.name.removeprefix('grid-')}, {len(table.record.trials)}",
+            "grid": f"{table.record.header.name.removeprefix('grid-')}, {len(table.record.current)}",
             "search": name,
             "distance, points": f"{(end := at_the_end(name)).distance:.2f}",
             "trial seconds": f"{end.seconds:.0f}",

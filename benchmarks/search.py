@@ -29,7 +29,8 @@ from dctppdc.search import auto
 from dctppdc.search.stopping import Stopping, StoppingRule
 from dctppdc.search.study import Search
 
-GRIDS = ("mnist", "waveform", "fashion-mnist", "weightlifting_har", "SwedishLeaf")
+GRIDS = ("mnist", "waveform", "weightlifting_har")  # `auto` was tuned to these
+GRIDS += ("fashion-mnist", "SwedishLeaf", "digits", "cell_segmentation")
 SEEDS, TRIALS, MOST_TRIALS, MOST_ASKS = range(int(os.environ.get("SEEDS", "5"))), 60, 120, 150
 FAR_BELOW = 0.15
 PEERS = {"Optuna's TPE": optuna.samplers.TPESampler, "Optuna's GP": optuna.samplers.GPSampler}

@@ -1,6 +1,5 @@
 """Ending a trial that cannot reach a curve. The launcher makes the rule; a worker applies it."""
 
-import bisect
 from dataclasses import dataclass
 
 from dctppdc.config.declarations import Profile, Settings
@@ -13,7 +12,9 @@ from dctppdc.search import cost
 
 _PHASES = 10  # training is cut into this many equal parts
 _LEAST_TRIALS = 6  # complete ones, before any is stopped
-_QUANTILE = 0.1  # a running trial is assumed to improve like the most improved tenth
+# A running trial may end with this share of the error that the most improved trial would leave it.
+# Wide networks improve late, and the curve loses more by one stopped wrongly than many save.
+_CAUTION = 0.7
 _TIME_MARGIN = 0.9  # measured times may be a tenth too high
 
 
@@ -53,7 +54,7 @@ class Stopping:
 
     def __init__(self, spec: Spec, data: Profile) -> None:
         self.spec, self.data = spec, data
-        self._ratios: list[list[float]] = [[] for _ in range(_PHASES)]  # each is sorted
+        self._ratios: list[list[float]] = [[] for _ in range(_PHASES)]
         self._curves: dict[str, list[Trial]] = {}  # by preprocessing
 
     def add(self, trial: Trial) -> None:
@@ -71,7 +72,7 @@ class Stopping:
         firsts = {_phase(done): error for done, error in reversed(errors.items())}
         for phase, error in firsts.items():
             if phase > 0:  # the first tells too little
-                bisect.insort(self._ratios[phase], min(1, last / error) if error else 1)
+                self._ratios[phase].append(min(1, last / error) if error else 1)
 
     def rule(self, settings: Settings) -> StoppingRule | None:
         """Raw trials are the baseline, so they are never cut short."""
@@ -79,9 +80,7 @@ class Stopping:
         one_score = set(spec.objectives) <= {spec.score, *spec.costs}  # the rule forecasts one
         if spec.search != "auto" or not one_score or spec.score == "roc_auc" or name == RAW:
             return None
-        ratios = [
-            r[int(_QUANTILE * len(r))] if len(r) >= _LEAST_TRIALS else 0 for r in self._ratios
-        ]
+        ratios = [_CAUTION * min(r) if len(r) >= _LEAST_TRIALS else 0 for r in self._ratios]
         rivals = [trial.metrics for trial in self._curves.get(name, [])]
         times = cost.steady_times(settings, self.data, spec)
         return StoppingRule(spec.score, spec.costs, rivals, ratios, times)

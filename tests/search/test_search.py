@@ -159,13 +159,13 @@ def test_a_trial_is_stopped_only_if_it_can_reach_none_of_its_preprocessings_curv
     for _ in range(6):
         assert not halfway(0, 9, 99)  # too few trials tell
         stopping.add(trial(0, 0.9, 1.0, 10, epochs=halves))
-    assert halfway(0.7, 2.0, 20)
+    assert halfway(0.6, 2.0, 20)
     assert not halfway(0.85, 2.0, 20)  # may yet be more accurate
-    assert not halfway(0.7, 0.6, 20)  # faster
-    assert not halfway(0.7, 2.0, 5)  # smaller
-    assert not halfway(0.7, 2.0, 20, "pca")
+    assert not halfway(0.6, 0.6, 20)  # faster
+    assert not halfway(0.6, 2.0, 5)  # smaller
+    assert not halfway(0.6, 2.0, 20, "pca")
     stopping.add(trial(1, 0.9, 0.5, 50, epochs=halves))
-    assert halfway(0.7, 0.6, 20)  # one rival is faster, and another is smaller
+    assert halfway(0.6, 0.6, 20)  # one rival is faster, and another is smaller
 
 
 def test_auto_keeps_to_the_band_and_finds_each_cost_its_own_best():

@@ -74,7 +74,7 @@ class _Whole(nn.Module):
 def check_installed() -> None:
     if missing := [name for name in _PACKAGES if not importlib.util.find_spec(name)]:
         raise InputError(
-            f"--format onnx needs {', '.join(missing)}; install with: pip install 'dctppdc[onnx]'"
+            f"--format onnx needs more packages; install them with: pip install {' '.join(missing)}"
         )
 
 

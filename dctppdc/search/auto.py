@@ -77,7 +77,9 @@ class CostAwareSampler(ConfigurationSampler):
     def choose(self, study: Study) -> Settings:
         self._history.update(study)
         with self._blas.limit(limits=1):  # idle BLAS threads would spin on the trials' cores
-            point = self._at_start() or self._in_turn() or self._best()
+            point = self._at_start()
+            if point is None and self._history.observations:
+                point = self._in_turn() or self._best()
         return point.settings if point else self.space.vary({}, self._draw, 1)
 
     def _progress(self) -> float:

@@ -71,6 +71,12 @@ def test_the_same_seed_asks_the_same(name):
     assert runs[0] == runs[1] != runs[2]
 
 
+def test_auto_goes_on_where_a_preprocessing_runs_out_before_any_result_is_in():
+    spec, space = space_of(space={"preprocessing": ["raw", "dct"], "hidden_width": 64})
+    search = Search(spec, space, [])
+    assert len({identity(search.ask()) for _ in range(8)}) == 8
+
+
 def test_auto_tries_every_preprocessing_and_gives_raw_the_best_classifier():
     trials = explore(60, space=LARGE)
     for method in LARGE["preprocessing"]:

@@ -4,7 +4,6 @@ Searches replay the grid's measured trials, so all have the same trainer. The go
 the distance that the better of Optuna's TPE and GP samplers has after 60 trials.
 """
 
-import functools
 import json
 import math
 import os
@@ -142,16 +141,15 @@ def compare(table: Table, searches: tuple[str, ...] = OURS) -> list[Row]:
         ends = [run[:TRIALS][-1] for run in runs[name]]
         return State(*map(statistics.median, zip(*ends, strict=True)))
 
-    goal = min(map(at_the_end, PEERS), key=lambda state: state.distance)
+    record, goal = table.record, min(map(at_the_end, PEERS), key=lambda state: state.distance)
 
-    @functools.cache
     def needed(name: str) -> float:
         reached = ([s.seconds for s in run if s.distance <= goal.distance] for run in runs[name])
         return statistics.median(min(seconds, default=math.inf) for seconds in reached)
 
     return [
         {
-            "grid": f"{table.record.header.name.removeprefix('grid-')}, {len(table.record.current)}",
+            "grid": f"{record.header.name.removeprefix('grid-')}, {len(record.current)}",
             "search": name,
             "distance, points": f"{(end := at_the_end(name)).distance:.2f}",
             "trial seconds": f"{end.seconds:.0f}",

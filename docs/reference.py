@@ -14,12 +14,15 @@ PAGE = Path(__file__).with_name("spec.md")
 def _default(value: object) -> str:
     if isinstance(value, tuple):
         return f"`[{', '.join(value)}]`"
-    return f"`{value}`" if isinstance(value, int | float | str) else ""
+    return f"`{value}`".lower() if isinstance(value, int | float | str) else ""
 
 
 def _applies_to(setting: str) -> str:
     kinds = SETTINGS[setting].kinds
-    names = [name for name in PREPROCESSINGS if applies(setting, {"preprocessing": name}, kinds[0])]
+    given = [{setting: False, "preprocessing": name} for name in PREPROCESSINGS]
+    names = [each["preprocessing"] for each in given if applies(setting, each, kinds[0])]
+    if not names:
+        return "a model of your own"
     if len(names) < len(PREPROCESSINGS):
         return ", ".join(names)
     return "all" if len(kinds) > 1 else f"{kinds[0]}s"
@@ -35,7 +38,7 @@ def _tables() -> dict[str, list[tuple[str, ...]]]:
             f"`{name}`",
             _applies_to(name),
             _default(each.default) or "fitted",
-            ": ".join(filter(None, [each.meaning, ", ".join(f"`{c}`" for c in each.choices)])),
+            ": ".join(filter(None, [each.meaning, ", ".join(map(_default, each.choices))])),
         )
         for name, each in SETTINGS.items()
     ]

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import shutil
+import warnings
 from pathlib import Path
 
 from dctppdc import data, files
@@ -40,7 +41,7 @@ def export(record: Record, number: int | None, out: Path) -> Trial:
     path = record.weights(trial.trial)
     weights = path.read_bytes() if path.is_file() else b""
     if not weights or trial.digest not in (None, hashlib.sha256(weights).hexdigest()):
-        weights = _retrain(record, trial)
+        weights, trial = _retrain(record, trial)
     manifest = Manifest(
         format=FORMAT,
         digest=hashlib.sha256(weights).hexdigest(),
@@ -96,8 +97,11 @@ def sweep_data(record: Record, purpose: str) -> Samples:
     return loaded.samples
 
 
-def _retrain(record: Record, trial: Trial) -> bytes:
-    """A large sweep does not keep every trial's weights; data, settings and seed give them back."""
+def _retrain(record: Record, trial: Trial) -> tuple[bytes, Trial]:
+    """A large sweep does not keep every trial's weights; data, settings and seed give them back.
+
+    Another machine or release may round differently. The trial then has the new model's metrics.
+    """
     import torch
 
     from dctppdc.core import weights
@@ -113,8 +117,10 @@ def _retrain(record: Record, trial: Trial) -> bytes:
     finally:
         torch.set_num_threads(threads)
     if (got := result.metrics["accuracy"]) != trial.metrics["accuracy"]:
-        raise InputError(
-            f"{lacking} gave accuracy {got:.4f}, not {trial.metrics['accuracy']:.4f}: this "
-            f"machine or torch rounds differently. Export it on {trial.host}."
+        warnings.warn(
+            f"{lacking} gave accuracy {got:.4f}, not {trial.metrics['accuracy']:.4f}, as this "
+            "machine or release rounds differently. The model states its own metrics.",
+            stacklevel=1,
         )
-    return weights.dump(result.compressor, result.classifier)
+        trial = trial.model_copy(update={"metrics": result.metrics})
+    return weights.dump(result.compressor, result.classifier), trial

@@ -181,7 +181,9 @@ def test_an_edited_header_and_a_foreign_onnx_file_are_kept(command):
 
 def test_onnx_names_the_extra_that_it_needs(command, monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxscript", None)
-    assert "pip install onnx" in command("export results/wine --format onnx -o a.onnx", status=2).err
+    assert (
+        "pip install onnx" in command("export results/wine --format onnx -o a.onnx", status=2).err
+    )
 
 
 def test_trials_that_lack_the_costs_cannot_be_resumed_for_them(command):

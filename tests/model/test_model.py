@@ -18,6 +18,7 @@ from dctppdc.core.trial import run_trial
 from dctppdc.errors import InputError
 from dctppdc.model import usercode
 from dctppdc.model.export import export
+from dctppdc.results.record import Record
 
 CHOSEN = [
     settings("raw"),
@@ -120,6 +121,16 @@ def test_weights_that_were_not_kept_are_trained_again(sweep, command, tmp_path):
     shutil.copytree(sweep[0].folder, "copy", ignore=shutil.ignore_patterns("trials"))
     command("export", "copy", "--trial", 3, "-o", "model")
     assert (tmp_path / "model/weights.safetensors").read_bytes() == sweep[0].weights(3).read_bytes()
+
+
+def test_a_trial_that_trains_again_to_another_accuracy_states_the_new_one(sweep, tmp_path):
+    copy = shutil.copytree(sweep[0].folder, tmp_path / "a", ignore=shutil.ignore_patterns("trials"))
+    record = Record(copy)
+    record.trials[3].metrics["accuracy"] += 0.001
+    with pytest.warns(UserWarning, match="rounds differently"):
+        export(record, 3, tmp_path / "model")
+    stated = dctppdc.load(tmp_path / "model").manifest.metrics
+    assert stated["accuracy"] == sweep[0].trials[3].metrics["accuracy"]
 
 
 def test_another_trials_weights_are_never_handed_over(sweep, command, tmp_path):

@@ -7,6 +7,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import numpy as np
 import pytest
 from cluster_lab import CHECKOUT, DATA_BYTES, NAME, TRIALS, Lab, until
 
@@ -16,6 +17,13 @@ pytestmark = pytest.mark.skipif(
     not os.environ.get("DCTPPDC_TEST_CLUSTER"), reason="run by `make test-cluster`"
 )
 
+SIGNALS = """
+data: {source: pump.npz, kind: signal}
+search: grid
+folds: 3
+space: {preprocessing: select_bands, code_width: [1, 2], truncation: [6, 8], hidden_width: 16}
+objectives: [accuracy, inputs]
+"""
 OPEN_MLFLOW = """
 import sys, time, requests
 def ask(route, **query):
@@ -68,6 +76,7 @@ def test_a_sweep_outlives_the_laptop_a_worker_and_the_head(lab, capsys):
         compare_with_a_local_sweep,
         start_afresh_and_leave,
         carry_on_a_sweep_of_release_0_1_0,
+        select_channels_of_signals_by_folds,
         open_mlflow,
         bring_down,
     ):
@@ -234,6 +243,20 @@ def carry_on_a_sweep_of_release_0_1_0(lab, figures):
     before, after = Record(stored / "results/grey").trials, Record(folder / "results/grey").trials
     assert after[: len(before)] == before
     assert [trial.status for trial in after[len(before) :]] == ["complete"] * len(before)
+
+
+def select_channels_of_signals_by_folds(lab, figures):
+    random, y = np.random.default_rng(0), np.arange(90) % 2
+    x = random.normal(size=(90, 3, 64))
+    x[:, 1] += 2 * np.sin(np.outer(0.5 + y, np.arange(64)) + random.uniform(0, 7, (90, 1)))
+    np.savez(lab.laptop.home / "data/pump.npz", x=x, y=y)
+    (lab.laptop.home / "released/pump.yaml").write_text(SIGNALS)
+    lab.run("cd released && dctppdc submit ~/checkout/cluster.yaml pump.yaml").ends()
+    results = lab.laptop.home / "released/results/pump"
+    assert len(Record(results).complete) == 4
+    answer = json.loads((results / "recommendation.json").read_text())
+    assert answer["steadiness"] == {"channel 1": 1.0}
+    assert answer["metrics"]["accuracy"] > 0.95
 
 
 def open_mlflow(lab, figures):

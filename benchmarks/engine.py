@@ -40,19 +40,10 @@ def measure() -> list[Row]:
     small = [_sweep(ROOT / "sweeps/breast_cancer.yaml")[2] for _ in range(5)]
     found["sweeps/breast_cancer.yaml, 40 trials and repeats"] = f"{statistics.median(small):.1f} s"
 
-    record, launched, seconds = _sweep(shipped)
-    found["sweeps/mnist_dct.yaml, 60 trials and repeats"] = f"{seconds:.0f} s"
-    found["its first result"] = f"{record.trials[0].finished - launched:.1f} s"
+    record, launched, _ = _sweep(shipped)
+    found["the first result of sweeps/mnist_dct.yaml"] = f"{record.trials[0].finished - launched:.1f} s"
     runs = record.trials + [run for runs in record.repeats.values() for run in runs]
     found["its cores busy, first trial to last"] = f"{busy(runs, cores, *_span(runs)):.0%}"
-    for ratio in (8, 100):
-        best = max(
-            t.metrics["accuracy"]
-            for t in record.complete
-            if t.metrics["compression_ratio"] >= ratio
-        )
-        found[f"its best accuracy at {ratio}x or more"] = f"{best:.2%}"
-    found["the same on mnist-5k"] = f"{_sweep(shipped, '--set=data=mnist-5k')[2]:.0f} s"
 
     with scratch() as folder:
         (folder / "grid.yaml").write_text(json.dumps(MNIST))

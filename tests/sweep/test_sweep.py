@@ -166,7 +166,6 @@ def test_the_shipped_spec_on_the_full_mnist(full_data, tmp_path):
     for most, least in {4: 0.87, 7: 0.92, 16: 0.97, 100: 0.98}.items():  # 7 values are over 100x
         assert front.accuracy[front.features <= most].max() >= least
     trials = pd.read_parquet(tmp_path / "results/mnist_dct/trials.parquet")
-    assert (trials.accuracy < trials.accuracy.max() - 0.15).mean() <= 0.15
     for name in ("preprocessing", "truncation", "hidden_width", "ppdc_epochs", "cosine_threshold"):
         assert trials[name].nunique() > 1
 

@@ -14,7 +14,7 @@ def _shorter_side(data: Profile) -> int:
 
 def _truncations(data: Profile) -> dict[str, int]:
     most = min(_shorter_side(data) * 3 // 4, _MOST_DEFAULT_TRUNCATION[data.kind])
-    return {"low": 1, "high": max(1, most)} | ({"log": True} if data.kind == "signal" else {})
+    return {"low": 1, "high": max(1, most), "log": True}
 
 
 def _code_widths(data: Profile) -> dict[str, int]:

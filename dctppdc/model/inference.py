@@ -61,7 +61,7 @@ class Model:
         self._raw = not len(self.compressor)  # its codes are the rows, in their own type
         self.bits = 8 * self.bytes_per_sample // self.features
         if not self._raw:
-            self.bits = self.settings["bits"]
+            self.bits = self.settings.get("bits", 32)
         self.code_type = np.dtype(_STORED[self.bits])
 
     @cached_property

@@ -41,7 +41,9 @@ def measure() -> list[Row]:
     found["sweeps/breast_cancer.yaml, 40 trials and repeats"] = f"{statistics.median(small):.1f} s"
 
     record, launched, _ = _sweep(shipped)
-    found["the first result of sweeps/mnist_dct.yaml"] = f"{record.trials[0].finished - launched:.1f} s"
+    found["the first result of sweeps/mnist_dct.yaml"] = (
+        f"{record.trials[0].finished - launched:.1f} s"
+    )
     runs = record.trials + [run for runs in record.repeats.values() for run in runs]
     found["its cores busy, first trial to last"] = f"{busy(runs, cores, *_span(runs)):.0%}"
 

@@ -19,40 +19,62 @@ class Metric:
 
 
 METRICS = {
-    "accuracy": Metric("on the validation rows, or all out-of-fold rows; 0 to 1", True, "{:.2%}"),
-    "balanced_accuracy": Metric("mean recall per class, on those rows", True, "{:.2%}"),
+    "accuracy": Metric(
+        "Accuracy from 0 to 1, on the validation split or on all out-of-fold rows", True, "{:.2%}"
+    ),
+    "balanced_accuracy": Metric(
+        "The mean of the classes' recalls, on the same rows as `accuracy`", True, "{:.2%}"
+    ),
     "roc_auc": Metric(
-        "area under the ROC curve on those rows; the mean of each class against the rest",
+        "The area under the ROC curve of each class against the rest, averaged over the classes, "
+        "on the same rows as `accuracy`",
         True,
         "{:.2%}",
     ),
-    "test_accuracy": Metric("on the test split, if there is one", True, "{:.2%}", choosable=False),
-    "test_balanced_accuracy": Metric("likewise", True, "{:.2%}", choosable=False),
-    "test_roc_auc": Metric("likewise", True, "{:.2%}", choosable=False),
-    "train_seconds": Metric("training the classifier", text="{:.3g} s"),
+    "test_accuracy": Metric(
+        "`accuracy` on the test split, if there is one", True, "{:.2%}", choosable=False
+    ),
+    "test_balanced_accuracy": Metric(
+        "`balanced_accuracy` on the test split", True, "{:.2%}", choosable=False
+    ),
+    "test_roc_auc": Metric("`roc_auc` on the test split", True, "{:.2%}", choosable=False),
+    "train_seconds": Metric("The time to train the classifier", text="{:.3g} s"),
     "preprocess_seconds": Metric(
-        "fitting the compressor and applying it to the training split, PPDC's own classifier "
-        "included; a cached stage is charged what it first cost",
+        "The time to fit the compressor, with PPDC's own classifier, and to encode the training "
+        "rows. Cached work counts at the time that it first took",
         text="{:.3g} s",
     ),
     "total_seconds": Metric(
-        "their sum: what the configuration costs someone who runs it alone", text="{:.3g} s"
+        "`train_seconds` plus `preprocess_seconds`: the time to run this configuration alone",
+        text="{:.3g} s",
     ),
-    "features": Metric("values per sample after preprocessing", text="{:.0f}"),
-    "compression_ratio": Metric("input values divided by `features`", True, "{:,.1f}x"),
-    "bytes_per_sample": Metric("the stored code's size", text="{:.0f} B"),
-    "parameters": Metric("the classifier's weights", text="{:,.0f}"),
+    "features": Metric("The number of values in one sample's code", text="{:.0f}"),
+    "compression_ratio": Metric(
+        "The number of values in one raw sample divided by `features`. It counts values, not bytes",
+        True,
+        "{:,.1f}x",
+    ),
+    "bytes_per_sample": Metric("The size of one sample's stored code", text="{:.0f} B"),
+    "parameters": Metric("The number of the classifier's parameters", text="{:,.0f}"),
     "model_bytes": Metric(
-        "every constant needed to get from a raw input to its class, as the C export packs them",
+        "The size of all constants that lead from a raw input to its class, as the C export packs "
+        "them",
         text="{:,.0f} B",
     ),
-    "multiply_adds": Metric("per prediction, the compressor's included", text="{:,.0f}"),
-    "inputs": Metric("original columns, pixels or samples that must be measured", text="{:,.0f}"),
+    "multiply_adds": Metric(
+        "The multiply-adds of one prediction, including the compressor's", text="{:,.0f}"
+    ),
+    "inputs": Metric(
+        "The number of original columns, pixels or signal samples that must be measured",
+        text="{:,.0f}",
+    ),
     "reconstruction_mse": Metric(
-        "validation error after decompressing, in the input's units (pixels scaled to 0..1)"
+        "The mean squared error of the held-out rows after decompression, in the input's units, "
+        "with pixels from 0 to 1"
     ),
     "perceptual_loss": Metric(
-        "PPDC only: MSE between its classifier's probabilities before and after, on validation"
+        "For PPDC only, the mean squared difference between its classifier's probabilities for a "
+        "held-out row and for that row's reconstruction"
     ),
 }
 SCORES = ("accuracy", "balanced_accuracy", "roc_auc")

@@ -26,14 +26,14 @@ def _suggested_preprocessings(goal: Goal, data: Profile) -> list[str]:
 COMPRESSOR_SETTINGS = {
     "preprocessing": Setting(
         str,
-        "how inputs are shrunk",
+        "How the inputs are shrunk",
         default=_default_preprocessings,
         by_goal={goal: partial(_suggested_preprocessings, goal) for goal in get_args(Goal)},
         choices=tuple(PREPROCESSINGS),
     ),
     "scaling": Setting(
         str,
-        "whether a table's wild values are drawn in before its columns are standardised",
+        "How a table's columns are standardised; `robust` damps outliers first",
         default="robust",
         kinds=("table",),
         choices=("robust", "standard"),
@@ -41,16 +41,16 @@ COMPRESSOR_SETTINGS = {
     **{name: each for method in PREPROCESSINGS.values() for name, each in method.settings.items()},
 }
 CLASSIFIER_SETTINGS = {
-    "model": Setting(str, "the classifier: `mlp`, `cnn` or `package.module:factory`", "mlp"),
+    "model": Setting(str, "The classifier: `mlp`, `cnn` or `package.module:factory`", "mlp"),
     "frozen": Setting(
         bool,
-        "whether a model of your own is used as it is, on reconstructed inputs, and not trained",
+        "Whether your own model is left untrained and scored on reconstructed inputs",
         default=False,
         choices=(False, True),
     ),
     "hidden_layers": Setting(
         int,
-        "hidden layers; 0 is a linear model",
+        "The number of hidden layers; 0 gives a linear model",
         default=1,
         suggested=training.suggested_layers,
         by_goal={"model": [0, 1, 2]},
@@ -59,7 +59,7 @@ CLASSIFIER_SETTINGS = {
     ),
     "hidden_width": Setting(
         int,
-        "units in each hidden layer",
+        "The number of units in each hidden layer",
         default=256,
         suggested=training.suggested_widths,
         by_goal={"model": {"low": 4, "high": 128, "log": True}},
@@ -68,32 +68,38 @@ CLASSIFIER_SETTINGS = {
     ),
     "weight_bits": Setting(
         int,
-        "bits stored per weight of the classifier and of a learned compressor's matrix",
+        "The bits stored for each weight of the classifier and of a PCA or PPDC matrix",
         default=32,
         by_goal={"model": [4, 8]},
         choices=(32, 8, 4, 2),
     ),
     "augment": Setting(
         bool,
-        "whether the classifier trains on slightly shifted, turned and scaled images",
+        "Whether the classifier trains on slightly shifted, rotated and scaled images",
         default=False,
         kinds=("image",),
         choices=(False, True),
     ),
-    "batch_size": Setting(int, "the most rows in a step", training.BATCH_SIZE, low=1, high=65_536),
+    "batch_size": Setting(
+        int, "The largest number of rows in a batch", training.BATCH_SIZE, low=1, high=65_536
+    ),
     "class_weight": Setting(
         str,
-        "whether each class counts alike in the loss, as it does by default if the objective is "
-        "`balanced_accuracy`",
+        "`balanced` gives each class the same weight in the loss, and is the default if the score "
+        "is `balanced_accuracy`",
         default="none",
         choices=("none", "balanced"),
     ),
     "dropout": Setting(
-        float, "share of hidden units dropped", derive=training.dropout, low=0, high=0.95
+        float,
+        "The share of hidden units that dropout removes",
+        derive=training.dropout,
+        low=0,
+        high=0.95,
     ),
     "epochs": Setting(
         int,
-        "passes over the training rows",
+        "The number of passes over the training rows",
         derive=training.epochs,
         by_goal={
             "model": training.longer_epochs,
@@ -104,14 +110,15 @@ CLASSIFIER_SETTINGS = {
     ),
     "learning_rate": Setting(
         float,
-        "Adam's first rate, decayed linearly to zero",
+        "Adam's initial learning rate, which decays linearly to zero",
         derive=training.learning_rate,
         low=1e-8,
         high=1e3,
     ),
     "weight_decay": Setting(
         float,
-        "the loss gains this times half the sum of the squared weights, biases apart",
+        "The L2 penalty: this times half the sum of the squared weights, without the biases, is "
+        "added to the loss",
         derive=training.weight_decay,
         suggested=training.suggested_weight_decay,
         low=0,

@@ -66,48 +66,65 @@ class Spec(BaseModel):
         frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True
     )
 
-    name: str = Field("sweep", description="the results folder and the MLflow experiment")
-    data: DataSpec = Field(description="a source, or a mapping of [data options](data.md)")
-    space: dict[str, Any] = Field({}, description="the settings to fix, list or range")
+    name: str = Field(
+        "sweep", description="The name of the results folder and of the MLflow experiment"
+    )
+    data: DataSpec = Field(description="A source, or a mapping of [data options](data.md)")
+    space: dict[str, Any] = Field(
+        {}, description="The [settings](#settings), each as a value, a list or a range"
+    )
     objectives: tuple[MetricName, ...] = Field(
         ("accuracy", "total_seconds", "compression_ratio"),
         min_length=1,
-        description="the metrics that define the front; each knows its direction",
+        description="The [metrics](#metrics) to trade off: a score, then the costs in order of "
+        "importance",
     )
-    search: Search = Field("auto", description="`auto`, `tpe`, `nsga2`, `random` or `grid`")
+    search: Search = Field(
+        "auto", description="[The search](search.md): `auto`, `tpe`, `nsga2`, `random` or `grid`"
+    )
     trials: int | None = Field(
         None,
         ge=1,
         le=MAX_TRIALS,
         strict=True,
-        description=f"the total wanted, over all launches; {DEFAULT_TRIALS} unless the search is "
-        "a grid or `minutes` is set",
+        description="The number of trials, counted over all launches. The default is "
+        f"{DEFAULT_TRIALS}, unless the search is a grid or `minutes` is set",
     )
-    minutes: float | None = Field(None, gt=0, description="time limit for one launch")
+    minutes: float | None = Field(None, gt=0, description="The time limit for one launch")
     trial_minutes: float | None = Field(
-        None, gt=0, le=100_000, description="time limit for one trial; a trial past it fails"
+        None,
+        gt=0,
+        le=100_000,
+        description="The time limit for one trial. A trial that exceeds it fails",
     )
     seed: int = Field(
-        0, ge=0, lt=2**31, strict=True, description="seeds the split, the search and every trial"
+        0,
+        ge=0,
+        lt=2**31,
+        strict=True,
+        description="The seed of the split, the search and every trial",
     )
     folds: int | None = Field(
         None,
         ge=1,
         le=MAX_FOLDS,
         strict=True,
-        description="cross-validation folds; 1 is a single validation split. The default "
-        "[goes by the data](answer.md#folds)",
+        description="The number of cross-validation folds; 1 means a single validation split. The "
+        "default [depends on the data](answer.md#folds)",
     )
-    cpus_per_trial: int = Field(1, ge=1, le=1024, strict=True, description="threads per trial")
+    cpus_per_trial: int = Field(
+        1, ge=1, le=1024, strict=True, description="The threads that each trial uses"
+    )
     tolerance: float = Field(
         0.01,
         ge=0,
         lt=1,
-        description="the accuracy that the recommendation may give up; 0.01 is one point",
+        description="How far below the best score the recommended trial may be; 0.01 is one "
+        "percentage point",
     )
     require: dict[MetricName, float] = Field(
         {},
-        description="bounds for the recommendation that also steer the search: "
+        description="Bounds that the recommended trial must meet, which also steer the search. "
         "`{accuracy: 0.97, features: 50}` means at least 0.97 and at most 50",
     )
     repeats: int | None = Field(
@@ -115,7 +132,8 @@ class Spec(BaseModel):
         ge=0,
         le=20,
         strict=True,
-        description="fresh seeds for each leading candidate; 3, or 0 in a grid",
+        description="How often each leading trial is [trained again](answer.md#repeats) with a "
+        "new seed. The default is 3, or 0 in a grid",
     )
 
     @field_validator("name")

@@ -39,7 +39,8 @@ def code_values(settings: Settings, data: Profile) -> float:
 TRUNCATION = {
     "truncation": Setting(
         int,
-        "D kept per axis and channel: D·D·C features for images, D·C for signals, D for table rows",
+        "The number D of values kept along each axis. With C channels, that makes D·D·C values "
+        "for an image, D·C for a signal and D for a table row",
         default=_truncations,
         suggested=_truncations,
         low=1,
@@ -50,7 +51,8 @@ TRUNCATION = {
 BITS = {
     "bits": Setting(
         int,
-        "the most bits stored per feature; raw pixels that came as bytes stay bytes",
+        "The bits stored for each value of the code; raw pixels that came as bytes never take "
+        "more than 8",
         default=32,
         by_goal={"bytes": [4, 8]},
         choices=(32, 16, 8, 4),
@@ -61,7 +63,8 @@ BITS = {
 CODE_WIDTH = {
     "code_width": Setting(
         int,
-        "inputs that `select` keeps; where it is given, also the values that PCA and PPDC keep",
+        "The number of inputs that `select` and its variants keep. If the spec gives it, it is "
+        "also the number of values that PCA and PPDC keep",
         default=_code_widths,
         by_goal={"inputs": _code_widths, "bytes": _code_widths, "model": _code_widths},
         low=1,

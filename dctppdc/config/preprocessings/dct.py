@@ -60,7 +60,7 @@ def _band_footprint(settings: Settings, data: Profile, width: float) -> Footprin
 _FRAMES = {
     "frames": Setting(
         int,
-        "equal stretches of time, each with its own `truncation` bands in each channel",
+        "The number of equal stretches of time, each of which gets `truncation` bands per channel",
         default=1,
         suggested=_frames,
         low=1,

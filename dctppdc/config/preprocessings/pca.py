@@ -22,7 +22,8 @@ _TRIFLING_FLOPS, _EXACT_PREMIUM = 1e10, 2  # what an exact solver may cost more 
 _WHITENING = {
     "whitening": Setting(
         float,
-        "each component is divided by this power of its deviation; spectra gain much from 0.5",
+        "Each component is divided by its standard deviation raised to this power. Try 0.5 for "
+        "spectra",
         default=0.0,
         suggested=lambda data: [0, 0.5] if data.kind != "image" else None,
         low=0,

@@ -41,12 +41,17 @@ def most_inputs(settings: Settings) -> int:
 
 _PPDC_SETTINGS = {
     "ppdc_epochs": Setting(
-        int, "epochs per pruning round", 2, suggested={"low": 1, "high": 4}, low=1, high=10_000
+        int,
+        "The epochs in each pruning round",
+        2,
+        suggested={"low": 1, "high": 4},
+        low=1,
+        high=10_000,
     ),
-    "ppdc_rounds": Setting(int, "most pruning rounds", 15, low=1, high=1_000),
+    "ppdc_rounds": Setting(int, "The largest number of pruning rounds", 15, low=1, high=1_000),
     "cosine_threshold": Setting(
         float,
-        "units more alike than this are pruned",
+        "Units whose cosine similarity exceeds this are merged",
         default=0.6,
         suggested={"low": 0.25, "high": 0.9},
         low=0,
@@ -54,17 +59,17 @@ _PPDC_SETTINGS = {
         label="cos={:.2g}".format,
     ),
     **CODE_WIDTH,
-    "ppdc_recipe": Setting(str, "how PPDC is trained", "fast", choices=("fast", "paper")),
+    "ppdc_recipe": Setting(str, "How PPDC is trained", "fast", choices=("fast", "paper")),
     "perceptual": Setting(
         str,
-        "PPDC's perceptual term; `labels` prunes by `kl`, then trains the code with a classifier",
+        "PPDC's [perceptual loss](methods.md#ppdc)",
         derive=_perceptual,
         choices=("kl", "mse", "features", "none", "labels"),
     ),
     "ppdc_classifier_epoch": Setting(
         str,
-        "which epoch of PPDC's classifier is kept (`best` is chosen on the validation rows, as in "
-        "the paper; it flatters their score, and cannot go with folds)",
+        "Which epoch of PPDC's classifier is kept. `best` is chosen on the validation rows, as in "
+        "the paper, so it inflates their score and cannot be used with folds",
         default="last",
         choices=("last", "best"),
         single_split_only=("best",),

@@ -1,16 +1,19 @@
 """Starting, notifying and stopping the process that fills MLflow from the record.
 
 The process reads `GREW` and `FINISH` on its standard input and stops when that closes. It writes
-a `Tracked` as a line of JSON when it knows the link, and another when it is done.
+a `Tracked` as a line of JSON whenever it knows more, first when it knows the link.
 """
 
 import json
 import os
 import subprocess
 import sys
+import threading
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import IO
 
 LOG = "mlflow.log"
 _PROCESS = "dctppdc.tracking.process"
@@ -37,17 +40,21 @@ _DEFAULTS = {
 
 @dataclass(frozen=True)
 class Tracked:
-    link: str | None = None  # the ready-made charts
+    link: str | None = None  # the curves; until they are there, the trials as they come
+    overlay: str | None = None  # this sweep's curve with those of others on its data, if any
     command: str | None = None  # what opens the UI; None for a server
     problem: str | None = None  # why MLflow lacks something that the record has
     model: str | None = None  # the recommended model's URI
 
 
 class Tracker:
-    """The record in `folder` must have its header and a launch. Call `finish` on every path."""
+    """The record in `folder` must have its header and a launch. Call `finish` on every path.
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    Another thread calls `linked` once, as soon as the link is known, unless `finish` came first.
+    """
+
+    def __init__(self, folder: Path, linked: Callable[[Tracked], None] | None = None) -> None:
+        self._folder, self._linked = folder, linked
         self._process: subprocess.Popen[bytes] | None = None
         self._tracked = Tracked(problem=self._advice(UNFINISHED))
         self._start()
@@ -72,6 +79,19 @@ class Tracker:
         else:
             assert self._process.stdin
             os.set_blocking(self._process.stdin.fileno(), False)
+            answers = self._process.stdout
+            self._reader = threading.Thread(target=self._read, args=[answers], daemon=True)
+            self._reader.start()
+
+    def _read(self, answers: IO[bytes]) -> None:
+        for line in answers:
+            if not line.endswith(b"\n"):  # the process was killed while writing it
+                return
+            said = Tracked(**json.loads(line))
+            self._tracked = replace(said, problem=said.problem and self._advice(said.problem))
+            if said.link and (linked := self._linked):
+                self._linked = None
+                linked(replace(said, problem=None))
 
     def notify(self) -> None:
         """Say that the record grew. Never blocks."""
@@ -82,14 +102,14 @@ class Tracker:
 
         With no timeout this waits for as long as MLflow keeps taking runs.
         """
+        self._linked = None
         if timeout is None and self._process and self._process.poll() is not None:
-            self._process.communicate()  # it was killed; another takes over from the record
-            self._process = None
+            self._end(self._process)  # it was killed; another takes over from the record
             self._start()
         process = self._process
         if process is None:
             return self._tracked
-        assert process.stdin and process.stdout
+        assert process.stdin
         self._send(FINISH)
         try:
             process.wait(None if timeout is None else max(0, timeout - _STOP_SECONDS))
@@ -98,15 +118,14 @@ class Tracker:
             with suppress(subprocess.TimeoutExpired):
                 process.wait(_STOP_SECONDS)
         finally:
-            self._process = None
-            with process:
-                process.kill()
-                lines = process.stdout.read().split(b"\n")[:-1]
-        if lines:
-            said = json.loads(lines[-1])
-            problem = said["problem"] and self._advice(said["problem"])
-            self._tracked = Tracked(**said | {"problem": problem})
+            self._end(process)
         return self._tracked
+
+    def _end(self, process: subprocess.Popen[bytes]) -> None:
+        self._process = None
+        with process:
+            process.kill()
+            self._reader.join()
 
     def _send(self, message: bytes) -> None:
         if self._process and self._process.stdin:

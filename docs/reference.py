@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from dctppdc.config.declarations import Setting
 from dctppdc.config.metrics import METRICS
 from dctppdc.config.preprocessings import PREPROCESSINGS
 from dctppdc.config.settings import SETTINGS, applies
@@ -24,29 +25,40 @@ def _applies_to(setting: str) -> str:
     if not names:
         return "a model of your own"
     if len(names) < len(PREPROCESSINGS):
-        return ", ".join(names)
-    return "all" if len(kinds) > 1 else f"{kinds[0]}s"
+        return ", ".join(map(_default, names))
+    return "any preprocessing" if len(kinds) > 1 else f"{kinds[0]}s"
+
+
+def _meaning(setting: Setting) -> str:
+    if not setting.choices or setting.kind is bool:
+        return f"{setting.meaning}."
+    *others, last = map(_default, setting.choices)
+    return f"{setting.meaning}. It can be {', '.join(others)} or {last}."
 
 
 def _tables() -> dict[str, list[tuple[str, ...]]]:
     keys = [
-        (f"`{name}`", "the file's stem" if name == "name" else _default(f.default), f.description)
-        for name, f in Spec.model_fields.items()
+        (
+            f"`{name}`",
+            "the file's stem" if name == "name" else _default(field.default),
+            f"{field.description}.",
+        )
+        for name, field in Spec.model_fields.items()
     ]
     settings = [
         (
             f"`{name}`",
             _applies_to(name),
-            _default(each.default) or "fitted",
-            ": ".join(filter(None, [each.meaning, ", ".join(map(_default, each.choices))])),
+            _default(each.default) or "[derived](#derived-defaults)",
+            _meaning(each),
         )
         for name, each in SETTINGS.items()
     ]
     metrics = [
         (
             f"`{name}`",
-            ("less", "more")[each.maximize] if each.choosable else "never chosen on",
-            each.meaning,
+            ("lower", "higher")[each.maximize] if each.choosable else "only reported",
+            f"{each.meaning}.",
         )
         for name, each in METRICS.items()
     ]

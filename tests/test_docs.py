@@ -9,7 +9,7 @@ import pytest
 from support import CLI, LAUNCH, ROOT, run
 
 
-@pytest.mark.parametrize("page", ["spec.md", "models.md", "own-data.md", "export.md"])
+@pytest.mark.parametrize("page", ["spec.md", "models.md", "own-data.md", "export.md", "frozen.md"])
 def test_a_pages_examples_run_in_order(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
@@ -46,6 +46,12 @@ def test_the_examples_on_patients(tmp_path):
     assert "2 features" in run(*LAUNCH, "a.yaml", "--check", cwd=tmp_path).stdout
 
 
+def test_the_example_of_the_selector():
+    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/selection.md").read_text(), re.S)
+    exec(code, names := {})
+    assert names["selector"].get_support().sum() == 5
+
+
 def test_the_reference_tables_are_current():
     reference = runpy.run_path(str(ROOT / "docs/reference.py"))
     assert reference["current"]() == reference["PAGE"].read_text(), (
@@ -62,4 +68,4 @@ def test_links_lead_somewhere():
                 headings = re.findall(r"^#+ (.*)", file.read_text(), re.M)
                 assert anchor in [
                     re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings
-                ]
+                ], (page, target, anchor)

@@ -1,7 +1,9 @@
 """The commands. Each imports what it needs when it runs, so `--help` is immediate."""
 
 import argparse
+import atexit
 import functools
+import gc
 import io
 import shlex
 import signal
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
     from dctppdc.results.record import Record
 
 _SIGNALLED = 128  # a shell reports a death by signal as this plus the signal's number
+_GC_THRESHOLD = 100_000  # new objects between two garbage collections
 
 
 def sweep(args: Namespace) -> None:
@@ -268,6 +271,9 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = _parser().parse_args(argv)
+    # Collecting while torch is imported, and again at exit, would take a quarter of `predict`.
+    gc.set_threshold(_GC_THRESHOLD)
+    atexit.register(gc.freeze)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -1,6 +1,5 @@
 """Writing files that are whole or absent, and CSV cells that a spreadsheet leaves alone."""
 
-import csv
 import fcntl
 import itertools
 import os
@@ -8,11 +7,9 @@ import re
 import shutil
 import tempfile
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from types import SimpleNamespace
-from typing import TextIO
 
 STDOUT = 1
 STAGING = ".dctppdc-*.partial"
@@ -80,10 +77,3 @@ def as_text(value: object) -> object:
     except ValueError:
         return "'" + value
     return value
-
-
-def write_rows(file: TextIO, rows: Iterable[Iterable[object]], delimiter: str = ",") -> None:
-    """Write CSV lines that end in a line feed, with every cell passed through `as_text`."""
-    # The writer quotes a cell with a carriage return only if its own lines end in one.
-    lines = SimpleNamespace(write=lambda line: file.write(line.removesuffix("\r\n") + "\n"))
-    csv.writer(lines, delimiter=delimiter).writerows(map(as_text, row) for row in rows)

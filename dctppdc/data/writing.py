@@ -1,6 +1,5 @@
 """Decompressed rows to a file that `stream` reads again, in the input's own units."""
 
-import csv
 import itertools
 import shutil
 import tempfile
@@ -14,7 +13,7 @@ import numpy as np
 from dctppdc.data.images.pixels import LARGEST_FRACTION
 from dctppdc.data.schema import Schema
 from dctppdc.errors import InputError
-from dctppdc.files import as_text, replacing
+from dctppdc.files import replacing
 
 
 def write_decoded(schema: Schema, batches: Iterable[np.ndarray], out: Path) -> None:
@@ -66,12 +65,9 @@ def _parquet(schema: Schema, batches: Iterator[np.ndarray], path: Path) -> None:
 
 
 def _csv(schema: Schema, batches: Iterator[np.ndarray], path: Path) -> None:
-    with path.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(map(as_text, schema.narrowed.names))
-        for x in batches:
-            columns = (column.cast("string").to_pylist() for column in _table(schema, x).columns)
-            writer.writerows(zip(*(map(as_text, cells) for cells in columns), strict=True))
+    from dctppdc.data.tables.csv_file import write_csv
+
+    write_csv(path, schema.narrowed.names, (_table(schema, x) for x in batches), ending="\r\n")
 
 
 def _write_array(batches: Iterator[np.ndarray], file: IO[bytes], scratch: Path) -> None:
@@ -79,7 +75,7 @@ def _write_array(batches: Iterator[np.ndarray], file: IO[bytes], scratch: Path) 
     rows, shape = 0, next(batches).shape[1:]
     with tempfile.TemporaryFile(dir=scratch) as body:
         for x in batches:
-            body.write(x.astype("<f4").tobytes())
+            body.write(np.ascontiguousarray(x, "<f4").data)
             rows += len(x)
         header = {"descr": "<f4", "fortran_order": False, "shape": (rows, *shape)}
         np.lib.format.write_array_header_1_0(file, header)

@@ -10,8 +10,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from dctppdc import data
+from dctppdc.data.tables.csv_file import write_csv
 from dctppdc.errors import InputError
-from dctppdc.files import as_text, write_rows
+from dctppdc.files import as_text
 from dctppdc.model.inference import Model
 
 DELIMITERS = {".csv": ",", ".tsv": "\t", ".txt": ","}
@@ -26,13 +27,22 @@ def write(
     model: Model, source: Path, out: Path, probabilities: bool = False, copy: Sequence[str] = ()
 ) -> int:
     """Returns the number of rows. The suffix of `out` chooses the format."""
-    tables = (
+    tables: Iterator[pa.Table] = (
         _table(model, batch, probabilities, {name: _copied(batch, name, source) for name in copy})
         for batch in data.stream(model.schema, source)
     )
     first = next(tables)
-    save = _write_text if out.suffix in DELIMITERS else _write_parquet
-    return sum(save(out, first.schema, itertools.chain([first], tables)))
+    tables = itertools.chain([first], tables)
+    if out.suffix not in DELIMITERS:
+        return sum(_write_parquet(out, first.schema, tables))
+    fractions = _probability_names(model) if probabilities else []
+    return write_csv(
+        out, first.schema.names, tables, DELIMITERS[out.suffix], fractions={*fractions}
+    )
+
+
+def _probability_names(model: Model) -> list[str]:
+    return [f"{PROBABILITY}{name}" for name in model.classes]
 
 
 def recognises(path: Path, copy: Sequence[str] = ()) -> bool:
@@ -68,8 +78,7 @@ def _table(
     files = {} if batch.names is None else {FILE: pa.array(batch.names, pa.string())}
     results = {PREDICTION: pa.array(model.classes[found.argmax(1)])}
     if probabilities:
-        names = (f"{PROBABILITY}{name}" for name in model.classes)
-        results |= dict(zip(names, found.T, strict=True))
+        results |= dict(zip(_probability_names(model), found.T, strict=True))
     taken = {name.casefold() for name in files | results}
     for name in copied:
         if name.casefold() in taken:
@@ -77,21 +86,6 @@ def _table(
                 f"--copy {name}: the output has a column of that name already; rename the input's."
             )
     return pa.table(files | copied | results)
-
-
-def _cells(column: pa.ChunkedArray) -> list[object]:
-    if column.type == pa.float32():  # as a Python float, 0.1 would be 0.10000000149011612
-        column = column.cast(pa.string())
-    return column.to_pylist()
-
-
-def _write_text(out: Path, schema: pa.Schema, tables: Iterator[pa.Table]) -> Iterator[int]:
-    with out.open("w", newline="", encoding="utf-8") as file:
-        write_rows(file, [schema.names], DELIMITERS[out.suffix])
-        for table in tables:
-            rows = zip(*map(_cells, table.columns), strict=True)
-            write_rows(file, rows, DELIMITERS[out.suffix])
-            yield len(table)
 
 
 def _write_parquet(out: Path, schema: pa.Schema, tables: Iterator[pa.Table]) -> Iterator[int]:

@@ -1,7 +1,6 @@
 """No command loses a file that it did not write, and each replaces its own."""
 
 import csv
-import io
 import os
 import shutil
 import subprocess
@@ -216,12 +215,3 @@ def test_what_a_killed_writer_left_is_removed_and_a_live_ones_is_not(work):
         assert write() == 2
         writer.kill()
     assert write() == 1
-
-
-def test_signs_stay_as_they_are_and_formulas_stay_text():
-    plain = ["+", "-", "--", "+/-", "=", "-1.5", "007", "a=b", "a\r=1+1"]
-    formulas = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "-cmd|x!A0", "\t=1", "+\n=1"]
-    file = io.StringIO(newline="")
-    files.write_rows(file, [[cell] for cell in plain + formulas])
-    file.seek(0)
-    assert [cell for [cell] in csv.reader(file)] == plain + [f"'{cell}" for cell in formulas]

@@ -10,8 +10,9 @@ from itertools import chain, islice
 import numpy as np
 
 from dctppdc.data.chunk import LABEL_NAMES, Chunk, Reading, counted
+from dctppdc.data.readers import delimited
 from dctppdc.data.tables import cells
-from dctppdc.data.tables.table import Table, column_names, from_cells, join, numbered
+from dctppdc.data.tables.table import Table, column_names, from_cells, from_texts, join, numbered
 from dctppdc.errors import InputError
 
 HEAD_ROWS = 200
@@ -22,17 +23,20 @@ _ROW_NAMES = "rownames"
 _LONG_RUN = 8  # this many measurements are in order by chance once in 20,000 rows
 
 Row = Sequence[object]
+Block = tuple[Table, np.ndarray]  # rows, and their numbers in the file
 
 
 def _text(cell: object) -> str:
     return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell).strip()
 
 
-def _filled(rows: Iterable[Row], origin: str, skip: int | None) -> Iterator[tuple[int, Row]]:
-    """The rows that are not blank, numbered as a spreadsheet shows them."""
-    number = 0
+def _filled(
+    rows: Iterable[Row], origin: str, skip: int | None, done: int = 0
+) -> Iterator[tuple[int, Row]]:
+    """The rows that are not blank, numbered as a spreadsheet shows them, after `done` others."""
+    number = done
     try:
-        for number, row in enumerate(rows, 1):
+        for number, row in enumerate(rows, done + 1):
             if number > (skip or 0) and any(map(_text, row)):
                 yield number, row
     except csv.Error as error:
@@ -169,9 +173,7 @@ def _ends_in_totals(table: Table) -> bool:
     )
 
 
-def _blocks(
-    rows: Iterator[tuple[int, Row]], width: int, origin: str
-) -> Iterator[tuple[Table, np.ndarray]]:
+def _blocks(rows: Iterator[tuple[int, Row]], width: int, origin: str) -> Iterator[Block]:
     while True:
         numbers, items = [], list[object]()
         for number, row in islice(rows, 1 + _CHUNK_CELLS // width):
@@ -188,10 +190,41 @@ def _blocks(
         yield from_cells(items, width), np.array(numbers)
 
 
+def _text_blocks(
+    blocks: Iterator[Block], head: int, lines: Iterator[str], delimiter: str, origin: str
+) -> Iterator[Block]:
+    """The same blocks, sooner: past row `head`, plain `lines` are split a whole block at a time."""
+    for table, numbers in blocks:
+        yield table, numbers
+        if (done := int(numbers[-1])) >= head:
+            break
+    else:
+        return
+    width = table.values.shape[1]
+    while block := list(islice(lines, 1 + _CHUNK_CELLS // width)):
+        texts = delimited.plain_cells(block, delimiter, width)
+        found = None if texts is None else from_texts(texts, width)
+        # A row with neither a number nor a flag may be blank, which `_filled` decides.
+        if found is None or (np.isnan(found.values).all(1) & ~found.flags.any(1)).any():
+            rows = _filled(delimited.rows(chain(block, lines), delimiter), origin, None, done)
+            yield from _blocks(rows, width, origin)
+            return
+        yield found, done + 1 + np.arange(len(block))
+        done += len(block)
+
+
 def to_chunks(
-    raw: Iterable[Row], origin: str, delimiter: str | None, reading: Reading, named: bool = False
+    raw: Iterable[Row],
+    origin: str,
+    reading: Reading,
+    named: bool = False,
+    text: tuple[Iterator[str], str] | None = None,
 ) -> Iterator[Chunk]:
-    """A chunk per block if streaming, else one. `named` says that the first row is the header."""
+    """A chunk per block if streaming, else one.
+
+    `named` says that the first row is the header. `text` has the lines from which `raw` draws its
+    rows, and their delimiter.
+    """
     rows = _filled(raw, origin, reading.options.skip_rows)
     head = list(islice(rows, 1))
     if not head:
@@ -203,8 +236,11 @@ def to_chunks(
     names = header or numbered(Counter(map(len, texts[first:])).most_common(1)[0][0])
     if header and not reading.schema:
         reading.header = reading.header or header
+    blocks, delimiter = _blocks(chain(head[first:], rows), len(names), origin), None
+    if text:
+        blocks, delimiter = _text_blocks(blocks, head[-1][0], *text, origin), text[1]
     tables, numbers, size = [], [], 0
-    for table, block in _blocks(chain(head[first:], rows), len(names), origin):
+    for table, block in blocks:
         table = replace(table, names=names, named=bool(header), delimiter=delimiter)
         if reading.streaming:
             yield Chunk(origin, table=table, numbers=block)

@@ -1,8 +1,5 @@
 """A table's file as chunks. Any extension that is not known stands for delimited text.
 
-Arrow's CSV reader is slow on wide files, and needs a Python callback to pass over blank rows, with
-which its threads can abort the interpreter at exit. So the `csv` module reads the rows.
-
 Each library is imported for its own format, which keeps `sweep --check` quick.
 """
 
@@ -14,6 +11,7 @@ from itertools import chain, islice
 from pathlib import Path
 
 from dctppdc.data.chunk import Chunk, Reading, check_size, listed
+from dctppdc.data.readers import delimited
 from dctppdc.data.readers.layout import HEAD_ROWS, to_chunks
 from dctppdc.data.readers.parquet import read_parquet
 from dctppdc.data.readers.text import open_text
@@ -28,7 +26,7 @@ def read_table(path: Path, reading: Reading, delimiters: str = ",;\t| ") -> Iter
         yield from read_parquet(path, reading)
         return
     if path.suffix.lower() in _WORKBOOKS:
-        yield from to_chunks(_sheet_rows(path, reading), str(path), None, reading)
+        yield from to_chunks(_sheet_rows(path, reading), str(path), reading)
         return
     with open_text(path) as file:
         if ".arff" in path.name.lower():
@@ -36,16 +34,16 @@ def read_table(path: Path, reading: Reading, delimiters: str = ",;\t| ") -> Iter
 
             content = arff.load(file, return_type=arff.DENSE_GEN)
             names = [name for name, _ in content["attributes"]]
-            yield from to_chunks(chain([names], content["data"]), str(path), None, reading, True)
+            yield from to_chunks(chain([names], content["data"]), str(path), reading, named=True)
             return
         head = list(islice(file, HEAD_ROWS))
         sample = [line.strip("\r\n ") for line in head[reading.options.skip_rows :] if line.strip()]
         if not sample:
             raise InputError(f"{path} is empty; give a table with one row per sample.")
         delimiter = reading.options.delimiter or _delimiter(sample, delimiters, reading)
-        lines = map(str.strip, chain(head, file)) if delimiter == " " else chain(head, file)
-        rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
-        yield from to_chunks(rows, str(path), delimiter, reading)
+        lines = chain(head, file)
+        rows = delimited.rows(lines, delimiter)
+        yield from to_chunks(rows, str(path), reading, text=(lines, delimiter))
 
 
 def _delimiter(lines: list[str], candidates: str, reading: Reading) -> str:

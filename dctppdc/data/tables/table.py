@@ -116,7 +116,8 @@ def _parse_matching(texts: pa.Array, pattern: str, marks: str) -> tuple[np.ndarr
     return values, flags
 
 
-def _from_texts(texts: pa.Array, width: int) -> Table:
+def from_texts(texts: pa.Array, width: int) -> Table:
+    """From an Arrow array of cells, row after row."""
     texts = pc.fill_null(texts, "")
     values, flags = _parse_matching(texts, _SHORTEST, ".")
     rest, words = np.isnan(values), np.full(len(texts), -1, np.int32)
@@ -146,7 +147,7 @@ def _from_numbers(values: np.ndarray, flags: int = 0) -> Table:
 def from_cells(items: Sequence[object], width: int) -> Table:
     """From Python values, row after row. Only text is parsed: a real number stays as it is."""
     try:
-        return _from_texts(pa.array(items, pa.string(), from_pandas=True), width)
+        return from_texts(pa.array(items, pa.string(), from_pandas=True), width)
     except (pa.ArrowInvalid, pa.ArrowTypeError):
         numbers, flags = np.full(len(items), np.nan), np.zeros(len(items), np.uint8)
     texts = [""] * len(items)
@@ -161,7 +162,7 @@ def from_cells(items: Sequence[object], width: int) -> Table:
             texts[i], flags[i] = str(item), cells.OTHER
         elif isinstance(item, list | tuple | dict | bytes | complex | np.ndarray):
             flags[i] = cells.OTHER
-    table, typed = _from_texts(pa.array(texts), width), ~np.isnan(numbers)
+    table, typed = from_texts(pa.array(texts), width), ~np.isnan(numbers)
     table.values.flat[typed], table.words.flat[typed] = numbers[typed], -1
     return replace(table, flags=table.flags | flags.reshape(-1, width))
 
@@ -184,7 +185,7 @@ def _from_column(given: Any) -> Table:
             return _from_numbers(values[:, None])
     elif pa.types.is_nested(kind) or "binary" in str(kind) or "extension" in str(kind):
         return _from_numbers(np.full((len(column), 1), np.nan), cells.OTHER)
-    table = _from_texts(column.cast(pa.large_string()), 1)
+    table = from_texts(column.cast(pa.large_string()), 1)
     flag = cells.BOOLEAN if kind == pa.bool_() else 0
     flag |= cells.OTHER | cells.TEXT if pa.types.is_temporal(kind) else 0
     table.flags[column.is_valid().to_numpy(zero_copy_only=False)] |= flag

@@ -1,0 +1,82 @@
+"""The quick ways of reading and writing delimited text, against the `csv` module."""
+
+import csv
+import random
+from pathlib import Path
+
+import pyarrow as pa
+import pytest
+from table_files import as_csv, write
+
+from dctppdc.data import DataSpec
+from dctppdc.data.chunk import Reading
+from dctppdc.data.readers import delimited, layout
+from dctppdc.data.readers.tabular import read_table
+from dctppdc.data.tables.csv_file import write_csv
+from dctppdc.errors import InputError
+
+PLAIN = ["1.5", "-2", " 3", "4 ", "007", "é x", "", "NA", '"a"', ' " b"', '""', "\t"]
+ODD = ['"a,b"', '"a\nb"', '"a""b"', 'a"b', '"a" ', '"', "\n", "\r", ",", ",,\n , ,\n,"]
+
+
+def read(name):
+    reading = Reading(DataSpec(source=name, delimiter=",", header=True), streaming=True)
+    found = []
+    try:
+        for chunk in read_table(Path(name), reading):
+            table, (codes, texts) = chunk.table, chunk.table.texts(str)
+            cells = [texts[code] for code in codes.flat]
+            found.append((chunk.numbers.tolist(), cells, str(table.values), table.flags.tolist()))
+    except InputError as error:
+        return found, str(error)
+    return found, None
+
+
+def test_lines_split_in_blocks_give_the_same_cells_rows_and_errors(monkeypatch):
+    monkeypatch.setattr(layout, "_CHUNK_CELLS", 20)
+    draw, split, taken, refused = random.Random(0), delimited.plain_cells, [], 0
+
+    def counting(*arguments):
+        taken.append(split(*arguments))
+        return taken[-1]
+
+    for odd in [None, *ODD] * 4:
+        rows = [draw.choices(PLAIN, k=3) for _ in range(60)]
+        if odd:
+            draw.choice(rows[25:])[draw.randrange(3)] = odd
+        name = write(draw.choice(["\n", "\r\n", "\r"]).join(["a,b,c", *map(",".join, rows)]))
+        monkeypatch.setattr(delimited, "plain_cells", counting)
+        quick = read(name)
+        monkeypatch.setattr(delimited, "plain_cells", lambda *_: None)
+        assert quick == read(name)
+        refused += bool(quick[1])
+    assert sum(cells is not None for cells in taken) > 20 and 0 < refused < 40
+
+
+def test_a_late_error_names_its_row(monkeypatch):
+    monkeypatch.setattr(layout, "_CHUNK_CELLS", 20)
+    assert "row 103:" in read(write("a,b\n\n" + "1,2\n" * 100 + "3\n"))[1]
+
+
+@pytest.mark.parametrize("delimiter", [",", "\t"])
+def test_tables_are_written_as_the_csv_module_writes_them(delimiter):
+    columns = {
+        'te,"xt': ["a,b", 'c"d', "e\nf", "g\th", None],
+        "id": [12345678901.0, 1.0, None, -0.5, 1e-7],
+        "whole": [1, None, -3, 2**62, 0],
+        "flag": [True, False, None, True, True],
+        "list": [[1, 2], [], None, [3], [4]],
+    }
+    tables = [pa.table(columns).slice(0, 0), *[pa.table(columns)] * 2]
+    assert write_csv(Path("t.csv"), list(columns), tables, delimiter) == 10
+    rows = [list(columns), *[*zip(*columns.values(), strict=True)] * 2]
+    assert Path("t.csv").read_bytes().decode() == as_csv(rows, delimiter=delimiter)
+
+
+def test_signs_stay_as_they_are_and_formulas_stay_text():
+    plain = ["+", "-", "--", "+/-", "=", "-1.5", "007", "a=b", "a\r=1+1", ""]
+    formulas = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "-cmd|x!A0", "\t=1", "+\n=1"]
+    write_csv(Path("t.csv"), ["=a"], [pa.table({"=a": plain + formulas})])
+    with Path("t.csv").open(newline="") as file:
+        found = [cell for [cell] in csv.reader(file)]
+    assert found == ["'=a", *plain, *(f"'{cell}" for cell in formulas)]

@@ -68,6 +68,8 @@ class Reading:
     notes: list[str] = field(default_factory=list)
     suggested: dict[str, object] = field(default_factory=dict)  # as in `DataInfo`
     header: tuple[str, ...] = ()  # the names by which a later file's header is known
+    # The delimiters that were detected, by how often a file's lines hold each possible one.
+    delimiters: dict[tuple[int, ...], str] = field(default_factory=dict)
     hint: str = ""  # ends the message if the labels are refused
 
     def __post_init__(self) -> None:

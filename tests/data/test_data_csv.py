@@ -4,6 +4,7 @@ import csv
 import random
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pytest
 from table_files import as_csv, write
@@ -12,7 +13,9 @@ from dctppdc.data import DataSpec
 from dctppdc.data.chunk import Reading
 from dctppdc.data.readers import delimited, layout
 from dctppdc.data.readers.tabular import read_table
+from dctppdc.data.tables import cells
 from dctppdc.data.tables.csv_file import write_csv
+from dctppdc.data.tables.table import from_cells
 from dctppdc.errors import InputError
 
 PLAIN = ["1.5", "-2", " 3", "4 ", "007", "é x", "", "NA", '"a"', ' " b"', '""', "\t"]
@@ -25,8 +28,8 @@ def read(name):
     try:
         for chunk in read_table(Path(name), reading):
             table, (codes, texts) = chunk.table, chunk.table.texts(str)
-            cells = [texts[code] for code in codes.flat]
-            found.append((chunk.numbers.tolist(), cells, str(table.values), table.flags.tolist()))
+            words = [texts[code] for code in codes.flat]
+            found.append((chunk.numbers.tolist(), words, str(table.values), table.flags.tolist()))
     except InputError as error:
         return found, str(error)
     return found, None
@@ -50,12 +53,29 @@ def test_lines_split_in_blocks_give_the_same_cells_rows_and_errors(monkeypatch):
         monkeypatch.setattr(delimited, "plain_cells", lambda *_: None)
         assert quick == read(name)
         refused += bool(quick[1])
-    assert sum(cells is not None for cells in taken) > 20 and 0 < refused < 40
+    assert sum(each is not None for each in taken) > 20 and 0 < refused < 40
 
 
 def test_a_late_error_names_its_row(monkeypatch):
     monkeypatch.setattr(layout, "_CHUNK_CELLS", 20)
     assert "row 103:" in read(write("a,b\n\n" + "1,2\n" * 100 + "3\n"))[1]
+
+
+def test_words_and_dates_are_flagged_as_each_cell_alone_would_be():
+    parts = ["u", "E", "5", "-", " ", "\n", "NA", "n/a", "Null", "TRUE", "Inf", "inity", "\\N", "é"]
+    parts += ["May 3, 2020", "2020-01-02", "T10:30", " 10:30", "Z", "$", "(", ")"]
+    draw = random.Random(0)
+    texts = ["".join(draw.choices(parts, k=draw.randint(1, 3))) for _ in range(5000)]
+    table, (values, flags) = from_cells(texts, 1), zip(*map(cells.parse, texts), strict=True)
+    assert table.flags.ravel().tolist() == list(flags)
+    np.testing.assert_array_equal(table.values.ravel(), values)
+
+
+def test_the_files_of_a_folder_may_differ_in_their_delimiter(loaded):
+    for number, delimiter in enumerate(",;,;\t"):
+        rows = [[number + row / 8, row * row % 7, "ab"[row % 2]] for row in range(20)]
+        write(as_csv([["u", "v", "label"], *rows], delimiter=delimiter), f"all/{number}.csv")
+    assert loaded("all").samples.x.shape == (100, 2)
 
 
 @pytest.mark.parametrize("delimiter", [",", "\t"])

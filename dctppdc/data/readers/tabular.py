@@ -57,11 +57,15 @@ def _delimiter(lines: list[str], candidates: str, reading: Reading) -> str:
             fits = len(first) in map(len, schema.orders())
         if fits or not reading.streaming:
             return schema.delimiter
-    import clevercsv
+    # Detection takes longer than reading a small file, and a folder's files are mostly alike.
+    counts = tuple(line.count(mark) for line in (lines[0], lines[-1]) for mark in candidates)
+    if counts not in reading.delimiters:
+        import clevercsv
 
-    sample = "\n".join(lines[: 3 + _SAMPLE_CHARACTERS // max(map(len, lines))])
-    dialect = clevercsv.Detector().detect(sample, delimiters=list(candidates))
-    return (dialect and dialect.delimiter) or ","
+        sample = "\n".join(lines[: 3 + _SAMPLE_CHARACTERS // max(map(len, lines))])
+        dialect = clevercsv.Detector().detect(sample, delimiters=list(candidates))
+        reading.delimiters[counts] = (dialect and dialect.delimiter) or ","
+    return reading.delimiters[counts]
 
 
 def _sheet_rows(path: Path, reading: Reading) -> Iterator[list[object]]:

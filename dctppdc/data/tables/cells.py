@@ -32,6 +32,11 @@ _DATE = re.compile(
     r"(?:\d{4}([-/.])\d\d?\1\d\d?|\d\d?([-/.])\d\d?\2(?:\d\d){1,2}"
     rf"|\d\d?\.?[- ]{_MONTH}[- ]\d{{2,4}}|{_MONTH} \d\d?, \d{{4}})(?:,?[ t]\d\d?:\d\d.*)?"
 )
+# Patterns for Arrow, which spare `parse` a call for each id, sentence and time stamp. A word is
+# sure to be plain text unless it starts as a special one does.
+_SPECIAL = "|".join([_MONTH, "true", "false", "inf", *map(re.escape, sorted(MISSING - {""}))])
+WORD, SPECIAL_WORD = "^[A-Za-z]", f"(?i)^(?:{_SPECIAL})"
+ISO_DATE = r"^\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d[ -~]*)?$"
 
 
 def parse(text: str) -> tuple[float, int]:

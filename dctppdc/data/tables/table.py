@@ -123,7 +123,12 @@ def from_texts(texts: pa.Array, width: int) -> Table:
     rest, words = np.isnan(values), np.full(len(texts), -1, np.int32)
     coded = pc.dictionary_encode(pc.utf8_trim_whitespace(texts.filter(rest)))
     word_values, word_flags = _parse_matching(coded.dictionary, _PLAIN, ".,")
-    odd = np.flatnonzero(np.isnan(word_values))
+    is_word, is_special, is_date = (
+        pc.match_substring_regex(coded.dictionary, pattern).to_numpy(zero_copy_only=False)
+        for pattern in (cells.WORD, cells.SPECIAL_WORD, cells.ISO_DATE)
+    )
+    word_flags[is_word & ~is_special], word_flags[is_date] = cells.TEXT, cells.TEXT | cells.OTHER
+    odd = np.flatnonzero(np.isnan(word_values) & (word_flags == 0))
     for i, word in zip(odd, coded.dictionary.take(odd).to_pylist(), strict=True):
         word_values[i], word_flags[i] = cells.parse(word)
     words[rest] = index = coded.indices.to_numpy()

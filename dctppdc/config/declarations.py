@@ -61,6 +61,7 @@ class Setting:
     default: Value | Callable[[Profile], Any] | None = None
     derive: Callable[[Settings, Profile], Value] | None = None
     kinds: tuple[Kind, ...] = get_args(Kind)  # of data that it applies to
+    when_frozen: bool = True  # whether a compressor's setting applies beside a frozen model too
     suggested: Any = None  # what `init` writes, given like `default`
     # What `init` writes for a goal in place of `suggested`. None leaves the setting out.
     by_goal: Mapping[Goal, Any] = field(default_factory=dict)

@@ -152,7 +152,7 @@ def weight_bits(settings: Settings) -> int:
 
 def applies(name: str, settings: Settings, kind: Kind) -> bool:
     """Whether a trial with these `BRANCHING` and optional settings has that setting."""
-    if is_frozen(settings) and name not in COMPRESSOR_SETTINGS:
+    if is_frozen(settings) and not (name in COMPRESSOR_SETTINGS and SETTINGS[name].when_frozen):
         return name in _OF_FROZEN_MODELS
     if name not in SETTINGS or name == "frozen":
         return settings.get("model", "mlp") not in BUILT_IN_MODELS

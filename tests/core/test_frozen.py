@@ -105,6 +105,13 @@ def test_no_setting_of_training_applies_to_it():
         space_of(space={"frozen": True})
 
 
+def test_ppdc_has_no_classifier_of_its_own_to_choose_an_epoch_of():
+    written = {"preprocessing": "ppdc", "model": "nets:mine", "frozen": [False, True]}
+    trained, frozen = space_of(space=written)[1].grid()
+    assert "ppdc_classifier_epoch" in trained
+    assert "ppdc_classifier_epoch" not in frozen and "ppdc_epochs" in frozen
+
+
 def test_a_model_that_cannot_run_is_refused_before_the_sweep(work):
     pretrain(work, loaded("wine").samples.dataset())
     with pytest.raises(InputError, match=r"(?s)the frozen nets:mine fails .*size mismatch"):

@@ -73,6 +73,7 @@ _PPDC_SETTINGS = {
         default="last",
         choices=("last", "best"),
         single_split_only=("best",),
+        when_frozen=False,  # the frozen model is PPDC's classifier
     ),
 }
 

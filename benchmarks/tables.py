@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 import dctppdc
-from benchmarks.common import Row, as_worker, markdown, scratch
+from benchmarks.common import Row, as_worker, scratch
 from dctppdc import data
 from dctppdc.config.settings import with_defaults
 from dctppdc.model.manifest import FORMAT, MANIFEST, WEIGHTS, Manifest
@@ -91,7 +91,3 @@ def measure() -> list[Row]:
             row = {"table": f"{name}, {shape[0]:,} x {shape[1]:,}"}
             rows.append(row | as_worker(_load, path) | as_worker(_predict, path))
     return rows
-
-
-if __name__ == "__main__":
-    print(markdown(measure()))

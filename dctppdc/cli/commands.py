@@ -175,11 +175,12 @@ def compress(args: Namespace) -> None:
 def decompress(args: Namespace) -> None:
     """Rebuild a data set from its codes."""
     from dctppdc.cli import guard
+    from dctppdc.data.writing import decoded_suffixes
     from dctppdc.model import codes, inference
 
     model = inference.load(args.model)
     recognises = functools.partial(codes.decompresses_to, model, args.source)
-    kind = guard.Output("decompress", codes.decompressed_suffixes(model), recognises)
+    kind = guard.Output("decompress", decoded_suffixes(model.schema), recognises)
     _write_rows(args, model, kind, codes.decompress)
 
 

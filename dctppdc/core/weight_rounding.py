@@ -41,11 +41,6 @@ def nearest(
     return torch.div(weight, step, out=out).floor_().add_(0.5).clamp_(low, high).mul_(step)  # type: ignore[arg-type]
 
 
-def levels(weight: Tensor, step: Tensor, bits: int) -> Tensor:
-    """The levels of a rounded tensor, from 0 to 2**bits - 1."""
-    return (weight.detach() / step + outermost(bits)).round().to(torch.uint8)
-
-
 def _matrices(network: nn.Module) -> Iterator[tuple[nn.Module, str, Tensor]]:
     """Biases and a normalisation's gains are few, and stay as they are."""
     for module in network.modules():

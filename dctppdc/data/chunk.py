@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -114,6 +115,17 @@ def check_size(size: int, origin: object) -> None:
             "GB, a quarter of this machine's memory; use fewer rows, a smaller image `size`, or "
             "shorter signals."
         )
+
+
+def sample_shape(x: np.ndarray, options: DataSpec) -> tuple[int, ...]:
+    """That of one row of `x`, unless the option `shape` lays the same values out otherwise."""
+    sample = options.shape or x.shape[1:]
+    if math.prod(sample) != math.prod(x.shape[1:]):
+        raise InputError(
+            f"{options.source}: `shape` {list(sample)} takes {math.prod(sample):,} values, but a "
+            f"row has {math.prod(x.shape[1:]):,}; correct it, or `ignore` the other columns."
+        )
+    return sample
 
 
 def tidy(text: object) -> str:

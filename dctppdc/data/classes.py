@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from dctppdc.data.chunk import Reading, listed, tidy
+from dctppdc.data.dataset import FEW_ROWS
 from dctppdc.data.schema import Label
 from dctppdc.data.tables import cells
 from dctppdc.errors import InputError
@@ -17,7 +18,6 @@ _MOST_LEVELS = 20  # a rating or a grade has no more values than this
 _INDEX_RANGE = 1.1  # a tenth of the class indices may be absent
 _IMBALANCE = 10  # the commonest class, over the tenth percentile
 _LEAST_ROWS = 3  # of the median class
-_FEW_ROWS = 10
 # A leading zero marks a code, such as 007, which stays text.
 _NUMBER = re.compile(r"[-+]?(0|[1-9]\d{0,17})(\.\d+)?([eE][-+]?\d{1,2})?", re.ASCII)
 
@@ -82,6 +82,6 @@ def index_classes(
         )
     if len(classes) > MAX_CLASSES:
         raise InputError(f"{found}, and the limit is {MAX_CLASSES:,} classes; merge some.")
-    if rare := [name for name in classes if rows[name] < _FEW_ROWS]:
-        reading.note(f"Classes with under {_FEW_ROWS} rows are measured poorly: {listed(rare)}.")
+    if rare := [name for name in classes if rows[name] < FEW_ROWS]:
+        reading.note(f"Classes with under {FEW_ROWS} rows are measured poorly: {listed(rare)}.")
     return y, classes

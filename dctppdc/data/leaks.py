@@ -29,8 +29,13 @@ _PAIRS, _VALUES = 1000, 1000  # that many pairs of rows are compared, on that ma
 _LEAST_ROWS_PER_CLASS = 10
 
 
+def name_words(name: str, word: str = "[a-z]+") -> list[str]:
+    """The words of a column's name in lower case. In userId, a capital starts one."""
+    return re.findall(word, re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+
+
 def is_id_name(name: str) -> bool:
-    words = re.findall(r"[a-z0-9]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+    words = name_words(name, "[a-z0-9]+")
     return bool({*words[:1], *words[-1:]} & _ID_WORDS or re.fullmatch(_ID_NAMES, "".join(words)))
 
 

@@ -12,21 +12,20 @@ import numpy as np
 
 from dctppdc.data.images.pixels import LARGEST_FRACTION
 from dctppdc.data.schema import Schema
-from dctppdc.errors import InputError
-from dctppdc.files import replacing
+
+
+def decoded_suffixes(schema: Schema) -> tuple[str, ...]:
+    """The formats that such rows can be written in, the usual one first."""
+    binary = (".parquet", ".npy", ".npz")
+    return (".csv", *binary) if schema.columns else binary
 
 
 def write_decoded(schema: Schema, batches: Iterable[np.ndarray], out: Path) -> None:
-    """`batches` are float32 in `Dataset`'s layout. The suffix of `out` chooses the format."""
-    writers = {".parquet": _parquet, ".npy": _npy, ".npz": _npz}
-    if schema.columns:
-        writers[".csv"] = _csv
-    if out.suffix.lower() not in writers:
-        raise InputError(f"{out}: this data can be written as {', '.join(writers)}; use one.")
+    """`batches` are float32 in `Dataset`'s layout. `out` ends in one of `decoded_suffixes`."""
+    write = {".csv": _csv, ".parquet": _parquet, ".npy": _npy, ".npz": _npz}[out.suffix.lower()]
     # A first, empty batch gives the file its columns even if no row follows.
     batches = itertools.chain([np.empty((0, *schema.shape), np.float32)], batches)
-    with replacing(out) as partial:
-        writers[out.suffix.lower()](schema, (_raw(schema, x) for x in batches), partial)
+    write(schema, (_raw(schema, x) for x in batches), out)
 
 
 def _raw(schema: Schema, x: np.ndarray) -> np.ndarray:

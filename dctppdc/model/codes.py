@@ -12,13 +12,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from dctppdc import data
+from dctppdc.data.chunk import CHUNK_VALUES
 from dctppdc.errors import InputError
 from dctppdc.model.inference import Model
 
 FORMAT = 1
 SUFFIXES = (".parquet", ".pq")
 _KEY = b"dctppdc"  # in the file's metadata
-_BATCH_VALUES = 1 << 22
 _SHORT_DIGEST = 12
 
 
@@ -52,11 +52,6 @@ def decompress(model: Model, source: Path, out: Path) -> int:
     file = _open(model, source)
     data.write_decoded(model.schema, _decoded(model, file, source), out)
     return file.metadata.num_rows
-
-
-def decompressed_suffixes(model: Model) -> tuple[str, ...]:
-    binary = (".parquet", ".npy", ".npz")
-    return (".csv", *binary) if model.schema.columns else binary
 
 
 def decompresses_to(model: Model, source: Path, path: Path) -> bool:
@@ -96,7 +91,7 @@ def _open(model: Model, source: Path) -> pq.ParquetFile:
 
 
 def _decoded(model: Model, file: pq.ParquetFile, source: Path) -> Iterator[np.ndarray]:
-    size = max(1, _BATCH_VALUES // int(np.prod(model.schema.shape)))
+    size = max(1, CHUNK_VALUES // int(np.prod(model.schema.shape)))
     try:
         for batch in file.iter_batches(size, columns=["code"]):
             column, width = batch["code"], model.bytes_per_sample

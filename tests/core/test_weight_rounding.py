@@ -31,8 +31,8 @@ def test_the_stored_model_is_rounded_and_is_the_one_scored(
     steps = {name.removesuffix("_step"): state[name] for name in state if name.endswith("_step")}
     assert len(steps) == count
     for name, step in steps.items():
-        levels = weight_rounding.levels(state[name], step, bits)
-        assert levels.max().item() < 2**bits
+        levels = (state[name] / step + (2**bits - 1) / 2).round()
+        assert 0 <= levels.min().item() <= levels.max().item() < 2**bits
         assert torch.equal((levels - (2**bits - 1) / 2) * step, state[name])
     found = stored(to_float(as_tensor(data.test.x))).argmax(1).numpy()
     assert (found == data.test.y).mean() == result.metrics["test_accuracy"]

@@ -143,7 +143,7 @@ def _train(network: MLP, x: Tensor, y: Tensor, steps: int, generator: torch.Gene
         "epochs": math.ceil(steps / math.ceil(len(rows) / BATCH_SIZE)),
         "weight_decay": min(_MOST_DECAY, _DECAY_PER_ROW / len(x)),
     }
-    unscaled = Scale(torch.zeros(x.shape[1]), torch.ones(x.shape[1]))
+    unscaled = Scale.unit(x.shape[1])
     *_, loss = fast.train([network], [Examples(x[rows], y[rows], unscaled)], settings, generator)
     if not math.isfinite(loss):
         raise FloatingPointError(f"ranking the inputs diverged: the loss is {loss}")

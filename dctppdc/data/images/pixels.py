@@ -1,11 +1,9 @@
 """Image arrays: their layout and their scale."""
 
-import math
-
 import numpy as np
 
 from dctppdc.config.data_options import DataSpec
-from dctppdc.data.chunk import Chunk, Where
+from dctppdc.data.chunk import Chunk, Where, sample_shape
 from dctppdc.data.schema import Pixels, Schema
 from dctppdc.errors import InputError
 
@@ -33,12 +31,7 @@ def _whole(x: np.ndarray) -> np.ndarray:
 
 def infer_pixels(train: np.ndarray, options: DataSpec) -> tuple[tuple[int, ...], Pixels]:
     """The (C, H, W) shape and the value range of the training images."""
-    sample = options.shape or train.shape[1:]
-    if math.prod(sample) != math.prod(train.shape[1:]):
-        raise InputError(
-            f"{options.source}: `shape` {list(sample)} takes {math.prod(sample):,} values, but a "
-            f"row has {math.prod(train.shape[1:]):,}; correct it, or `ignore` the other columns."
-        )
+    sample = sample_shape(train, options)
     if len(sample) > 3:
         raise InputError(
             f"{options.source} has samples of shape {sample}; only rows and 2-D images are "

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import math
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from dctppdc.data.chunk import Reading
+from dctppdc.data.chunk import Reading, sample_shape
 from dctppdc.data.rows import Rows
 from dctppdc.data.schema import Schema
 from dctppdc.data.signals import samples
@@ -37,16 +36,11 @@ def for_signals(
 
 def for_arrays(raw: np.ndarray, rows: Rows, reading: Reading) -> Decoder:
     options = reading.options
-    sample = options.shape or raw.shape[1:]
+    sample = sample_shape(raw, options)
     samples.check_real(raw, options.source)
     if len(sample) > 2:
         raise InputError(
             f"{options.source} has samples of shape {sample}; a signal is (channels, samples)."
-        )
-    if math.prod(sample) != math.prod(raw.shape[1:]):
-        raise InputError(
-            f"{options.source}: `shape` {list(sample)} takes {math.prod(sample):,} values, but a "
-            f"row has {math.prod(raw.shape[1:]):,}; correct it, or `ignore` the other columns."
         )
     last = samples.has_channels_last(sample, options)
     if last and not options.channels:

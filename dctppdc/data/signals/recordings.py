@@ -5,7 +5,6 @@ group. The windows of a bout are alike, so they stay on one side of every split.
 """
 
 import math
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -17,7 +16,7 @@ import numpy as np
 from dctppdc.data.chunk import Chunk, Reading, counted, listed
 from dctppdc.data.classes import typed_labels
 from dctppdc.data.dataset import TRAIN
-from dctppdc.data.leaks import SUBJECTS, is_id_name
+from dctppdc.data.leaks import SUBJECTS, is_id_name, name_words
 from dctppdc.data.schema import Column, Schema, Signal
 from dctppdc.data.signals.columns import are_text, as_samples, is_ucr, numbered_channels
 from dctppdc.data.signals.samples import LEAST_LENGTH
@@ -83,8 +82,8 @@ def _files(chunks: list[Chunk]) -> Iterator[Chunk]:
         )
 
 
-def _words(name: str) -> list[str]:
-    return re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+def _names_source(name: str) -> bool:
+    return is_id_name(name) or name.lower() in _SOURCES
 
 
 def _clocks(table: Table) -> list[int]:
@@ -93,7 +92,7 @@ def _clocks(table: Table) -> list[int]:
     named = [
         i
         for i, name in enumerate(table.names)
-        if rising[i] > 0.5 and (_TIME_WORDS & {*_words(name)} or name.lower() in _SECONDS)
+        if rising[i] > 0.5 and (_TIME_WORDS & {*name_words(name)} or name.lower() in _SECONDS)
     ]
     return list(dict.fromkeys(named + np.flatnonzero(rising >= _RISING).tolist()))
 
@@ -108,7 +107,7 @@ def sample_rate(table: Table) -> float | None:
     """From a column of times whose unit is plain, or from one of dates."""
     steps = []
     for i in _clocks(table):
-        step, words = _usual(np.diff(table.values[:, i])), _words(table.names[i])
+        step, words = _usual(np.diff(table.values[:, i])), name_words(table.names[i])
         in_seconds = step < 1 and _TIME_WORDS & {*words}
         steps.append(step * next((_SECONDS[w] for w in words if w in _SECONDS), bool(in_seconds)))
     head = table.take(slice(_HEAD_ROWS))
@@ -124,14 +123,14 @@ def sample_rate(table: Table) -> float | None:
 
 def _sources(table: Table) -> list[int]:
     """The columns that say whose recording it is, or which."""
-    named = [i for i, n in enumerate(table.names) if is_id_name(n) or n.lower() in _SOURCES]
+    named = [i for i, n in enumerate(table.names) if _names_source(n)]
     return [i for i in named if _LEAST_BOUT * _changes(table.labels(i)).sum() < len(table)]
 
 
 def lists_cases(table: Table) -> bool:
     """Whether an id or a word changes every few rows, as where each patient has several rows."""
     head = table.take(slice(_HEAD_ROWS))
-    named = are_text(head) | [is_id_name(n) or n.lower() in _SOURCES for n in head.names]
+    named = are_text(head) | [*map(_names_source, head.names)]
     changes = (_changes(head.labels(i)).mean() for i in np.flatnonzero(named).tolist())
     return any(1 / _LEAST_BOUT < share < _RISING for share in changes)
 

@@ -47,7 +47,9 @@ class Rows:
         return np.repeat([c.split for c in self.chunks], [*map(len, self.chunks)])[self.used]
 
     def array(self) -> np.ndarray:
-        return np.concatenate([c.array for c in self.chunks if c.array is not None])[self.index]
+        """It may be the caller's own, so it must not be written to."""
+        arrays = [chunk.array for chunk in self.chunks if chunk.array is not None]
+        return (arrays[0] if len(arrays) == 1 else np.concatenate(arrays))[self.index]
 
     def file_names(self) -> list[str]:
         """The names lack their folders and extensions."""

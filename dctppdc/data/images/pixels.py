@@ -70,7 +70,9 @@ def rescale(x: np.ndarray, pixels: Pixels) -> np.ndarray:
     """A copy of raw values in the training images' units, in `Split`'s convention."""
     if pixels.scale == 255 and x.size and x.min() >= 0 and x.max() <= 255 and _whole(x).all():
         return x.astype(np.uint8, order="C")
-    return x.astype(np.float32, order="C") / np.float32(pixels.scale)
+    rows = x.astype(np.float32, order="C")
+    rows /= np.float32(pixels.scale)
+    return rows
 
 
 def encode_pixels(x: np.ndarray, schema: Schema, chunk: Chunk) -> np.ndarray:

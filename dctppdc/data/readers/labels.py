@@ -1,6 +1,7 @@
 """Labels that are kept in a file of their own."""
 
 from collections.abc import Container, Sequence
+from itertools import islice
 from pathlib import Path, PurePosixPath
 
 from dctppdc.config.data_options import DataSpec
@@ -63,5 +64,6 @@ def attach_labels(path: Path, chunks: list[Chunk], column: str | None) -> None:
                 f"{origin} has {rows:,} rows, but {path} has {len(labels):,} labels; "
                 "give exactly one per row."
             )
+    left = iter(labels)
     for chunk in chunks:
-        chunk.labels, labels = labels[: len(chunk)], labels[len(chunk) :]
+        chunk.labels = list(islice(left, len(chunk)))

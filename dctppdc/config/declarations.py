@@ -27,7 +27,7 @@ class Profile:
     rows: int  # that a model is trained on
     classes: int
     folds: int  # 1 for a single validation split
-    balanced_rows: float  # `rows`, or fewer: what they are worth when every class counts alike
+    balanced_rows: float  # the rows in equal classes that would measure balanced accuracy as well
     # How many consecutive values each column of a table becomes. Empty if each becomes one.
     widths: tuple[int, ...] = ()
     rate: float | None = None  # a signal's samples per second, where that is known

@@ -32,11 +32,10 @@ class Space:
 
     def __init__(self, spec: Spec, data: Profile, kept: dict[str, Any] | None = None) -> None:
         self.data = data
+        # `class_weight` is no stored default, so that it follows a change of the objective.
         weight = "balanced" if spec.score == "balanced_accuracy" else "none"
         fixed = {name: value for name, value in defaults(data).items() if name != "class_weight"}
-        self.defaults = fixed | (
-            kept or {}
-        )  # today the weights follow the objective, if it changes
+        self.defaults = fixed | (kept or {})
         written = {"class_weight": weight} | self.defaults | spec.space
         self.domains = {
             name: domains.parse(name, each)

@@ -17,7 +17,8 @@ _STEPS_PER_ROOT_ROW, _LEAST_STEPS = 22, 300
 _TYPICAL_WEIGHTS, _STEPS_EXPONENT, _STEPS_FACTORS = 10_000, -0.15, (0.5, 1.25)
 _EPOCHS, _LONGER_FACTOR = (5, 500), 4
 _RATE_PER_ROOT_WEIGHT, _MOST_RATE = 1.8, 0.03
-_DROPOUT_PER_DECADE, _MOST_DROPOUT = 0.1, 0.3  # of weights per row; none up to a tenth of one
+# Dropout starts at one weight per ten rows, and rises with each tenfold of that ratio.
+_DROPOUT_PER_DECADE, _MOST_DROPOUT = 0.1, 0.3
 _DECAY_PER_ROW, _MOST_DECAY, _SUGGESTED_DECAY_FACTORS = 1.5, 0.01, (0.1, 10)
 _SIGNAL_DECAY_FACTOR = 0.2  # a signal's classes often differ in its code's weakest values
 # The layers of a CNN or of a user's model are not known from its settings.

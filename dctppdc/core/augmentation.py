@@ -68,7 +68,7 @@ class Augmented:
         return self.codes
 
     def _size(self, codes: Tensor) -> float:
-        """A trial that went round more copies than the cache holds would never find one there."""
+        """Only the first copies are cached. Later ones would evict them before their next use."""
         return codes.nbytes if (self.number + 1) * codes.nbytes <= _CACHED_BYTES else math.inf
 
     @torch.no_grad()

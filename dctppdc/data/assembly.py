@@ -73,7 +73,8 @@ def assemble(chunks: list[Chunk], seed: int, folds: int | None, reading: Reading
         else:
             decode = decoders.for_table(table, rows, keep_all=from_array)
 
-    # Identical rows show only once decoded, so a first decoding serves the split and nothing else.
+    # The split needs to know which rows are identical, and the decoding needs the split's training
+    # rows. So the rows are decoded twice, the first time only to find the identical ones.
     x, draft = decode(np.flatnonzero(given == TRAIN), schema, replace(reading, notes=[]))
     copies = splits.copies(x, draft.kind)
     del x

@@ -16,8 +16,8 @@ from dctppdc.errors import InputError
 MAX_CLASSES = 10_000
 _MOST_LEVELS = 20  # a rating or a grade has no more values than this
 _INDEX_RANGE = 1.1  # a tenth of the class indices may be absent
-_IMBALANCE = 10  # the commonest class, over the tenth percentile
-_LEAST_ROWS = 3  # of the median class
+_IMBALANCE = 10  # the most that the largest class may exceed the tenth percentile, as a factor
+_LEAST_ROWS = 3  # that the median class must have
 # A leading zero marks a code, such as 007, which stays text.
 _NUMBER = re.compile(r"[-+]?(0|[1-9]\d{0,17})(\.\d+)?([eE][-+]?\d{1,2})?", re.ASCII)
 

@@ -93,7 +93,7 @@ def _load(
 
 
 def _with_other_files(info: DataInfo, spec: DataSpec, source: Source) -> DataInfo:
-    """With what the files beside those that were read suggest. The cache's key lacks them."""
+    """Adds what the files that were not read suggest. The cache does not notice their changes."""
     notes, found = [], {}
     if source.has_signals and not spec.kind:
         notes.append("Most of the files are signals. They are read with `kind: signal`.")
@@ -111,7 +111,10 @@ def _with_other_files(info: DataInfo, spec: DataSpec, source: Source) -> DataInf
 def _cached(
     spec: DataSpec, like: DataInfo | None, key: Callable[[DataSpec, DataInfo | None], str]
 ) -> Loaded | None:
-    """`init` writes down what it inferred, and its entry serves that spec too."""
+    """The entry for `spec`, or one for which the options that `spec` states were inferred.
+
+    The spec that `init` writes thus finds the entry that `init` made.
+    """
     given = [name for name in _INFERRED if getattr(spec, name)]
     for unstated in chain(*(combinations(given, count) for count in range(len(given) + 1))):
         options = spec.model_copy(update=dict.fromkeys(unstated))

@@ -124,7 +124,7 @@ class Schema(_Stored):
         return self.updated(columns=[self.columns[i] for i in np.unique(found)], needed=None)
 
     def columns_of(self, positions: np.ndarray) -> np.ndarray | None:
-        """The column of each such position as `needed` has, where that is always the same one."""
+        """The table's column for each position in a row, or None if no fixed one holds it."""
         if not self.columns or (self.signal and self.signal.unequal and not self.signal.recording):
             return None
         layout = self.signal or self.pixels
@@ -169,7 +169,10 @@ class Schema(_Stored):
         return self.updated(columns=columns)
 
     def orders(self) -> list[tuple[str, ...]]:
-        """What input without names may hold: features, all but the class, all, or the needed."""
+        """The columns that input without names may hold.
+
+        These are the features, all but the class, all of them, or just those that a model needs.
+        """
         unlabelled = tuple(name for name in self.header if name != self.label)
         return [self.names, unlabelled, self.header, self.narrowed.names]
 

@@ -27,8 +27,9 @@ _LARGE_ROWS = 10_000  # below this there are folds, and a held-out share is a fi
 _LEAST_BALANCED_UNITS = 2_000  # larger data has folds too if its rare classes or groups are few
 _SMALL_ROWS = 1_000  # below this a test split would say too little
 _LEAST_UNITS = 3  # of one class at least
-# Identical rows are no copies if chance explains this share of their pairs. Less will do where a
-# row has very many twins, as keeping those together would leave next to nothing to split.
+# Identical rows do not count as copies if chance explains _CHANCE_SHARE of their pairs. The smaller
+# share suffices where a row equals more than _CROWDED_TWINS others on average, since keeping those
+# together would leave almost nothing to split.
 _CHANCE_SHARE, _CROWDED_CHANCE_SHARE, _CROWDED_TWINS = 0.7, 0.1, 20
 
 

@@ -165,9 +165,8 @@ def _quiet() -> Iterator[None]:
 
 def run(path: Path, x: np.ndarray) -> np.ndarray:
     """The probabilities of raw rows, by ONNX Runtime."""
-    os.environ.setdefault(
-        "ORT_DISABLE_TELEMETRY", "1"
-    )  # or it reports to Microsoft, from import on
+    # ONNX Runtime would report to Microsoft as soon as it is imported.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime
 
     session = onnxruntime.InferenceSession(path.read_bytes(), providers=["CPUExecutionProvider"])

@@ -12,9 +12,11 @@ from dctppdc.config.preprocessings.common import (
     truncated_width,
 )
 
-_WINDOW, _WINDOW_PER_BAND = 128, 8  # the longest window is the larger of these two
-_MOST_BANDS, _MOST_WINDOW = 64, 4096  # that a range offers; unless there are more bands
-_MOST_FRAMES, _LEAST_FRAME = 8, 16  # that `init` offers; samples
+# A window may hold _WINDOW samples, or _WINDOW_PER_BAND for each band if that is more. It passes
+# _MOST_WINDOW only where the bands themselves are more than that.
+_WINDOW, _WINDOW_PER_BAND, _MOST_WINDOW = 128, 8, 4096
+_MOST_BANDS = 64  # that a range of `truncation` offers
+_MOST_FRAMES, _LEAST_FRAME = 8, 16  # `init` offers up to 8 frames, of at least 16 samples each
 
 
 def _frames(data: Profile) -> dict[str, int] | None:

@@ -18,7 +18,9 @@ SAMPLE_ROWS, SAMPLE_PASSES = 8192, 3  # subspace iteration starts on a sample of
 OVERSAMPLING = 16  # extra directions, which make it converge sooner
 _LARGEST_MATRIX = 4096  # past this side, a matrix is too large to decompose
 _LEAST_DIRECTIONS = 16
-_TRIFLING_FLOPS, _EXACT_PREMIUM = 1e10, 2  # what an exact solver may cost more than iteration
+# An exact solver is used if it costs next to nothing, or at most this many times as much as
+# iteration.
+_NEGLIGIBLE_FLOPS, _MOST_EXACT_FACTOR = 1e10, 2
 _WHITENING = {
     "whitening": Setting(
         float,
@@ -53,11 +55,11 @@ def solver(settings: Settings, data: Profile) -> Solver:
     side = min(rows, inputs)
     flops = rows * inputs * side + 8 * side**3
     exact = Solver("covariance", inputs, flops)
-    if rows < inputs and flops + 8 * inputs**3 > _TRIFLING_FLOPS:
+    if rows < inputs and flops + 8 * inputs**3 > _NEGLIGIBLE_FLOPS:
         exact = Solver("gram", count, flops + inputs * count * (2 * rows + 4 * count))
     visits, columns = rows + SAMPLE_PASSES * min(rows, SAMPLE_ROWS), count + OVERSAMPLING
     iteration = Solver("iteration", count, 4 * inputs * columns * (visits + 8 * columns))
-    affordable = exact.flops <= max(_TRIFLING_FLOPS, _EXACT_PREMIUM * iteration.flops)
+    affordable = exact.flops <= max(_NEGLIGIBLE_FLOPS, _MOST_EXACT_FACTOR * iteration.flops)
     return exact if affordable and side <= _LARGEST_MATRIX else iteration
 
 

@@ -31,7 +31,9 @@ class Recipe:
     projects: bool  # whether wide rows are projected on their principal directions first
     balanced: bool  # True: prune with `pruning.settled_merges`. False: with the paper's rules
     refit: bool  # after pruning, True solves for the decoder and False draws a new one
-    settle: int  # once nothing is pruned, a last round is this many steps longer; 0 runs all rounds
+    # Once nothing is pruned, one last round follows that is this many steps longer. With 0, all
+    # rounds are run.
+    settle: int
 
 
 RECIPES = {

@@ -28,8 +28,8 @@ _TRAINING: Settings = {"batch_size": BATCH_SIZE, "learning_rate": 0.01, "dropout
 _TRAINING |= {"class_weight": "balanced"}
 _DECAY_PER_ROW, _MOST_DECAY = 1.5, 0.03
 _LEAST_RIDGE = 0.01
-_COLLINEAR, _LEAST_NOISE = 0.02, 1e-3  # as `_noise` measures it
-_WIDTH_EXPONENT = 0.75
+_COLLINEAR, _LEAST_NOISE = 0.02, 1e-3  # rows whose `_noise` is below the first are whitened
+_WIDTH_EXPONENT = 0.75  # of the damping of a column with many categories
 _TEMPERATURE = 3  # a network that is sure of all its training rows would seem to need no input
 _SENSITIVITY_ROWS, _NOISE_VALUES = 2000, 512
 

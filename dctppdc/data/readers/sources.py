@@ -146,7 +146,7 @@ def _on_disk(path: Path, labels: Path | None, kind: Kind | None) -> Source:
         if any(_split_named(name) == TRAIN for name in by_kind.get("series", ())):
             weight["series"] = math.inf  # the archives put other formats beside these
         ranked = sorted(weight, key=lambda each: -weight[each])
-        # Beside other data, files of signals are read only on request, so a spec keeps its reading.
+        # Files of signals that lie beside other data are read only with `kind: signal`.
         if kind != "signal" and (others := [k for k in ranked if k not in ("sound", "series")]):
             has_signals, ranked = ranked[0] != others[0], others
         names = by_kind.pop(ranked[0]) if ranked else []

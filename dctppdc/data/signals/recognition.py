@@ -1,6 +1,6 @@
 """Whether what was read as a table or as images is signals. The training rows decide.
 
-The finding is a note, and an option that `init` writes. A spec without it keeps its reading.
+A finding changes no reading by itself. It becomes a note, and `init` writes `kind: signal`.
 """
 
 import math
@@ -15,7 +15,8 @@ from dctppdc.data.signals.samples import LEAST_ASPECT, LEAST_LENGTH
 
 _ROWS = 256  # that are looked at
 _LEAST_SIDE, _MOST_SIDE, _MOST_BYTE = 8, 128, 255  # of an image
-# How unlike two neighbours may be, as one minus their correlation, and beside distant ones.
+# Limits on `_distance`. A signal's neighbouring samples lie within _SMOOTH of each other, and
+# within _OF_DISTANT times the distance of far ones. An image's lines lie within _ALIKE.
 _SMOOTH, _OF_DISTANT, _ALIKE = 0.1, 0.25, 0.5
 # A recording's channels vary within a window, as slow sensors do not. Without a clock to go by,
 # they must also follow their own past.

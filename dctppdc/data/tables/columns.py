@@ -36,6 +36,7 @@ def _refuse(bad: np.ndarray, table: Table, where: Where, fault: str) -> None:
     if bad.any():
         row, column = divmod(int(bad.argmax()), bad.shape[1])
         text = table.take(slice(row, row + 1)).select([column]).texts()[1][0]
+        # A number of more than 40 digits is shown with an exponent.
         text = f"{table.values[row, column]:g}" if text[40:].isdigit() else text[:60]
         cell = repr(text) if text else "the cell"
         raise InputError(f"{where(row)}: {cell} in column {table.names[column]!r} {fault}.")
@@ -47,7 +48,7 @@ def _numbers(table: Table, columns: Sequence[Column], schema: Schema, where: Whe
     _refuse(bad, table, where, f"is not a number like the column's other cells; {remedy}")
     values, unsure = table.values, table.has(cells.UNSURE)
     if unsure.any():
-        if schema.version == 1:  # which stored no mark, and went by the rows at hand
+        if schema.version == 1:  # format 1 stored no mark, so the rows at hand decide
             marks = decimal_marks(table, schema.decimal, where)
         else:
             marks = np.array([cells.COMMA if c.decimal == "," else cells.POINT for c in columns])

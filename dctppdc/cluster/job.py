@@ -5,27 +5,22 @@ laptop imports this module too, so Ray is imported inside a function.
 """
 
 import json
-import pickle
-import signal
 import sys
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
 
+from dctppdc.cluster import transfer
 from dctppdc.errors import InputError, SweepError
 from dctppdc.results.record import Record
 from dctppdc.sweep import resume
 from dctppdc.sweep.launch import run_trials
-from dctppdc.sweep.plan import Plan
 from dctppdc.sweep.watcher import Watcher
 from dctppdc.tune.engine import Engine
 from dctppdc.tune.messages import Nodes
 
-PLAN = "plan.pickle"
 EVENT = "dctppdc: "
 BAD_INPUT = 2  # the exit status for an InputError
-_MOST_REQUESTS = 1000  # the autoscaler looks at no more than this
 
 
 def _log_event(**event: object) -> None:
@@ -37,32 +32,21 @@ class _Log(Watcher):
         _log_event(nodes=asdict(nodes))
 
 
-@contextmanager
-def _requesting(trials: int, cpus: int) -> Iterator[None]:
-    """Ask an autoscaler for room. It would not grow otherwise, as Tune runs only what fits."""
-    import ray
-    from ray.autoscaler.sdk import request_resources
-
-    ray.init(log_to_driver=False)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # after Ray has set its own
-    request_resources(bundles=[{"CPU": cpus}] * min(trials, _MOST_REQUESTS))
-    try:
-        yield
-    finally:
-        request_resources(bundles=[])
-
-
 def _run(folder: Path) -> None:
     with resume.locked(folder), closing(Engine(local=False)) as engine:
-        with (folder / PLAN).open("rb") as file:
-            plan: Plan = pickle.load(file)
+        import ray
+
+        from dctppdc.cluster.autoscaling import keep_requesting
+
         record = Record(folder)
+        plan = transfer.read(record)
         if record.launches[-1].versions != (versions := resume.versions()):
             # The launch was written on the laptop, but the trials run with these.
             record.append(record.launches[-1].model_copy(update={"versions": versions}))
-        left = int(min(plan.spec.total_trials, plan.space.size)) - len(record.current)
-        with _requesting(left, plan.spec.cpus_per_trial):
-            run_trials(plan, record, engine, "auto", lambda: None, _Log())
+        ray.init(log_to_driver=False)
+        total = int(min(plan.spec.total_trials, plan.space.size))
+        keep_requesting(lambda: total - len(record.current), plan.spec.cpus_per_trial)
+        run_trials(plan, record, engine, "auto", lambda: None, _Log())
 
 
 if __name__ == "__main__":

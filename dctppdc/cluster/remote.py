@@ -5,7 +5,6 @@ Records only grow, so two copies are the same sweep as long as one begins with t
 
 import hashlib
 import json
-import pickle
 import re
 import shutil
 import time
@@ -14,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import dctppdc
-from dctppdc.cluster import job
+from dctppdc.cluster import job, transfer
 from dctppdc.cluster.head import Head, job_errors
 from dctppdc.results.record import FILE, append_lines
 from dctppdc.sweep.plan import Plan
@@ -94,11 +93,7 @@ class Remote:
             self._make()
         outgoing = self.scratch / "outgoing"
         outgoing.mkdir()
-        if (self.plan.folder / "code").is_dir():
-            shutil.copytree(self.plan.folder / "code", outgoing / "code")
-        shutil.copy(self.plan.folder / FILE, outgoing)
-        with (outgoing / job.PLAN).open("wb") as file:  # rsync skips the blocks that the head has
-            pickle.dump(self.plan, file, protocol=5)
+        transfer.write(self.plan, outgoing)
         self.head.upload(outgoing, self.folder)
         shutil.rmtree(outgoing)
         with job_errors():

@@ -1,12 +1,16 @@
-"""`--address` and RAY_ADDRESS, against a Ray of the test's own on loopback."""
+"""`--address`, RAY_ADDRESS and requests to the autoscaler, against a Ray of the test's own."""
 
+import json
 import os
 import socket
 import subprocess
 import sys
 import tempfile
+from contextlib import ExitStack
 
+import psutil
 import pytest
+from cluster_lab import until
 
 from dctppdc.results.record import Record
 from dctppdc.tune.engine import end_session
@@ -34,9 +38,24 @@ from torch import nn
 def build(shape, classes, settings):
     return nn.Sequential(nn.Flatten(), nn.Linear(math.prod(shape), classes))
 """
+# Asks for room as a job does. For each line of input, it prints what the autoscaler would read.
+JOB = """
+import json, sys, ray
+from ray.autoscaler.v2.sdk import get_cluster_status
+from dctppdc.cluster import autoscaling
+address, trials, cpus = sys.argv[1], int(sys.argv[2]), int(sys.argv[3])
+ray.init(address, log_to_driver=False)
+autoscaling.LEASE_SECONDS = 3
+autoscaling.keep_requesting(lambda: trials, cpus)
+for _ in sys.stdin:
+    requests = get_cluster_status(address).resource_demands.cluster_constraint_demand
+    counts = [each for request in requests for each in request.bundles_by_count]
+    print(json.dumps(sorted([each.count, each.bundle["CPU"]] for each in counts)), flush=True)
+"""
 PRIVATE = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # loopback alone
     "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_enable_autoscaler_v2": "1",  # as on AWS; `make test-cluster` has the older one
     "RAY_AUTH_MODE": "token",
     "RAY_AUTH_TOKEN": os.urandom(32).hex(),
 }
@@ -93,6 +112,40 @@ def test_a_running_ray_is_used_left_running_and_refused_once_its_version_differs
     assert server.stdout.readline() == "\n"
     message = refusal(sweep(tmp_path, "--address", address, "--set", "name=other"))
     assert "Version mismatch" in message and "Ray: 2.0.0" in message
+
+
+def test_the_requests_of_jobs_add_up_and_each_ends_with_its_job(server):
+    address = server.stdout.readline().strip()
+    with ExitStack() as stack:
+
+        def job(trials, cpus):
+            command = [sys.executable, "-c", JOB, address, str(trials), str(cpus)]
+            pipes = dict.fromkeys(("stdin", "stdout"), subprocess.PIPE)
+            process = subprocess.Popen(command, env=os.environ | PRIVATE, text=True, **pipes)
+            stack.callback(stack.enter_context(process).kill)
+            return process
+
+        def becomes(*requested):
+            def asked():
+                print(file=finished.stdin, flush=True)
+                return json.loads(finished.stdout.readline()) == list(requested)
+
+            until(asked, 90)
+
+        def kill_the_actor():
+            children = psutil.Process(server.pid).children(recursive=True)
+            (actor,) = (child for child in children if child.name().startswith("ray::Leases"))
+            actor.kill()
+
+        first = job(5, 1)  # it makes the actor, which must outlive it
+        until(lambda: "ray::Leases" in str(psutil.Process(server.pid).children(True)), 90)
+        second, finished = job(7, 2), job(0, 1)
+        becomes([5, 1], [7, 2])
+        first.kill()
+        becomes([7, 2])
+        second.kill()
+        kill_the_actor()
+        becomes()
 
 
 def test_an_unreachable_address_is_bad_input(tmp_path):

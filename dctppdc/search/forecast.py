@@ -143,7 +143,7 @@ class Forecast:
         by_size = squared_distances(size[:, None], n)
         by_width, by_units = (np.outer(each, each[:n]) for each in narrow)
         smooth, close = matern(by_size, 0.6), matern(by_size, 0.25)
-        yield 0.2, np.ones(same.shape), 1
+        yield 0.2, np.ones_like(close), 1
         yield 12.0, by_width, narrow[0] ** 2
         # Each preprocessing departs from the others by a variance of its own, so that one poor
         # control does not make all uncertain.

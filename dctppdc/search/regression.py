@@ -9,7 +9,7 @@ _UPDATES = 3  # of the variances per fit; each fit carries on from the one befor
 def squared_distances(rows: np.ndarray, known: int) -> np.ndarray:
     """From every row to each of the first `known`."""
     norms = (rows * rows).sum(1)
-    return (norms[:, None] + norms[:known] - 2 * rows @ rows[:known].T).clip(min=0)
+    return np.maximum(norms[:, None] + norms[:known] - 2 * rows @ rows[:known].T, 0)
 
 
 def matern(squared_distance: np.ndarray, length: float) -> np.ndarray:
@@ -22,7 +22,7 @@ def learned_variances(
     kernels: np.ndarray, y: np.ndarray, variances: np.ndarray, prior: np.ndarray
 ) -> np.ndarray:
     """MacKay's updates towards the most probable variances of `kernels`, which is (terms, n, n)."""
-    flat = kernels.reshape(len(kernels), -1).astype(np.float64)
+    flat = kernels.reshape(len(kernels), -1).astype(np.float64, copy=False)
     for _ in range(_UPDATES):
         inverse = np.linalg.inv((variances @ flat).reshape(len(y), len(y)))
         weights = inverse @ y

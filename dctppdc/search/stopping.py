@@ -26,7 +26,9 @@ def _phase(done: float) -> int:
 class StoppingRule:
     score: str
     costs: tuple[str, ...]
-    rivals: list[dict[str, float]]  # the metrics of the trials on its preprocessing's curves
+    rivals: list[
+        dict[str, float]
+    ]  # the score and costs of the trials on its preprocessing's curves
     # Per phase, the error that a trial could end with, as a share of its error then.
     error_ratios: list[float]
     times: dict[str, float]  # to go by, in place of those that it measures
@@ -81,6 +83,7 @@ class Stopping:
         if spec.search != "auto" or not one_score or spec.score == "roc_auc" or name == RAW:
             return None
         ratios = [_CAUTION * min(r) if len(r) >= _LEAST_TRIALS else 0 for r in self._ratios]
-        rivals = [trial.metrics for trial in self._curves.get(name, [])]
+        compared = (spec.score, *spec.costs)
+        rivals = [{k: each.metrics[k] for k in compared} for each in self._curves.get(name, [])]
         times = cost.steady_times(settings, self.data, spec)
         return StoppingRule(spec.score, spec.costs, rivals, ratios, times)

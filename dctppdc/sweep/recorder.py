@@ -3,7 +3,6 @@
 import hashlib
 import os
 
-from dctppdc.files import replacing
 from dctppdc.results.record import Host, Record, Reference, Trial
 from dctppdc.tune.tasks import Outcome, Task
 
@@ -71,12 +70,14 @@ class Recorder:
         }
 
     def keep_files(self, trial: Trial, outcome: Outcome, on_front: bool) -> None:
+        """Call this before the trial is appended. Nothing reads its files until then."""
         paths = (self.record.weights(trial.trial), self.record.preview(trial.trial))
         for path, content in zip(paths, (outcome.weights, outcome.preview), strict=True):
             path.unlink(missing_ok=True)  # a killed launch may have left another trial's
             if content and (on_front or self._kept_bytes < KEEP_ALL_BYTES):
                 self._kept_bytes += len(content)
-                with replacing(path) as partial, partial.open("wb") as file:
+                path.parent.mkdir(exist_ok=True)
+                with path.open("xb") as file:
                     file.write(content)
                     file.flush()
                     os.fsync(file.fileno())

@@ -59,7 +59,8 @@ def _join(setup: Setup, address: str, scratch: Path) -> None:
             runtime_env={
                 "py_modules": list(map(str, modules)),
                 "excludes": ["__pycache__"],
-                "env_vars": WORKER_ENVIRONMENT,
+                "env_vars": dict(WORKER_ENVIRONMENT),  # Ray adds to it
+                "worker_process_setup_hook": private.SETUP_HOOK,
             },
         )
     except (OSError, RuntimeError, ValueError, ray.exceptions.RayError) as error:

@@ -33,6 +33,7 @@ WORKER_ENVIRONMENT = {
     ":glibc.malloc.trim_threshold=67108864",
     "OMP_NUM_THREADS": "1",  # the worker sets torch's threads itself
     "OPENBLAS_NUM_THREADS": "1",
+    "VECLIB_MAXIMUM_THREADS": "1",  # Accelerate, the BLAS of NumPy and torch on macOS
 }
 _DRIVER_ENVIRONMENT = {
     "RAY_USAGE_STATS_ENABLED": "0",

@@ -4,12 +4,11 @@ A trial's config is its settings, and its result holds its status and metrics. T
 ever, so what is large goes under a key of its own and is removed on arrival.
 """
 
-import gc
 import queue
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -19,25 +18,18 @@ from ray.tune.experiment import Trial
 from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
-from dctppdc.core.stages import Stage, stage_cache
-from dctppdc.tune import connect
+from dctppdc.core.stages import stage_cache
+from dctppdc.tune import connect, private
 from dctppdc.tune.messages import Handled, Nodes, Setup
 from dctppdc.tune.tasks import Outcome, Task
+from dctppdc.tune.trainable import INPUTS, OUTPUTS, Trainable
 
 SHARED_BYTES = 512 << 20  # of stages, in the object store
-_INPUTS = "__inputs__"  # in a config: the task, and the shared stages that it can use
-_OUTPUTS = "__outputs__"  # in a result
 _RECOUNT_SECONDS = 1
 _TASK_WAIT_SECONDS = 0.3
 _LONGEST_CAUSE = 300  # characters
 
 Send = Callable[[Nodes | Outcome], None]
-
-
-@dataclass(repr=False)  # Tune formats each result for its debug log, which would include weights
-class _Outputs:
-    outcome: Outcome
-    made: dict[str, Stage]  # the shared stages that the trial computed
 
 
 class TaskSearcher(Searcher):
@@ -104,7 +96,7 @@ class TaskScheduler(FIFOScheduler):
     def on_trial_add(self, tune_controller: Any, trial: Trial) -> None:
         task = self.tasks[trial.trial_id]
         offered = {key: stage for key in task.shares if (stage := self.stages.get(key))}
-        trial.config[_INPUTS] = (task, offered)
+        trial.config[INPUTS] = (task, offered)
         self.started[trial] = time.time()
 
     def choose_trial_to_run(self, tune_controller: Any) -> Trial | None:
@@ -116,45 +108,25 @@ class TaskScheduler(FIFOScheduler):
         return next((t for t in reversed(self.started) if t.status == Trial.PENDING), None)
 
     def on_trial_complete(self, tune_controller: Any, trial: Trial, result: dict) -> None:
-        del self.started[trial], trial.config[_INPUTS]
+        del self.started[trial], trial.config[INPUTS]
         trial.metric_n_steps.clear()  # Tune's moving averages of one step would double its memory
-        outputs = trial.last_result.pop(_OUTPUTS)
+        outputs = trial.last_result.pop(OUTPUTS)
         for key, stage in outputs.made.items():
             if stage.size <= SHARED_BYTES and key not in self.stages:
                 self.stages[key] = replace(stage, value=ray.put(stage.value))
         self.send(outputs.outcome)
 
     def on_trial_error(self, tune_controller: Any, trial: Trial) -> None:
-        task, _ = trial.config.pop(_INPUTS)
+        task, _ = trial.config.pop(INPUTS)
         # `trial.get_error` reads a copy of this file that only a snapshot would make.
         error = Path(trial.error_file).read_text()
         cause = error.strip().splitlines()[-1].strip()[:_LONGEST_CAUSE]
         self.send(Outcome(task.id, "lost", self.started.pop(trial), time.time(), cause))
 
 
-class Trainable(tune.Trainable):
-    """Runs one whole trial per step, in an actor that Tune reuses."""
-
-    def setup(self, config: dict[str, Any], data: Any, threads: int) -> None:  # type: ignore[override]
-        gc.disable()  # torch's import makes many objects and little garbage
-        from dctppdc.tune.worker import Worker  # here, so that the driver does not import torch
-
-        self.worker = Worker(data, threads)
-        gc.freeze()  # no trial then pays for a collection that looks through those objects
-        gc.enable()
-
-    def reset_config(self, new_config: dict[str, Any]) -> bool:
-        return True
-
-    def step(self) -> dict[str, Any]:
-        task, offered = self.config.pop(_INPUTS)
-        outcome, made = self.worker.run(replace(task, settings=self.config), offered)
-        result = {"status": outcome.status, "done": True, _OUTPUTS: _Outputs(outcome, made)}
-        return outcome.metrics | result
-
-
 def run(setup: Setup, inbox: queue.Queue, send: Send, scratch: Path) -> None:
     """Run tasks for ever. `inbox` gives the data first, and then the tasks."""
+    private.trim_trials()
     memory = connect.memory_request(setup)
     searcher = TaskSearcher(inbox, send, setup.cpus, memory)
     trainable = tune.with_parameters(Trainable, data=inbox.get(), threads=setup.cpus)

@@ -31,6 +31,15 @@ def init(*args, init=ray.init, **kwargs):
         def on_trial_complete(self, iteration, trials, trial):
             with open(f"{trial.config['truncation']}.pickle", "wb") as file:
                 pickle.dump((trial.evaluated_params, trial.config, trial.last_result), file)
+            open("calls", "a").write(" ".join(calls) + "\\n")
+            calls.clear()
+
+    def noted(function, name):
+        return lambda *args, **kwargs: calls.append(name(*args)) or function(*args, **kwargs)
+
+    calls, method, registry = [], ray.actor.ActorMethod, tune.registry
+    method.remote = noted(method.remote, lambda self, *args: self._method_name)
+    registry._internal_kv_get = noted(registry._internal_kv_get, lambda key: "registry")
 
     tune.run = lambda *args, run=tune.run, **kwargs: run(*args, **kwargs, callbacks=[Watch()])
 
@@ -38,11 +47,12 @@ ray.init = init
 driver.main()
 """
 MODEL = """
-import math, os, ray
+import gc, math, os, ray
 from torch import nn
 def build(shape, classes, settings):
     if settings["truncation"] == 4:
         os._exit(1)
+    open("collecting", "w").write(f"{gc.isenabled()} {gc.get_freeze_count() > 0}")
     open("home", "w").write(os.environ["HOME"])
     open("runtime env", "w").write(ray.get_runtime_context().get_runtime_env_string())
     return nn.Sequential(nn.Flatten(), nn.Linear(math.prod(shape), classes))
@@ -104,6 +114,14 @@ def test_a_lost_worker_is_reported_and_the_next_one_is_given_its_shared_stage(ra
     assert "worker process has died" in lost.error
     (key,) = first.charges.keys() & later.charges.keys()
     assert later.charges[key] == first.charges[key]  # computed again, it would take another time
+
+
+def test_a_trial_on_a_reused_actor_takes_two_remote_calls(ran):
+    assert (ran.folder / "calls").read_text().splitlines()[1] == "reset train"
+
+
+def test_garbage_is_collected_again_once_a_worker_has_started(ran):
+    assert (ran.folder / "collecting").read_text() == "True True"
 
 
 def test_a_users_model_sees_the_users_home(ran):

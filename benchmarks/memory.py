@@ -23,7 +23,7 @@ def _watch(name: str, source: str, space: dict, folder: Path) -> Row:
     while launcher.poll() is None:
         with suppress(psutil.Error, OSError, KeyError):
             sizes = {p: _status(p) for p in [launcher, *launcher.children(recursive=True)]}
-            workers = [s for p, s in sizes.items() if "ray::_Inner" in " ".join(p.cmdline())]
+            workers = [s for p, s in sizes.items() if p.name().startswith("ray::")]
             worker = max([worker, *(size["RssAnon"] for size in workers)])
             shared = max(shared, *(size["RssShmem"] for size in sizes.values()))
             total = max(total, shared + sum(size["RssAnon"] for size in sizes.values()))

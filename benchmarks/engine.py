@@ -58,7 +58,7 @@ def measure() -> list[Row]:
 
     for count in (200, 2000):
         with scratch() as folder:
-            timed(stand_in.prepare(folder, count, 0), folder)
+            timed(stand_in.prepare(folder, [0] * count), folder)
             start, end = _span(Record(folder / "results/sweep").trials)
         found[f"time per empty trial, {count:,} trials"] = f"{1000 * (end - start) / count:.1f} ms"
     return [{"measure": name, "value": value} for name, value in found.items()]

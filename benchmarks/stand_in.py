@@ -17,18 +17,18 @@ from dctppdc.config.metrics import METRICS
 from dctppdc.tune.tasks import Outcome, Task
 
 EPOCHS = 5
-SECONDS_PER_RATE = 5000  # a trial's learning rate says how long it sleeps
+_SECONDS = Path(__file__).with_name("seconds.json")  # how long each task sleeps
 
 
 class Worker:
     """Sleeps for the time asked, give or take a fifth, and makes up plausible metrics."""
 
     def __init__(self, data: object, threads: int) -> None:
-        pass
+        self.seconds = json.loads(_SECONDS.read_bytes())
 
     def run(self, task: Task, offered: dict) -> tuple[Outcome, dict]:
         started, settings = time.time(), task.settings
-        time.sleep(SECONDS_PER_RATE * settings["learning_rate"] * random.uniform(0.8, 1.2))
+        time.sleep(self.seconds[task.id] * random.uniform(0.8, 1.2))
         features = settings["truncation"] ** 2
         seconds = 1e-5 * features * settings["hidden_width"] * random.uniform(1, 1.2)
         scores = dict.fromkeys(
@@ -57,18 +57,19 @@ class Worker:
         return outcome, {}
 
 
-def prepare(folder: Path, trials: int, seconds: float) -> list[str]:
-    """The command that, run in `folder`, sweeps into results/sweep."""
+def prepare(folder: Path, seconds: list[float]) -> list[str]:
+    """The command that, run in `folder`, sweeps into results/sweep with a trial for each time."""
     package = shutil.copytree(Path(dctppdc.__file__).parent, folder / "dctppdc")
     shutil.copy(__file__, package / "tune/worker.py")
+    (package / "tune" / _SECONDS.name).write_text(json.dumps(seconds))
     space = {
         "preprocessing": ["dct", "dct_end"],
         "truncation": {"low": 2, "high": 8},
         "hidden_width": {"low": 8, "high": 1024, "log": True},
         "dropout": {"low": 0, "high": 0.5},
         "epochs": EPOCHS,
-        "learning_rate": max(1e-8, seconds / SECONDS_PER_RATE),
+        "learning_rate": 0.0001,
     }
-    spec = {"data": "digits", "space": space, "trials": trials, "repeats": 0}
+    spec = {"data": "digits", "space": space, "trials": len(seconds), "repeats": 0}
     (folder / "sweep.yaml").write_text(json.dumps(spec))
     return [sys.executable, "-m", "dctppdc", "sweep", "sweep.yaml"]

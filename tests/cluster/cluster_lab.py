@@ -35,12 +35,12 @@ TRIALS, DATA_BYTES = 30, 4000 * 64 * 64
 
 
 def until(condition, seconds=300):
-    """Wait for the condition, and return how long that took."""
+    """Wait for the condition, and return its value."""
     started = time.monotonic()
-    while not condition():
+    while not (value := condition()):
         assert time.monotonic() - started < seconds, "waited in vain"
         time.sleep(0.25)
-    return time.monotonic() - started
+    return value
 
 
 def leave_released_files(project):
@@ -162,18 +162,22 @@ class Lab:
                     found.add(tuple(map(int, mark.name.split("-")[1:])))
         return found
 
-    def finish_a_trial_on(self, host):
-        def done():
-            return sum(trial.host == host.name for trial in self.trials_on_head())
+    def next_on(self, host, preferred=None):
+        """One of the trials at that host's gate, once there is any."""
+        waiting = until(lambda: self.waiting(host))
+        return preferred if preferred in waiting else min(waiting)
 
-        before = done()
+    def finished_on(self, host):
+        trials = [trial.settings for trial in self.trials_on_head() if trial.host == host.name]
+        return {(each["truncation"], each["hidden_width"]) for each in trials}
 
-        def admitted():
-            (host.home / "gate/ticket").touch()
-            return done() > before
-
-        until(admitted)
-        (host.home / "gate/ticket").unlink(missing_ok=True)
+    def finish_a_trial_on(self, host, preferred=None):
+        """The ticket names its trial, so that no other gets through."""
+        trial = self.next_on(host, preferred)
+        ticket = host.home / "gate/ticket-{}-{}".format(*trial)
+        ticket.touch()
+        until(lambda: trial in self.finished_on(host))
+        ticket.unlink()
 
     def dashboard(self, path):
         """The HTTP status that the head's Ray gives to a request with no token."""

@@ -9,8 +9,9 @@ from torch import nn
 
 def build(shape, classes, settings):
     gate = Path.home() / "gate"
-    waiting = gate / f"waiting-{settings['truncation']}-{settings['hidden_width']}"
-    while gate.exists() and not ((gate / "open").exists() or _take(gate / "ticket")):
+    trial = f"{settings['truncation']}-{settings['hidden_width']}"
+    waiting, ticket = gate / f"waiting-{trial}", gate / f"ticket-{trial}"
+    while gate.exists() and not ((gate / "open").exists() or ticket.exists()):
         waiting.touch()
         time.sleep(0.1)
     waiting.unlink(missing_ok=True)
@@ -18,11 +19,3 @@ def build(shape, classes, settings):
     return nn.Sequential(
         nn.Flatten(), nn.Linear(math.prod(shape), width), nn.ReLU(), nn.Linear(width, classes)
     )
-
-
-def _take(ticket):
-    try:
-        ticket.unlink()
-    except FileNotFoundError:
-        return False
-    return True

@@ -113,13 +113,13 @@ def use_every_node(lab, figures):
     for host in 2 * lab.nodes:
         lab.finish_a_trial_on(host)
     sweep.until(lambda: {trial.host for trial in lab.trials()} == {"head", "big", "late"})
-    assert "big (2 cores), head (1 cores), late (1 cores); 4 trials" in sweep.output
+    sweep.until(lambda: "big (2 cores), head (1 cores), late (1 cores); 4 trials" in sweep.output)
     for host, earlier in before.items():
         copies = figures[f"bytes into {host.name} / bytes of data"] = (
             host.received() - earlier
         ) / DATA_BYTES
         assert 1 < copies < 1.9
-    assert asks_for_cores(lab)
+    until(lambda: asks_for_cores(lab), 60)
     assert "running already" in lab.submit().ends(2)
 
 
@@ -130,28 +130,22 @@ def close_the_laptop(lab, figures):
     lab.laptop.power_on()
     assert "with another spec" in lab.submit("--set space.epochs=2").ends(2)
     lab.sweep = lab.submit()
-    lab.sweep.until(lambda: len(lab.trials()) == len(lab.trials_on_head()))
+    lab.sweep.until(lambda: "4 trials at a time" in lab.sweep.output)
+    assert lab.trials() == lab.trials_on_head()
     assert len(Record(lab.results).launches) == 1
 
 
 def lose_a_worker(lab, figures):
-    lab.sweep.until(lambda: lab.waiting(lab.late) and "4 trials at a time" in lab.sweep.output)
-    (lost,) = lab.waiting(lab.late)
+    lost = lab.next_on(lab.late)
     lab.late.power_off()
     cut = time.monotonic()
     lab.sweep.until(lambda: "big (2 cores), head (1 cores); 3 trials" in lab.sweep.output)
     figures["power cut to notice, s"] = time.monotonic() - cut
 
-    def retried():
-        done = [
-            (t.settings["truncation"], t.settings["hidden_width"]) for t in lab.trials_on_head()
-        ]
-        return lost in {*done, *lab.waiting(lab.big)}
-
-    for _ in range(4):  # it queues behind what the other cores have been given
-        if not retried():
-            lab.finish_a_trial_on(lab.big)
-    until(retried, 30)
+    for _ in range(8):  # it queues behind what the other cores have been given
+        if lost not in lab.finished_on(lab.big):
+            lab.finish_a_trial_on(lab.big, preferred=lost)
+    assert lost in lab.finished_on(lab.big)
     figures["power cut to retry, s"] = time.monotonic() - cut
 
 
@@ -272,6 +266,6 @@ def open_mlflow(lab, figures):
 def bring_down(lab, figures):
     assert all(host.processes() for host in lab.nodes)
     lab.ray("down")
-    figures["ray down to no process, s"] = until(
-        lambda: not any(host.processes() for host in lab.nodes), 50
-    )
+    returned = time.monotonic()
+    until(lambda: not any(host.processes() for host in lab.nodes), 50)
+    figures["ray down to no process, s"] = time.monotonic() - returned

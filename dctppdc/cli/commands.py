@@ -99,7 +99,7 @@ def report(args: Namespace) -> None:
 
     records = [Record.open(folder) for folder in args.results]
     if len(records) > 1 or args.out:
-        _compare(records, args.out or Path("comparison.html"))
+        _draw(records, args.out or Path("comparison.html"))
         return
     with Terminal() as terminal:
         with resume.locked(records[0].folder):
@@ -111,15 +111,15 @@ def report(args: Namespace) -> None:
         terminal.ended(records[0], tracked, interrupted=False)
 
 
-def _compare(records: "Sequence[Record]", out: Path) -> None:
+def _draw(records: "Sequence[Record]", out: Path) -> None:
     from dctppdc.cli import guard
     from dctppdc.report import outputs
 
     def write(path: Path) -> None:
         kind = guard.Output("report", outputs.SUFFIXES, outputs.recognises)
         with guard.file(path, kind) as staged:
-            outputs.compare(records, staged)
-        print(f"Wrote {path}")
+            said = outputs.draw(records, staged)
+        print(*said if path is out else (), f"Wrote {path}", sep="\n")
 
     write(out)
     if out.suffix.lower() != ".png" and not guard.is_stream(out):

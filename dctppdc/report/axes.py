@@ -5,15 +5,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from dctppdc.config.metrics import METRICS, show
+from dctppdc.results.savings import plain, words
 
-TITLES = {
-    "total_seconds": "Time to preprocess and train",
-    "compression_ratio": "Compression",
-    "bytes_per_sample": "Bytes per sample",
-    "model_bytes": "Model size",
-    "multiply_adds": "Multiply-adds per prediction",
-    "inputs": "Inputs to measure",
-}
 _KNEE = 0.015  # the score axis is about linear within this distance of the best, then logarithmic
 _SCORE_TICK_GAP, _COST_TICK_GAP = 0.05, 0.085  # as shares of the axis
 _MARGIN = 0.06  # at each end, as a share of the axis
@@ -31,9 +24,7 @@ class Axis:
 
 
 def score_axis(metric: str, values: Sequence[float]) -> Axis:
-    """The axis is stretched near the best value, where tenths of a point matter, and still has
-    room for trials that score near chance.
-    """
+    """The axis is stretched near the best value, where tenths of a point matter."""
     best = max(*values, _LEAST_SCORE_SPAN)
     worst = min(*values, best - _LEAST_SCORE_SPAN)
 
@@ -50,13 +41,13 @@ def score_axis(metric: str, values: Sequence[float]) -> Axis:
         if step in _ROUND_STEPS or place(n / 1000) - place((n - step) / 1000) >= room
     ]
     ticks = _spaced(roundest_first, place, limits, _SCORE_TICK_GAP)
-    title = f"Validation {metric.replace('_', ' ')} (stretched near the top)"
+    title = f"Validation {plain(metric)} (stretched near the top)"
     return Axis(metric, title, place, limits, {place(v): f"{100 * v:.4g}%" for v in ticks})
 
 
-def cost_axis(metric: str, values: Sequence[float]) -> Axis:
-    """The axis is logarithmic. Zero is drawn a decade below the least other value."""
-    positive = [value for value in values if value > 0] or [1.0]
+def cost_axis(metric: str, values: Sequence[float], every: Sequence[float]) -> Axis:
+    """A logarithmic axis for `values`. Zero is drawn a decade below the least other of `every`."""
+    positive = [value for value in every if value > 0] or [1.0]
     floor = min(positive) / 10
 
     def place(value: float) -> float:
@@ -69,10 +60,10 @@ def cost_axis(metric: str, values: Sequence[float]) -> Axis:
     leading = (1, 2, 5) if limits[1] - limits[0] > 1 else (1, 2, 5, 3, 7, 1.5, 4)
     ticks = _spaced((n * 10.0**d for n in leading for d in decades), place, limits, _COST_TICK_GAP)
     unit = METRICS[metric].text.partition("}")[2]
-    labels = {place(v): f"{v:,g}{unit}" for v in ticks if v > floor}
+    labels = {place(v): f"{v:,.10g}{unit}" for v in ticks if v > floor}
     if 0 in values:
         labels[place(0)] = show(metric, 0)
-    title = TITLES.get(metric, metric.replace("_", " ").capitalize())
+    title = words(metric).title.capitalize()
     return Axis(metric, f"{title} (log scale)", place, limits, labels)
 
 

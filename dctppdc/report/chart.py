@@ -1,42 +1,84 @@
-"""What the trade-off charts show, whichever library draws them."""
+"""The trade-off charts, described once. `picture` and `plots` only translate the description."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import cycle
 
-from dctppdc.config.metrics import METRICS, show
-from dctppdc.config.preprocessings import PREPROCESSINGS, RAW
+from dctppdc.config.metrics import METRICS
+from dctppdc.config.preprocessings import PREPROCESSINGS
+from dctppdc.config.settings import label
+from dctppdc.data.chunk import counted
 from dctppdc.report.axes import Axis, cost_axis, score_axis
+from dctppdc.report.style import COLOURS, MARKS, MUTED, STAR, colour_of
+from dctppdc.results import band, comparison
 from dctppdc.results.front import front
 from dctppdc.results.recommendation import Recommendation
 from dctppdc.results.record import Record, Trial
+from dctppdc.results.savings import plain
 
-INK, MUTED, GRID, STAR = "#1c2430", "#667085", "#e8ebf0", "#f0e442"
-# Okabe and Ito's colours, which stay distinct under colour blindness, after a grey for raw.
-COLOURS = ("#4a5260", "#0072b2", "#cc79a7", "#009e73", "#e69f00", "#d55e00", "#56b4e9")
-_SWEEP_COLOURS = [COLOURS[n] for n in (1, 5, 3, 2, 4, 6, 0)]  # the most distinct ones first
-_POSITION_DIGITS = 5
 MAIN_COSTS = ("total_seconds", "compression_ratio")
+_POSITION_DIGITS = 5
+
+
+@dataclass(frozen=True)
+class Sweep:
+    name: str  # to show
+    record: Record
+    answer: Recommendation | None
 
 
 @dataclass(frozen=True)
 class Series:
-    """One preprocessing's trials or, in a comparison, one sweep's."""
+    """One preprocessing's complete trials or, in a comparison, one sweep's."""
 
     name: str
     colour: str
-    complete: list[Trial]
-    stopped: list[Trial]
-    front: list[Trial]  # those on their sweep's front
-    recommended: list[Trial]  # one at most
+    sweep: Sweep
+    trials: list[Trial]
+    star: str  # the colour of its recommended trial
 
 
 @dataclass(frozen=True)
-class Baseline:
-    at: float
-    on_axis: bool
+class Layer:
+    """Points of one series that are drawn alike, at positions on the axes."""
+
+    mark: str  # a key of `MARKS`
+    colour: str
+    series: Series
+    trials: list[Trial]
+    x: list[float]
+    y: list[float]
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A dashed line across a panel, at a reference's score."""
+
+    y: float
     caption: str
-    side: str  # the caption goes on the costly side, where few trials score so badly
+
+
+@dataclass(frozen=True)
+class View:
+    x: Axis
+    y: Axis
+
+
+@dataclass(frozen=True)
+class Panel:
+    layers: list[Layer]  # the lowest first
+    band: View  # what it opens on
+    whole: View  # with every trial. Both views place a value alike
+    side: str  # for the rules' captions: the cheap side, where few trials score well
+
+
+@dataclass(frozen=True)
+class Key:
+    """An entry of the legend."""
+
+    mark: str
+    colour: str
+    text: str
 
 
 @dataclass(frozen=True)
@@ -44,106 +86,148 @@ class Chart:
     title: str
     subtitle: str
     warnings: list[str]
+    verdicts: dict[str, list[str]]  # in a comparison, as `comparison.verdicts` gives them
+    sweeps: list[Sweep]
+    score: str
+    floor: float  # of the useful band
     series: list[Series]
-    score: Axis
-    costs: list[Axis]  # a panel each, the spec's own first
-    baseline: float | None  # the score of always answering with the commonest class
-
-    @property
-    def main_costs(self) -> list[str]:
-        return [cost.metric for cost in self.costs[: len(MAIN_COSTS)]]
-
-    def places(self, trials: Sequence[Trial], cost: Axis) -> tuple[list[float], list[float]]:
-        return (
-            [round(cost.place(trial.metrics[cost.metric]), _POSITION_DIGITS) for trial in trials],
-            [
-                round(self.score.place(trial.metrics[self.score.metric]), _POSITION_DIGITS)
-                for trial in trials
-            ],
-        )
-
-    def drawable(self, trials: Sequence[Trial], cost: Axis) -> list[Trial]:
-        return [t for t in trials if cost.metric in t.metrics and self.score.metric in t.metrics]
-
-    def curve(self, series: Series, cost: Axis) -> list[Trial]:
-        """The best that a series reaches at each cost."""
-        return front(series.complete, (self.score.metric, cost.metric))
-
-    def baseline_mark(self, cost: Axis) -> Baseline | None:
-        if self.baseline is None:
-            return None
-        at, bottom = self.score.place(self.baseline), self.score.limits[0]
-        caption = f"majority class: {show(self.score.metric, self.baseline)}"
-        side = "left" if METRICS[cost.metric].maximize else "right"
-        if at < bottom:
-            return Baseline(bottom, False, f"{caption}, below this axis", side)
-        return Baseline(at, True, caption, side)
+    panels: dict[str, Panel]  # by cost, the spec's own first
+    rules: list[Rule]
+    legend: list[Key]  # a line per series, in their order, and then the marks
+    left_out: str  # a sentence about the trials that the band does not show, or ""
 
 
-def baseline(record: Record, score: str) -> float:
-    if score == "roc_auc":
-        return 0.5
-    if score == "balanced_accuracy":
-        return 1 / len(record.data.schema_.classes)
-    return record.data.majority_accuracy
-
-
-def of_sweep(record: Record, advice: Recommendation | None) -> Chart:
-    colours = cycle(COLOURS[1:])
-    series = [
-        _series(name, COLOURS[0] if name == RAW else next(colours), trials, record, advice)
-        for name in PREPROCESSINGS
-        if (trials := [t for t in record.current if t.settings["preprocessing"] == name])
+def describe(sweeps: Sequence[Sweep]) -> Chart:
+    """One sweep gets a series per preprocessing, and several get a series each."""
+    records = {sweep.name: sweep.record for sweep in sweeps}
+    score, series = comparison.common_score(records), _series(sweeps)
+    trials = [trial for each in series for trial in each.trials]
+    floor = min((band.floor(s.record, s.answer, score) for s in sweeps if s.answer), default=0.0)
+    useful = [trial for trial in trials if trial.metrics[score] >= floor]
+    references = _references(sweeps, score)
+    # The best reference belongs to both views, so that they have one top and place values alike.
+    top = [max(references.values())] if references else []
+    top = [value for value in top if value >= floor] or ([] if trials else [0.0, 1.0])
+    scores = [
+        score_axis(score, [*_values(useful, score), *top]),
+        score_axis(score, [*_values(trials, score), *top, *references.values()]),
     ]
-    return _chart(record.header.name, record.data.summary(), [record], series)
-
-
-def of_sweeps(records: dict[str, Record], advice: dict[str, Recommendation | None]) -> Chart:
-    """`records` and `advice` are keyed by the name to show."""
-    series = [
-        _series(name, colour, record.current, record, advice[name])
-        for (name, record), colour in zip(records.items(), cycle(_SWEEP_COLOURS))
-    ]
-    data = "  |  ".join(dict.fromkeys(record.data.summary() for record in records.values()))
-    return _chart(" vs ".join(records), data, list(records.values()), series)
-
-
-def _series(
-    name: str, colour: str, trials: list[Trial], record: Record, advice: Recommendation | None
-) -> Series:
-    best = {trial.trial for trial in front(record.current, record.spec.objectives)}
-    return Series(
-        name,
-        colour,
-        complete=[trial for trial in trials if trial.status == "complete"],
-        stopped=[trial for trial in trials if trial.status == "stopped"],
-        front=[trial for trial in trials if trial.trial in best],
-        recommended=[trial for trial in trials if advice and trial.trial == advice.trial],
+    costs = [*(cost for sweep in sweeps for cost in sweep.record.spec.costs), *MAIN_COSTS]
+    if any(trial.settings.get("bits", 32) != 32 for trial in trials):
+        costs.append("bytes_per_sample")
+    panels = {}
+    for cost in dict.fromkeys(costs):
+        every = _values(trials, cost)
+        opened = View(cost_axis(cost, _values(useful, cost), every), scores[0])
+        whole = View(cost_axis(cost, every, every), scores[1])
+        side = "right" if METRICS[cost].maximize else "left"
+        panels[cost] = Panel(_layers(series, whole), opened, whole, side)
+    return Chart(
+        title=" vs ".join(records),
+        subtitle="  |  ".join(dict.fromkeys(each.data.summary() for each in records.values())),
+        warnings=[*_fallbacks(sweeps), *comparison.cautions(records)],
+        verdicts=comparison.verdicts(records, floor) if len(sweeps) > 1 else {},
+        sweeps=list(sweeps),
+        score=score,
+        floor=floor,
+        series=series,
+        panels=panels,
+        rules=[
+            Rule(scores[1].place(value), f"{name} {value:.1%}")
+            for name, value in references.items()
+        ],
+        legend=_legend(series, sweeps),
+        left_out=_left_out(sweeps, len(trials) - len(useful), floor),
     )
 
 
-def _chart(title: str, subtitle: str, records: list[Record], series: list[Series]) -> Chart:
-    def values(metric: str) -> list[float]:
-        trials = (trial for each in series for trial in (*each.complete, *each.stopped))
-        return [trial.metrics[metric] for trial in trials if metric in trial.metrics]
+def _values(trials: Sequence[Trial], metric: str) -> list[float]:
+    return [trial.metrics[metric] for trial in trials if metric in trial.metrics]
 
-    warnings = [
-        f"{record.header.name} ran on the fallback {record.data.fallback}, because "
-        f"{record.spec.data.source} could not be had. These are not results for "
-        f"{record.spec.data.source}."
-        for record in records
-        if record.data.fallback
+
+def _series(sweeps: Sequence[Sweep]) -> list[Series]:
+    if len(sweeps) > 1:
+        return [
+            Series(sweep.name, colour, sweep, sweep.record.complete, colour)
+            for sweep, colour in zip(sweeps, cycle(COLOURS))
+        ]
+    [sweep] = sweeps
+    return [
+        Series(name, colour_of(name), sweep, trials, STAR)
+        for name in PREPROCESSINGS
+        if (trials := [t for t in sweep.record.complete if t.settings["preprocessing"] == name])
     ]
-    score = records[0].spec.score
-    chance: float | None = baseline(records[0], score)
-    scores = values(score) or [baseline(records[0], score), 1.0]
-    if len({record.data.fingerprint for record in records}) > 1:
-        warnings.append("These sweeps differ in their data or its split, so compare with care.")
-        chance = None
-    elif chance is not None and chance > min(scores):
-        scores.append(chance)
-    costs = [*(cost for record in records for cost in record.spec.costs), *MAIN_COSTS]
-    if any(t.settings.get("bits", 32) != 32 for each in series for t in each.complete):
-        costs.append("bytes_per_sample")
-    axes = [cost_axis(cost, values(cost)) for cost in dict.fromkeys(costs)]
-    return Chart(title, subtitle, warnings, series, score_axis(score, scores), axes, chance)
+
+
+def _references(sweeps: Sequence[Sweep], score: str) -> dict[str, float]:
+    """Guessing and the best reference model, if the sweeps scored the same rows."""
+    if len({sweep.record.data.fingerprint for sweep in sweeps}) > 1:
+        return {}
+    record = sweeps[0].record
+    models = {
+        plain(n): m.metrics[score] for n, m in record.references.items() if score in m.metrics
+    }
+    best = sorted(models, key=models.__getitem__)[-1:]
+    return {"guessing": band.guessing(record, score)} | {name: models[name] for name in best}
+
+
+def _layers(series: Sequence[Series], view: View) -> list[Layer]:
+    """A curve joins the best that its series reaches at each cost."""
+    score, cost = view.y.metric, view.x.metric
+    sweeps = {each.sweep.name: each.sweep.record for each in series}
+    fronts = {n: {t.trial for t in front(r.current, r.spec.objectives)} for n, r in sweeps.items()}
+
+    def marked(mark: str, each: Series) -> list[Trial]:
+        answer, trials = each.sweep.answer, [t for t in each.trials if cost in t.metrics]
+        match mark:
+            case "curve":
+                return front(trials, (score, cost))
+            case "front":
+                return [trial for trial in trials if trial.trial in fronts[each.sweep.name]]
+            case "recommended":
+                return [trial for trial in trials if answer and trial.trial == answer.trial]
+        return trials
+
+    def places(trials: list[Trial], axis: Axis) -> list[float]:
+        return [round(axis.place(trial.metrics[axis.metric]), _POSITION_DIGITS) for trial in trials]
+
+    return [
+        Layer(
+            mark,
+            each.star if mark == "recommended" else each.colour,
+            each,
+            trials,
+            places(trials, view.x),
+            places(trials, view.y),
+        )
+        for mark in MARKS
+        for each in series
+        if (trials := marked(mark, each))
+    ]
+
+
+def _legend(series: Sequence[Series], sweeps: Sequence[Sweep]) -> list[Key]:
+    keys = [Key("curve", each.colour, each.name) for each in series]
+    if answers := [sweep.answer for sweep in sweeps if sweep.answer]:
+        star = Key("recommended", STAR, f"recommended: {label(answers[0].settings)}")
+        if len(sweeps) > 1:
+            star = Key("recommended", MUTED, "recommended")
+        keys += [Key("front", MUTED, "on the front"), star]
+    return keys
+
+
+def _fallbacks(sweeps: Sequence[Sweep]) -> list[str]:
+    return [
+        f"{sweep.name} ran on the fallback {sweep.record.data.fallback}, because {source} could "
+        f"not be had. These are not results for {source}."
+        for sweep in sweeps
+        if sweep.record.data.fallback and (source := sweep.record.spec.data.source)
+    ]
+
+
+def _left_out(sweeps: Sequence[Sweep], below: int, floor: float) -> str:
+    """A stopped trial has neither its final score nor its time, so it is never drawn."""
+    stopped = sum(trial.status == "stopped" for sweep in sweeps for trial in sweep.record.current)
+    counts = {f"below {floor:.1%}": below, "that stopped early": stopped}
+    parts = [f"{counted(count, 'trial')} {what}" for what, count in counts.items() if count]
+    return f"Not shown: {' and '.join(parts)}." if parts else ""

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from dctppdc.data.schema import Schema
-from dctppdc.report.chart import COLOURS
+from dctppdc.report.style import COLOURS
 from dctppdc.results.kept import Kept, channel_name
 from dctppdc.results.packing import unpack
 from dctppdc.results.record import Record

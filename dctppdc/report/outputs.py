@@ -36,25 +36,29 @@ def write(record: Record) -> None:
 
     from dctppdc.report import page, picture
 
-    advice = recommend(record)
-    drawn = chart.of_sweep(record, advice)
+    drawn = _describe([record])
     with replacing(record.folder / "report.html") as path:
-        page.of_sweep(path, drawn, record, advice)
+        page.write(drawn, path)
     with replacing(record.folder / "tradeoff.png") as path:
         picture.draw(drawn, path)
 
 
-def compare(records: Sequence[Record], out: Path) -> None:
-    """Overlay sweeps in a page or, if `out` ends in .png, in a picture."""
+def draw(records: Sequence[Record], out: Path) -> list[str]:
+    """Write a page or, if `out` ends in .png, a picture. Several sweeps are compared.
+
+    Returns the comparison's verdicts, in sentences.
+    """
     from dctppdc.report import page, picture
 
-    named = dict(zip(_names(records), records, strict=True))
-    advice = {name: recommend(record) for name, record in named.items()}
-    drawn = chart.of_sweeps(named, advice)
-    if out.suffix == ".png":
-        picture.draw(drawn, out)
-    else:
-        page.of_sweeps(out, drawn, named, advice)
+    drawn = _describe(records)
+    (picture.draw if out.suffix.lower() == ".png" else page.write)(drawn, out)
+    said = [line for verdict, ranges in drawn.verdicts.items() for line in (verdict, *ranges)]
+    return [*drawn.warnings, *said]
+
+
+def _describe(records: Sequence[Record]) -> chart.Chart:
+    named = zip(_names(records), records, strict=True)
+    return chart.describe([chart.Sweep(name, record, recommend(record)) for name, record in named])
 
 
 def recognises(path: Path) -> bool:

@@ -4,7 +4,6 @@ import base64
 import json
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib.util import find_spec
 from pathlib import Path
@@ -14,117 +13,44 @@ import jinja2
 
 from dctppdc.config.metrics import METRICS, show
 from dctppdc.config.preprocessings import RAW
-from dctppdc.config.settings import SETTINGS, compressor_settings, identity, label
-from dctppdc.report import kept, plots
-from dctppdc.report.chart import COLOURS, Chart, baseline
-from dctppdc.report.importance import importance
-from dctppdc.report.tables import repeated
+from dctppdc.config.settings import compressor_settings, identity, label
+from dctppdc.report import kept, plots, trials
+from dctppdc.report.chart import Chart, Sweep
+from dctppdc.report.style import COLOURS, MARKS
+from dctppdc.results import band
+from dctppdc.results.choice import least_accepted
 from dctppdc.results.front import front
 from dctppdc.results.kept import Kept, kept_by
-from dctppdc.results.recommendation import Recommendation
 from dctppdc.results.record import Record, Trial
-from dctppdc.results.sentences import plain, references
+from dctppdc.results.savings import plain, words
+from dctppdc.results.sentences import references
 
-_PREVIEWS, _ROUND_CURVES = 8, len(COLOURS) - 1
+_PREVIEWS = 8
 _TITLE_END, _HEAD_BYTES = b": trade-off report</title>\n<style>", 1 << 16  # as in page.html
-_CAPTIONS = {
-    "total_seconds": "to preprocess and train",
-    "compression_ratio": "compression",
-    "bytes_per_sample": "per sample",
-    "model_bytes": "in the model",
-    "inputs": "inputs to measure",
-}
 
 
-@dataclass(frozen=True)
-class Cell:
-    text: str
-    order: float | None = None  # what a numeric column is sorted by
-
-
-def of_sweep(path: Path, chart: Chart, record: Record, advice: Recommendation | None) -> None:
-    score = record.spec.score
-    failures: dict[str, list[Trial]] = {}
-    for trial in record.current:
-        if trial.status == "failed":
-            failures.setdefault(trial.error or "No cause was recorded.", []).append(trial)
-    shares = {metric: importance(record.complete, metric) for metric in (score, *chart.main_costs)}
-    pruned = _along_the_front(record, [t for t in record.complete if t.rounds], _ROUND_CURVES)
-    pictured = [
-        trial
-        for trial in record.complete
-        if trial.settings["preprocessing"] != RAW and record.preview(trial.trial).is_file()
-    ]
-    shown = _along_the_front(record, pictured, _PREVIEWS)
-    chosen = record.trials[advice.trial] if advice else None
-    if chosen and chosen in pictured and chosen not in shown:
-        shown = [chosen, *_along_the_front(record, pictured, _PREVIEWS - 1)]
-        shown.sort(key=lambda trial: trial.metrics["compression_ratio"])
-    choice = _choice_of_inputs(record, chosen)
-    _render(
-        path,
-        chart,
-        {record.header.name: record},
-        {record.header.name: advice},
-        shares=shares,
-        signals=record.profile.kind == "signal",
-        mattered=sorted(shares[score], key=lambda name: -shares[score][name]),
-        previews=[
-            (trial, base64.b64encode(record.preview(trial.trial).read_bytes()).decode())
-            for trial in shown
-        ],
-        pruned=list(zip(pruned, COLOURS[1:], strict=False)),
-        rounds=plots.rounds(pruned) if pruned else [],
-        failures=failures,
-        choice=choice and (*choice, kept.draw(choice[1], record)),
-    )
-
-
-def of_sweeps(
-    path: Path, chart: Chart, records: dict[str, Record], advice: dict[str, Recommendation | None]
-) -> None:
-    _render(path, chart, records, advice)
-
-
-def recognises(path: Path) -> bool:
-    with path.open("rb") as file:
-        return _TITLE_END in file.read(_HEAD_BYTES)
-
-
-def _render(
-    path: Path,
-    chart: Chart,
-    records: dict[str, Record],
-    advice: dict[str, Recommendation | None],
-    **sections: Any,
-) -> None:
+def write(chart: Chart, path: Path) -> None:
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    helpers = (show, plain, words, references, label, trials.argument)
     page = templates.get_template("page.html").render(
+        {helper.__name__: helper for helper in helpers},
         chart=chart,
-        score=chart.score.metric,
-        advice=advice,
-        tradeoffs=[plots.tradeoff(chart, cost) for cost in chart.costs],
-        hovers=plots.hovers(chart),
-        table=_front_table(chart, records),
-        records=records,
-        facts={name: _facts(record, chart.score.metric) for name, record in records.items()},
-        specs={
-            name: json.dumps(
-                record.spec.model_dump(exclude_none=True), indent=2, ensure_ascii=False
-            )
-            for name, record in records.items()
+        score=chart.score,
+        marks=MARKS,
+        tradeoffs=[plots.tradeoff(panel, chart) for panel in chart.panels.values()],
+        table=trials.table(chart),
+        script={
+            "trials": trials.details(chart),
+            "staircases": trials.staircases(chart),
+            "least": _least(chart),
         },
-        show=show,
-        captions=_CAPTIONS,
-        plain=plain,
-        references=references,
-        label=label,
-        **sections,
+        provenance=[(sweep, _facts(sweep.record), _spec(sweep.record)) for sweep in chart.sweeps],
+        **_sections(chart.sweeps[0]) if len(chart.sweeps) == 1 else {},
     )
     plotly = find_spec("plotly")  # only its JavaScript is needed, so it is not imported
     assert plotly and plotly.origin
@@ -132,6 +58,49 @@ def _render(
     # The library is added as bytes, since its 5 MB are slow to pass through a template.
     before, after = page.encode().split(b"<script id=plotly>")
     path.write_bytes(b"".join([before, b"<script>", library.read_bytes(), after]))
+
+
+def recognises(path: Path) -> bool:
+    with path.open("rb") as file:
+        return _TITLE_END in file.read(_HEAD_BYTES)
+
+
+def _least(chart: Chart) -> float:
+    """Where the control starts: at the lowest score that a recommendation would accept."""
+    own = [s.record for s in chart.sweeps if s.answer and s.answer.score == chart.score]
+    return max(map(least_accepted, own), default=chart.floor)
+
+
+def _sections(sweep: Sweep) -> dict[str, Any]:
+    """What the report of one sweep has beyond a comparison."""
+    record, failures = sweep.record, dict[str, list[Trial]]()
+    for trial in record.current:
+        if trial.status == "failed":
+            failures.setdefault(trial.error or "No cause was recorded.", []).append(trial)
+    pruned = _along_the_front(record, [t for t in record.complete if t.rounds], len(COLOURS))
+    pictured = [
+        trial
+        for trial in record.complete
+        if trial.settings["preprocessing"] != RAW and record.preview(trial.trial).is_file()
+    ]
+    shown = _along_the_front(record, pictured, _PREVIEWS)
+    chosen = record.trials[sweep.answer.trial] if sweep.answer else None
+    if chosen and chosen in pictured and chosen not in shown:
+        shown = [chosen, *_along_the_front(record, pictured, _PREVIEWS - 1)]
+        shown.sort(key=lambda trial: trial.metrics["compression_ratio"])
+    choice = _choice_of_inputs(record, chosen)
+    return {
+        "record": record,
+        "answer": sweep.answer,
+        "previews": [
+            (trial, base64.b64encode(record.preview(trial.trial).read_bytes()).decode())
+            for trial in shown
+        ],
+        "pruned": list(zip(pruned, COLOURS, strict=False)),
+        "rounds": plots.rounds(pruned) if pruned else [],
+        "failures": failures,
+        "choice": choice and (*choice, kept.draw(choice[1], record)),
+    }
 
 
 def _choice_of_inputs(record: Record, chosen: Trial | None) -> tuple[Trial, Kept] | None:
@@ -150,52 +119,12 @@ def _along_the_front(record: Record, trials: list[Trial], most: int) -> list[Tri
     return [distinct[round(n * (len(distinct) - 1) / (most - 1))] for n in range(most)]
 
 
-def _front_table(chart: Chart, records: dict[str, Record]) -> list[tuple[bool, dict[str, Cell]]]:
-    """Per trial on a front or recommended: whether it is recommended, and its cells."""
-    score = chart.score.metric
-    listed = [
-        (series, trial)
-        for series in chart.series
-        for trial in {t.trial: t for t in (*series.front, *series.recommended)}.values()
-    ]
-    listed.sort(key=lambda each: -each[1].metrics[score])
-    every = [trial for record in records.values() for trial in record.complete]
-    names = dict.fromkeys([*SETTINGS, *(name for trial in every for name in trial.settings)])
-    varied = [
-        name
-        for name in names
-        if any(name in trial.settings for _, trial in listed)
-        and len({trial.settings.get(name) for trial in every} - {None}) > 1
-    ]
-    metrics = [score, f"test_{score}", *(cost.metric for cost in chart.costs), "features"]
-    table = []
-    for series, trial in listed:
-        record = records[series.name] if len(records) > 1 else next(iter(records.values()))
-        cells = {"sweep": Cell(series.name)} if len(records) > 1 else {}
-        cells["trial"] = Cell(str(trial.trial), trial.trial)
-        cells["preprocessing"] = Cell(trial.settings["preprocessing"])
-        for name in metrics:
-            value = trial.metrics.get(name)
-            cells[name] = Cell("" if value is None else show(name, value), value)
-            if name == score and any(each.repeats for each in records.values()):
-                cells["fresh seeds"] = _repeated(record, trial, score)
-        for name in varied:
-            value = trial.settings.get(name, "")
-            cells[name] = Cell(plots.setting(value), None if isinstance(value, str) else +value)
-        table.append((trial in series.recommended, cells))
-    return table
+def _spec(record: Record) -> str:
+    return json.dumps(record.spec.model_dump(exclude_none=True), indent=2, ensure_ascii=False)
 
 
-def _repeated(record: Record, trial: Trial, score: str) -> Cell:
-    found = repeated(record, trial)
-    if (mean := found.get(f"{score}_mean")) is None:
-        return Cell("")
-    spread = found[f"{score}_std"]
-    return Cell(show(score, mean) + ("" if spread is None else f" ±{100 * spread:.2f}"), mean)
-
-
-def _facts(record: Record, score: str) -> dict[str, str]:
-    spec, launches = record.spec, record.launches
+def _facts(record: Record) -> dict[str, str]:
+    spec, launches, score = record.spec, record.launches, record.spec.score
     counts = Counter[str](trial.status for trial in record.current)
     if aside := len(record.trials) - len(record.current):
         counts["earlier ones that do not count for this spec (see trials.parquet)"] = aside
@@ -203,7 +132,7 @@ def _facts(record: Record, score: str) -> dict[str, str]:
     return {
         "Data": record.data.summary(),
         "Fingerprint": record.data.fingerprint,
-        "Majority class": f"{show(score, baseline(record, score))} {score.replace('_', ' ')}",
+        "Guessing": f"{show(score, band.guessing(record, score))} {plain(score)}",
         "Trials": ", ".join(f"{count:,} {status}" for status, count in counts.items()) or "none",
         "Objectives": _listed(
             [f"{'most' if METRICS[name].maximize else 'least'} {name}" for name in spec.objectives]

@@ -29,12 +29,11 @@ class Mark:
     size: float
     opacity: float = 1
     outline: float = 0
-    meaning: str = ""  # for the legend
 
 
 MARKS = {  # the lowest layer first
     "curve": Mark("line", 2),
     "complete": Mark("circle", 7, opacity=0.45),
-    "front": Mark("circle", 9, outline=1.2, meaning="on the front"),
-    "recommended": Mark("star", 20, outline=1.2, meaning="recommended"),
+    "front": Mark("circle", 9, outline=1.2),
+    "recommended": Mark("star", 20, outline=1.2),
 }

@@ -19,9 +19,9 @@ Row = dict[str, Any]
 _ARROW_TYPES = {bool: "bool", int: "int64", float: "float64", str: "string"}
 
 
-def repeated(record: Record, trial: Trial) -> dict[str, float | None]:
+def repeated(record: Record, trial: Trial, score: str | None = None) -> dict[str, float | None]:
     """How many fresh seeds completed, and the score's mean and spread over them."""
-    score = record.spec.score
+    score = score or record.spec.score
     values = [run.metrics[score] for run in fresh_runs(record, trial) if score in run.metrics]
     return {
         "repeats": len(values),

@@ -1,5 +1,6 @@
 """The useful band: the scores that someone might settle for. Displays open on it."""
 
+from dctppdc.results.evidence import ScoredRows
 from dctppdc.results.recommendation import Recommendation
 from dctppdc.results.record import Record
 
@@ -7,12 +8,16 @@ from dctppdc.results.record import Record
 _SHARE, _LEAST_DEPTH = 0.15, 0.05
 
 
-def floor(record: Record, answer: Recommendation | None) -> float:
+def floor(record: Record, answer: Recommendation | None, score: str | None = None) -> float:
     """The band's lowest score. It takes in the recommended trial and the best raw one."""
     if answer is None:
         return 0.0
-    score = answer.score
+    score = score or answer.score
     best = max(trial.metrics[score] for trial in record.complete)
-    depth = max(_LEAST_DEPTH, _SHARE * (best - answer.references["guessing"]))
+    depth = max(_LEAST_DEPTH, _SHARE * (best - guessing(record, score)))
     raw = [record.trials[answer.against_raw.trial].metrics[score]] if answer.against_raw else []
     return max(0.0, min(best - depth, answer.metrics[score], *raw))
+
+
+def guessing(record: Record, score: str) -> float:
+    return ScoredRows(record, score).guessing()[0]

@@ -8,7 +8,7 @@ from dctppdc.config.metrics import METRICS, SAME_SECONDS, TIMES
 from dctppdc.config.preprocessings import RAW
 from dctppdc.config.spec import Spec
 from dctppdc.results.evidence import Estimate, estimate, fresh_runs
-from dctppdc.results.front import shortfalls
+from dctppdc.results.front import nondominated, shortfalls
 from dctppdc.results.record import Record, Trial
 
 _SAME_SHARE = 0.1  # times this close count as equal, as do those within `SAME_SECONDS`
@@ -23,36 +23,45 @@ def same_time(least: float, other: float | np.ndarray) -> bool | np.ndarray:
 class Chooser:
     """Picks among fixed trials by scores that may vary, as they do in a bootstrap."""
 
-    def __init__(self, options: Sequence[Estimate], spec: Spec) -> None:
+    def __init__(self, options: Sequence[Estimate], spec: Spec, costs: Sequence[str] = ()) -> None:
+        """`costs` take precedence over the spec's own."""
         self.spec = spec
         self.scores = np.array([each.metrics[spec.score] for each in options])
         self.is_raw = np.array([each.trial.settings["preprocessing"] == RAW for each in options])
         missed = [shortfalls(each.metrics, spec) for each in options]
         self._closest = int(np.argmin([max(each.values(), default=0) for each in missed]))
-        self._affordable = np.array(
+        self.affordable = np.array(
             [all(m <= 0 for name, m in each.items() if name != spec.score) for each in missed]
         )
         self._costs = {
-            name: np.array([METRICS[name].loss(o.metrics.get(name, np.nan)) for o in options])
-            for name in spec.costs
+            name: np.nan_to_num(
+                [METRICS[name].loss(each.metrics.get(name, np.nan)) for each in options], nan=np.inf
+            )
+            for name in (*costs, *spec.costs)
         }
 
     def allowed(self, scores: np.ndarray) -> np.ndarray:
         """Which trials meet the requirements."""
-        return self._affordable & (scores >= self.spec.require.get(self.spec.score, -np.inf))
+        return self.affordable & (scores >= self.spec.require.get(self.spec.score, -np.inf))
 
     def choose(self, scores: np.ndarray) -> int:
         """If no trial meets the requirements, the one that comes closest."""
         left = self.allowed(scores)
         if not left.any():
             return self._closest
-        if self.spec.score not in self.spec.require:  # a required score replaces the tolerance
-            left &= scores >= scores[left].max() - self.spec.tolerance - 1e-12
+        return self.cheapest(scores, left & (scores >= self.least(scores)))
+
+    def least(self, scores: np.ndarray) -> float:
+        """The lowest score that will do. A required score replaces the tolerance."""
+        best = scores.max(where=self.affordable, initial=0)
+        return self.spec.require.get(self.spec.score, float(best) - self.spec.tolerance - 1e-12)
+
+    def cheapest(self, scores: np.ndarray, among: np.ndarray) -> int:
+        """Each cost settles the ties of the one before it, and the score settles the last."""
         for name, losses in self._costs.items():
-            losses = np.nan_to_num(losses, nan=np.inf)
-            least = losses[left].min()
-            left &= same_time(least, losses) if name in TIMES else losses <= least
-        return best_of(scores, left)
+            least = losses[among].min()
+            among = among & (same_time(least, losses) if name in TIMES else losses <= least)
+        return best_of(scores, among)
 
 
 def best_of(scores: np.ndarray, among: np.ndarray) -> int:
@@ -63,6 +72,26 @@ def estimates(record: Record) -> list[Estimate]:
     """Of the complete trials, except any that failed with every fresh seed while others did not."""
     sound = [t for t in record.complete if t.trial not in record.repeats or fresh_runs(record, t)]
     return [estimate(record, trial) for trial in sound or record.complete]
+
+
+def least_accepted(record: Record) -> float:
+    chooser = Chooser(estimates(record), record.spec)
+    return chooser.least(chooser.scores)
+
+
+def staircase(options: Sequence[Estimate], spec: Spec, cost: str) -> list[tuple[float, Estimate]]:
+    """Rising scores, each with the cheapest trial that keeps at least that score.
+
+    The rule is the recommendation's, so a trial must meet the requirements on its costs.
+    """
+    chooser = Chooser(options, spec, [cost])
+    able = [each for each, ok in zip(options, chooser.affordable, strict=True) if ok]
+    best = nondominated(able, list(dict.fromkeys([spec.score, cost, *spec.costs])))
+    picks = {
+        score: chooser.cheapest(chooser.scores, chooser.affordable & (chooser.scores >= score))
+        for score in sorted({each.metrics[spec.score] for each in best})
+    }
+    return [(score, options[pick]) for score, pick in picks.items()]
 
 
 def candidates(record: Record) -> list[Trial]:

@@ -53,8 +53,8 @@ def estimate(record: Record, trial: Trial) -> Estimate:
 class ScoredRows:
     """The validation or out-of-fold rows, in blocks that are independent of each other."""
 
-    def __init__(self, record: Record) -> None:
-        launch, self.score = record.launches[-1], record.spec.score
+    def __init__(self, record: Record, score: str) -> None:
+        launch, self.score = record.launches[-1], score
         self.classes, folds = launch.profile.classes, launch.profile.folds
         # Folds share most of their training rows, so their errors are correlated. This is Nadeau
         # and Bengio's correction (2003).
@@ -83,6 +83,9 @@ class ScoredRows:
         generator = np.random.default_rng(round(1e6 * run.started))
         right = generator.permutation(len(self.labels)) < run.metrics[self.score] * len(self.labels)
         return self._influence_of(right)
+
+    def mean_influence(self, estimate: Estimate) -> np.ndarray:
+        return np.mean([self.influence(run) for run in estimate.runs], 0)
 
     def guessing(self) -> tuple[float, np.ndarray]:
         """The score of always answering with the commonest class, and its influence."""

@@ -9,11 +9,12 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from dctppdc.data.schema import Label
 from dctppdc.files import replacing
 from dctppdc.results import sentences
-from dctppdc.results.choice import Chooser, best_of, estimates, same_time
+from dctppdc.results.choice import Chooser, best_of, estimates
 from dctppdc.results.evidence import Estimate, ScoredRows
 from dctppdc.results.kept import kept_by
 from dctppdc.results.packing import unpack
 from dctppdc.results.record import Record, Trial
+from dctppdc.results.savings import Saving, savings
 
 FILE, FORMAT = "recommendation.json", 1
 _BOOTSTRAPS = 500
@@ -30,7 +31,6 @@ class AgainstRaw(_Part):
     trial: int  # the best raw one
     difference: float  # in the score, on the same rows and corrected as `estimate` is
     interval: tuple[float, float]
-    speed_up: float | None  # of the two delivered models; None if their times are alike
 
 
 class ClassResult(_Part):
@@ -54,6 +54,7 @@ class Recommendation(_Part):
     # Each kept input, the most useful first, and the share of the folds that chose it too.
     steadiness: dict[str, float] | None = None
     against_raw: AgainstRaw | None
+    savings: list[Saving]
     classes: list[ClassResult]
     meets_requirements: bool
     beats_guessing: bool
@@ -88,11 +89,12 @@ class _Analysis:
     """
 
     def __init__(self, record: Record, options: list[Estimate]) -> None:
-        self.rows, self.chooser = ScoredRows(record), Chooser(options, record.spec)
-        self.scores = self.chooser.scores
-        self.influence = np.array(
-            [np.mean([self.rows.influence(run) for run in each.runs], 0) for each in options]
+        self.rows, self.chooser = (
+            ScoredRows(record, record.spec.score),
+            Chooser(options, record.spec),
         )
+        self.scores = self.chooser.scores
+        self.influence = np.array([self.rows.mean_influence(each) for each in options])
         blocks = self.influence.shape[1]
         generator = np.random.default_rng(record.spec.seed)
         drawn = generator.multinomial(blocks, np.full(blocks, 1 / blocks), _BOOTSTRAPS)
@@ -125,17 +127,16 @@ def _decide(record: Record) -> Recommendation | None:
     best, best_expected = analysis.pick(np.ones(len(options), bool))
     trial, error = options[chosen].trial, rows.error(analysis.influence[chosen])
     guess, guess_influence = rows.guessing()
-    references, against_raw = {"guessing": guess}, None
+    references, against_raw, best_raw = {"guessing": guess}, None, None
     if is_raw.any():
         raw, raw_expected = analysis.pick(is_raw)
-        references["raw"] = float(scores[raw])
+        references["raw"], best_raw = float(scores[raw]), options[raw].trial
         if raw != chosen:
             gain, margin = expected - raw_expected, analysis.margin(chosen, raw)
             against_raw = AgainstRaw(
-                trial=options[raw].trial.trial,
+                trial=best_raw.trial,
                 difference=gain,
                 interval=(gain - margin, gain + margin),
-                speed_up=_speed_up(trial, options[raw].trial),
             )
     models = {n: each for n, each in record.references.items() if spec.score in each.metrics}
     kept = kept_by(trial, record)
@@ -151,6 +152,7 @@ def _decide(record: Record) -> Recommendation | None:
         inputs=kept.needed if kept else None,
         steadiness=kept.steadiness if kept else None,
         against_raw=against_raw,
+        savings=savings(trial, best_raw, record),
         classes=_classes(record, trial, rows),
         meets_requirements=bool(analysis.chooser.allowed(scores).any()),
         beats_guessing=best_expected - guess
@@ -165,7 +167,10 @@ def _decide(record: Record) -> Recommendation | None:
     summary = [
         first,
         sentences.choice(answer, spec),
-        sentences.against_raw(answer, record),
+        sentences.rule(answer, spec, None if analysis.chooser.affordable[best] else options[best]),
+        sentences.failures(record),
+        sentences.saving(answer),
+        sentences.against_raw(answer),
         sentences.kept_inputs(kept) if kept else sentences.every_input(answer, record),
         None
         if kept
@@ -174,11 +179,6 @@ def _decide(record: Record) -> Recommendation | None:
         sentences.contradiction(answer) if _contradicted(record, answer, rows, error) else None,
     ]
     return answer.model_copy(update={"summary": [each for each in summary if each]})
-
-
-def _speed_up(trial: Trial, raw: Trial) -> float | None:
-    ours, theirs = trial.metrics["total_seconds"], raw.metrics["total_seconds"]
-    return None if same_time(*sorted((ours, theirs))) else theirs / ours
 
 
 def _unclear(analysis: _Analysis, best: int) -> str | None:

@@ -1,42 +1,31 @@
 """The recommendation in words."""
 
-import math
 import statistics
+import textwrap
 from typing import TYPE_CHECKING
 
-from dctppdc.config.metrics import METRICS, show
 from dctppdc.config.preprocessings import PREPROCESSINGS
 from dctppdc.config.settings import label
 from dctppdc.config.spec import Spec
 from dctppdc.data.chunk import counted, listed
+from dctppdc.results.evidence import Estimate
 from dctppdc.results.kept import Kept, noun_of
 from dctppdc.results.record import Record, Reference, Trial
+from dctppdc.results.savings import bound, plain, words
 
 if TYPE_CHECKING:
     from dctppdc.results.recommendation import Recommendation
 
-_SIZES = {
-    "bytes_per_sample": "{} per sample",
-    "model_bytes": "a model of {}",
-    "multiply_adds": "{} multiply-adds",
-    "parameters": "{} parameters",
-}
-_LEAST_SAVING = 1.1
+_CAUSE_CHARACTERS = 120
 _NAMED_INPUTS = 20
 _STEADY = 0.7  # of the kept inputs, that a fold keeps too
-
-
-def plain(name: str) -> str:
-    return name.replace("roc_auc", "ROC AUC").replace("_", " ")
 
 
 def only_guessing(answer: "Recommendation") -> str:
     guess, name = answer.references["guessing"], plain(answer.score)
     advice = ""
     if answer.score == "accuracy" and guess > 0.6:
-        advice = (
-            " If the rarer classes matter, make balanced_accuracy the objective, and add --fresh."
-        )
+        advice = " If the rarer classes matter, sweep for balanced_accuracy, with --fresh."
     return f"No trial is clearly better than guessing, which scores {guess:.1%} {name}.{advice}"
 
 
@@ -48,45 +37,66 @@ def unclear(rows: int, trials: int, margin: float) -> str:
 
 
 def choice(answer: "Recommendation", spec: Spec) -> str:
-    name, metrics = f"trial {answer.trial} ({label(answer.settings)})", answer.metrics
+    name = f"trial {answer.trial} ({label(answer.settings)})"
     if not answer.meets_requirements:
-        wanted = " and ".join(
-            f"{metric} at {'least' if METRICS[metric].maximize else 'most'} {show(metric, bound)}"
-            for metric, bound in spec.require.items()
-        )
-        start = f"No trial has {wanted}; the closest is {name}"
+        start = f"No trial has {_required(spec)}; the closest is {name}"
     else:
         start = f"Use {name}" if answer.beats_guessing else f"The model is that of {name}"
     low, high = answer.interval
-    features, cost = counted(round(metrics["features"]), "feature"), spec.costs[0]
-    size = ""
-    if cost in _SIZES and cost in metrics:
-        size = f"{_SIZES[cost].format(show(cost, metrics[cost]))}, "
     return (
         f"{start}: expect {answer.estimate:.1%} {plain(answer.score)} (95% interval {low:.1%} to "
-        f"{high:.1%}) from {features}, {show('compression_ratio', metrics['compression_ratio'])} "
-        f"compression, {size}in {show('total_seconds', metrics['total_seconds'])}."
+        f"{high:.1%})."
     )
 
 
-def against_raw(answer: "Recommendation", record: Record) -> str:
+def _required(spec: Spec) -> str:
+    return " and ".join(bound(metric, value) for metric, value in spec.require.items())
+
+
+def rule(answer: "Recommendation", spec: Spec, barred: Estimate | None) -> str | None:
+    """Why this trial was chosen. `barred` is the best trial, if a requirement rules it out."""
+    if not answer.sound:
+        return None
+    among = f" with {_required(spec)}" if spec.require else ""
+    if spec.score not in spec.require:
+        points = f"{100 * spec.tolerance:g} point{'' if spec.tolerance == 0.01 else 's'}"
+        among = f" within {points} of the best{among}"
+    sentence = f"It has {words(spec.costs[0]).best} of the trials{among}."
+    if barred:
+        sentence += (
+            f" `require` rules out the best trial ({barred.trial.trial}), which scores "
+            f"{barred.metrics[spec.score]:.1%}."
+        )
+    return sentence
+
+
+def failures(record: Record) -> str | None:
+    if not (causes := [trial.error or "" for trial in record.current if trial.status == "failed"]):
+        return None
+    cause = textwrap.shorten(statistics.mode(causes), _CAUSE_CHARACTERS, placeholder="...")
+    return (
+        f"{len(causes):,} of {len(record.current):,} trials failed, so a better one may be "
+        f"missing. The commonest cause: {cause.rstrip('.') or 'none was recorded'}."
+    )
+
+
+def saving(answer: "Recommendation") -> str | None:
+    """The first cost. Values are easily taken for bytes, so they come with their bytes."""
+    first = answer.savings[0]
+    if first.metric == "inputs" and first.value != first.before:
+        return None  # `kept_inputs` says it
+    shown = {first.metric, "bytes_per_sample"} if first.metric == "features" else {first.metric}
+    return f"It takes {' and '.join(str(e) for e in answer.savings if e.metric in shown)}."
+
+
+def against_raw(answer: "Recommendation") -> str:
     if "raw" not in answer.references:
         return "There is no raw trial to compare with."
     if (raw := answer.against_raw) is None:
         return "It is the best raw trial."
     low, high = (100 * end for end in raw.interval)
-    pace = ""
-    cost, theirs = record.spec.costs[0], record.trials[raw.trial].metrics
-    if cost in (*_SIZES, "inputs"):
-        if theirs.get(cost, 0) >= _LEAST_SAVING * answer.metrics.get(cost, math.inf):
-            pace = f" and {theirs[cost] / answer.metrics[cost]:,.1f}x fewer {plain(cost)}"
-    elif raw.speed_up:
-        faster = raw.speed_up > 1
-        pace = (
-            f" and {raw.speed_up:.1f}x faster" if faster else f" and {1 / raw.speed_up:.1f}x slower"
-        )
     return (
-        f"That is {100 * raw.difference:+.1f} points ({low:+.1f} to {high:+.1f}){pace} against the "
+        f"It scores {100 * raw.difference:+.1f} points ({low:+.1f} to {high:+.1f}) against the "
         f"best raw trial ({raw.trial})."
     )
 
@@ -114,7 +124,7 @@ def every_input(answer: "Recommendation", record: Record) -> str | None:
     if answer.metrics["features"] >= record.profile.original_inputs:
         return None
     advice = "" if "inputs" in record.spec.costs else "; `init --goal inputs` looks for fewer"
-    return f"Its code is small, but it still needs every {noun_of(record.data.schema_)}{advice}."
+    return f"It still needs every {noun_of(record.data.schema_)}{advice}."
 
 
 def sample_rate(

@@ -4,6 +4,7 @@ import sys
 
 import pyarrow.parquet
 import pytest
+from dctppdc.report.importance import importance
 from made_up import add, repeat, sweep
 from PIL import Image
 
@@ -11,7 +12,6 @@ from dctppdc.config.metrics import METRICS
 from dctppdc.config.settings import SETTINGS
 from dctppdc.report import outputs, tables
 from dctppdc.report.axes import cost_axis, score_axis
-from dctppdc.report.importance import importance
 from dctppdc.results.front import front
 
 FILES = {"record.jsonl", "trials.parquet", "front.csv", "tradeoff.png", "report.html"}

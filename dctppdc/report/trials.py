@@ -1,0 +1,157 @@
+"""The trials as the page lists them: in its table, under the pointer and in its control."""
+
+import html
+import shlex
+from dataclasses import dataclass
+from typing import Any
+
+from dctppdc.config.metrics import METRICS, show
+from dctppdc.config.settings import SETTINGS, label
+from dctppdc.report.chart import Chart, Sweep
+from dctppdc.report.tables import repeated
+from dctppdc.results.choice import estimates, staircase
+from dctppdc.results.evidence import estimate
+from dctppdc.results.front import front
+from dctppdc.results.record import Record, Trial
+from dctppdc.results.savings import plain, words
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str
+    order: float | None = None  # what a numeric column is sorted by
+
+
+@dataclass(frozen=True)
+class Row:
+    key: str
+    recommended: bool
+    useful: bool  # whether it is in the band
+    cells: dict[str, Cell]  # by heading
+
+
+def key(chart: Chart, sweep: Sweep, trial: Trial) -> str:
+    return f"{[each.name for each in chart.sweeps].index(sweep.name)}/{trial.trial}"
+
+
+def argument(record: Record, name: str = "") -> str:
+    """The results folder, or something in it, as one word of a command."""
+    path = str(record.folder / name)
+    return shlex.quote(f"./{path}" if path.startswith("-") else path)
+
+
+def details(chart: Chart) -> dict[str, dict[str, Any]]:
+    """By key, what page.js shows of each trial."""
+    return {
+        key(chart, sweep, trial): {
+            "hover": _hover(chart, sweep, trial),
+            "name": f"{_name(chart, sweep, trial)} ({label(trial.settings)})",
+            "figures": _figures(chart, sweep.record, trial),
+            "export": f"dctppdc export {argument(sweep.record)} --trial {trial.trial}",
+            "out": f"model_{trial.trial}",
+        }
+        for sweep in chart.sweeps
+        for trial in sweep.record.complete
+    }
+
+
+def _name(chart: Chart, sweep: Sweep, trial: Trial) -> str:
+    return f"Trial {trial.trial}" + (f" of {sweep.name}" if len(chart.sweeps) > 1 else "")
+
+
+def _costs(chart: Chart) -> list[str]:
+    return list(dict.fromkeys([*chart.panels, "features", "bytes_per_sample"]))
+
+
+def _figures(chart: Chart, record: Record, trial: Trial) -> str:
+    judged, score = estimate(record, trial), chart.score
+    parts = [f"{show(score, trial.metrics[score])} {plain(score)}"]
+    if judged.runs != [trial]:
+        parts[0] += f" ({show(score, judged.metrics[score])} with fresh seeds)"
+    costs = [name for name in _costs(chart) if name != "compression_ratio"]
+    parts += [
+        words(n).amount.format(show(n, trial.metrics[n])) for n in costs if n in trial.metrics
+    ]
+    return ", ".join(parts)
+
+
+def _hover(chart: Chart, sweep: Sweep, trial: Trial) -> str:
+    """plotly.js reads tags and entities in every label."""
+    metrics = [name for name in (chart.score, *_costs(chart)) if name in trial.metrics]
+    title, *lines = (
+        html.escape(line, quote=False)
+        for line in (
+            _name(chart, sweep, trial),
+            *(f"{words(name).title}: {show(name, trial.metrics[name])}" for name in metrics),
+            " ",
+            *(f"{name}: {_setting(value)}" for name, value in trial.settings.items()),
+        )
+    )
+    return "<br>".join([f"<b>{title}</b>", *lines])
+
+
+def _setting(value: object) -> str:
+    return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
+def staircases(chart: Chart) -> dict[str, list[list[tuple[float, float, str]]]]:
+    """By cost and sweep: rising scores, and the loss and key of the cheapest that keeps each."""
+    found: dict[str, list[list[tuple[float, float, str]]]] = {cost: [] for cost in chart.panels}
+    for sweep in chart.sweeps:
+        spec, options = sweep.record.spec, estimates(sweep.record)
+        # In a comparison the chart's score may not be this sweep's own.
+        spec = spec.model_copy(update={"objectives": [chart.score, *spec.costs]})
+        for cost in chart.panels if options else ():
+            steps = [
+                (score, METRICS[cost].loss(pick.metrics[cost]), key(chart, sweep, pick.trial))
+                for score, pick in staircase(options, spec, cost)
+                if cost in pick.metrics
+            ]
+            found[cost].append(steps)
+    return found
+
+
+def table(chart: Chart) -> list[Row]:
+    """The trials that are on their sweep's front or recommended, the best first."""
+    listed = []
+    for sweep in chart.sweeps:
+        record, chosen = sweep.record, [sweep.answer.trial] if sweep.answer else []
+        numbers = [*(t.trial for t in front(record.current, record.spec.objectives)), *chosen]
+        listed += [(sweep, record.trials[n], n in chosen) for n in dict.fromkeys(numbers)]
+    listed.sort(key=lambda each: -each[1].metrics[chart.score])
+    every = [trial for series in chart.series for trial in series.trials]
+    names = dict.fromkeys([*SETTINGS, *(name for trial in every for name in trial.settings)])
+    varied = [
+        name
+        for name in names
+        if any(name in trial.settings for _, trial, _ in listed)
+        and len({trial.settings.get(name) for trial in every} - {None}) > 1
+    ]
+    metrics = [chart.score, f"test_{chart.score}", *_costs(chart)]
+    metrics = [name for name in metrics if any(name in trial.metrics for _, trial, _ in listed)]
+    has_repeats = any(sweep.record.repeats for sweep in chart.sweeps)
+    rows = []
+    for sweep, trial, recommended in listed:
+        cells = {"trial": Cell(str(trial.trial), trial.trial)}
+        if len(chart.sweeps) > 1:
+            cells["sweep"] = Cell(sweep.name)
+        cells["preprocessing"] = Cell(trial.settings["preprocessing"])
+        for name in metrics:
+            value = trial.metrics.get(name)
+            cells[words(name).title] = Cell("" if value is None else show(name, value), value)
+            if name == chart.score and has_repeats:
+                cells["fresh seeds"] = _repeated(sweep.record, trial, name)
+        for name in varied:
+            value = trial.settings.get(name, "")
+            cells[plain(name)] = Cell(_setting(value), None if isinstance(value, str) else +value)
+        useful = trial.metrics[chart.score] >= chart.floor
+        rows.append(Row(key(chart, sweep, trial), recommended, useful, cells))
+    return rows
+
+
+def _repeated(record: Record, trial: Trial, score: str) -> Cell:
+    found = repeated(record, trial, score)
+    if (mean := found[f"{score}_mean"]) is None:
+        return Cell("")
+    spread = found[f"{score}_std"]
+    return Cell(show(score, mean) + ("" if spread is None else f" ±{100 * spread:.2f}"), mean)

@@ -17,6 +17,7 @@ NAMES = (
     "engine",
     "slots",
     "memory",
+    "interfaces",
     "transform",
     "loading",
     "tables",

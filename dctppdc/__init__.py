@@ -7,10 +7,10 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from dctppdc.api import run_sweep
     from dctppdc.errors import InputError, SweepError
     from dctppdc.model.estimators import PPDC, DCTTruncate, InputSelector
     from dctppdc.model.inference import load
-    from dctppdc.sweep.launch import run_sweep
 
 __version__ = "0.1.0"
 __all__ = ["PPDC", "DCTTruncate", "InputError", "InputSelector", "SweepError", "load", "run_sweep"]
@@ -22,7 +22,7 @@ _HOMES = {
     "InputError": "errors",
     "SweepError": "errors",
     "load": "model.inference",
-    "run_sweep": "sweep.launch",
+    "run_sweep": "api",
 }
 
 

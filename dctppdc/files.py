@@ -4,6 +4,7 @@ import fcntl
 import itertools
 import os
 import re
+import shlex
 import shutil
 import tempfile
 import time
@@ -77,3 +78,8 @@ def as_text(value: object) -> object:
     except ValueError:
         return "'" + value
     return value
+
+
+def shell_word(path: Path) -> str:
+    """The path as one argument of a command that the user may paste."""
+    return shlex.quote(f"./{path}" if str(path).startswith("-") else str(path))

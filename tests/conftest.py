@@ -17,7 +17,8 @@ def private(tmp_path_factory):
         patch.setenv("DCTPPDC_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
         patch.setenv("MLFLOW_MODEL_CATALOG_URI", "")
-        patch.delenv("MLFLOW_TRACKING_URI", raising=False)
+        for name in ("TRACKING_URI", "EXPERIMENT_NAME", "EXPERIMENT_ID"):
+            patch.delenv(f"MLFLOW_{name}", raising=False)
         patch.delenv("RAY_ADDRESS", raising=False)
         yield
 

@@ -8,7 +8,7 @@ from packaging.utils import canonicalize_name
 from support import ROOT
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-EXTRA = PROJECT["optional-dependencies"]["onnx"]
+EXTRA = [line for name in ("notebook", "onnx") for line in PROJECT["optional-dependencies"][name]]
 REQUIRED = [Requirement(line) for line in (*PROJECT["dependencies"], *EXTRA)]
 
 

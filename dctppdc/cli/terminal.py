@@ -1,6 +1,7 @@
 """What a sweep shows: a progress bar in a terminal, plain lines elsewhere."""
 
-import shlex
+import textwrap
+from collections import Counter
 from pathlib import Path
 from typing import Self
 
@@ -11,19 +12,22 @@ from rich.table import Table
 from dctppdc.config import domains
 from dctppdc.config.metrics import show
 from dctppdc.config.settings import label
-from dctppdc.config.spec import MAX_TRIALS
 from dctppdc.data import DataInfo
-from dctppdc.results import sentences
-from dctppdc.results.front import front
+from dctppdc.files import shell_word
+from dctppdc.results import band, sentences
+from dctppdc.results.choice import estimates
+from dctppdc.results.front import nondominated, spread
 from dctppdc.results.recommendation import Recommendation, recommend
 from dctppdc.results.record import Record, Trial
+from dctppdc.results.savings import amounts, in_values, words
 from dctppdc.sweep.plan import Plan
 from dctppdc.sweep.watcher import Watcher
 from dctppdc.tracking.tracker import Tracked
 from dctppdc.tune.messages import Nodes
 
-_TABLE_ROWS = 12
-_WORST_CLASSES = 5
+_TABLE_ROWS = 8
+_WORST_CLASSES = 3
+_HEADING_WIDTH, _COLUMN_WIDTH = 8, 10
 _BAR_WIDTH = 20
 _LOG_WIDTH = 120  # where the output is not a terminal
 
@@ -56,7 +60,19 @@ class Terminal(Watcher):
         if self.console.is_terminal:
             self.bar.stop()
 
-    def say(self, text: str, style: str | None = None) -> None:
+    def say(self, text: str, style: str | None = None, heading: str | None = None) -> None:
+        """In a terminal, lines break between words. A log keeps them whole."""
+        start = "" if heading is None else heading.ljust(_HEADING_WIDTH)
+        lines = [text]
+        if self.console.is_terminal:
+            room = self.console.width - len(start)
+            lines = textwrap.wrap(
+                text, max(room, 1), break_long_words=False, break_on_hyphens=False
+            )
+        self._print(start + f"\n{' ' * len(start)}".join(lines), style)
+
+    def _print(self, text: str, style: str | None = None) -> None:
+        """With no line breaks of ours, so that a link or a command can be copied."""
         self.console.print(text, style=style, soft_wrap=True)
 
     def _update(self, what: str, done: int, total: int | None, count: str, best: str = "") -> None:
@@ -73,9 +89,9 @@ class Terminal(Watcher):
 
     def show_data(self, info: DataInfo) -> None:
         self._fallback(info)
-        self.say(f"Data    {info.summary()}")
+        self.say(info.summary(), heading="Data")
         for note in info.notes:
-            self.say(f"        {note}", "dim")
+            self.say(note, "dim", heading="")
 
     def _fallback(self, info: DataInfo) -> None:
         if info.fallback:
@@ -94,23 +110,23 @@ class Terminal(Watcher):
             if domains.count(domain) == 1:
                 fixed.append(f"{name} {domains.describe(domain)}")
             else:
-                self.say(f"{heading:8}{name:{width}}  {domains.describe(domain)}")
+                self.say(f"{name:{width}}  {domains.describe(domain)}", heading=heading)
                 heading = ""
-        self.say(f"{heading:8}{', '.join(fixed)}", "dim")
-        total = int(min(spec.total_trials, plan.space.size))
-        self.total = total if total < MAX_TRIALS else None
-        limits = [f"{total:,} trials"] if self.total else []
+        self.say(", ".join(fixed), "dim", heading)
+        self.total = plan.trials
+        limits = [f"{self.total:,} trials"] if self.total else []
         if spec.minutes:
             limits.append(f"{spec.minutes:g} minutes at most")
         if done:
             limits.append(f"{done:,} done already")
-        self.say(f"Search  {spec.search} for {', '.join(spec.objectives)}; {', '.join(limits)}")
-        self.say(f"Results {plan.folder}")
+        search = f"{spec.search} for {', '.join(spec.objectives)}; {', '.join(limits)}"
+        self.say(search, heading="Search")
+        self._print(f"Results {plan.folder}")
 
     def planned(self, plan: Plan, record: Record, moved: Path | None) -> None:
         self.show_plan(plan, len(record.current))
         if moved:
-            self.say(f"        earlier results moved to {moved}")
+            self.say(f"earlier results moved to {moved}", heading="")
         score = plan.spec.score
         self.best = max(record.complete, key=lambda trial: trial.metrics[score], default=None)
         self._trials("Starting", record)
@@ -118,7 +134,12 @@ class Terminal(Watcher):
     def nodes(self, nodes: Nodes) -> None:
         hosts = ", ".join(f"{host} ({cores} cores)" for host, cores in nodes.cores)
         why = ", as memory allows" if nodes.by_memory else ""
-        self.say(f"Nodes   {hosts}; {nodes.slots} trials at a time{why}")
+        self.say(f"{hosts}; {nodes.slots} trials at a time{why}", heading="Nodes")
+
+    def linked(self, tracked: Tracked) -> None:
+        if tracked.command:
+            self._print(f"MLflow  run `{tracked.command}`, then open")
+        self._print(f"{'' if tracked.command else 'MLflow':{_HEADING_WIDTH}}{tracked.link}")
 
     def finished(self, trial: Trial, record: Record) -> None:
         score = record.spec.score
@@ -127,8 +148,7 @@ class Terminal(Watcher):
             self.best = trial
         self._trials("Trials" if trial.kind == "trial" else "Repeats", record)
         if trial.status == "failed" or not self.console.is_terminal:
-            names = (score, "total_seconds", "compression_ratio")
-            found = trial.error or "  ".join(show(name, trial.metrics[name]) for name in names)
+            found = trial.error or amounts(trial.metrics, (score, *record.spec.costs))
             name = f"{trial.kind} {trial.trial} {trial.status}"
             self.say(f"{name}: {label(trial.settings)}  {found}", "red" if trial.error else None)
 
@@ -139,61 +159,69 @@ class Terminal(Watcher):
 
     def ended(self, record: Record, tracked: Tracked, interrupted: bool) -> None:
         self.bar.update(self.task, visible=False)
-        advice, spec = recommend(record), record.spec
-        best = front(record.current, spec.objectives)
-        counts = [
-            f"{count} {status}"
-            for status in ("complete", "stopped", "failed")
-            if (count := sum(trial.status == status for trial in record.current))
-        ]
-        self.say(f"\nTrials  {', '.join(counts)}; {len(best)} on the front")
+        answer = recommend(record)
+        counts = Counter(trial.status for trial in record.current)
+        self._print("")
+        self.say(", ".join(f"{n:,} {status}" for status, n in counts.items()), heading="Trials")
         if aside := len(record.trials) - len(record.current):
-            self.say(
-                f"        {aside} earlier ones do not count for this spec; trials.parquet has them",
-                "dim",
-            )
-        if advice:
-            self.console.print(_table(best, record.trials[advice.trial], record))
-            self.say(f"Others  {sentences.references(advice, record)}")
-            self._classes(advice)
-        self.say(f"Report  {record.folder / 'report.html'}")
+            earlier = f"{aside} earlier ones do not count for this spec; trials.parquet has them"
+            self.say(earlier, "dim", heading="")
+        if answer:
+            self.console.print(_table(record, answer))
+            self.say(sentences.references(answer, record), heading="Others")
+            self._classes(answer)
+        self._print(f"Report  {record.folder / 'report.html'}")
+        if tracked.link:
+            self.linked(tracked)
+        if tracked.overlay:
+            self._print(f"Compare {tracked.overlay}")
         if tracked.problem:
-            self.say(f"MLflow  {tracked.problem}", "yellow")
-        elif tracked.link:
-            how = f"run `{tracked.command}`, then open " if tracked.command else ""
-            self.say(f"MLflow  {how}{tracked.link}")
-        if advice:
-            model = shlex.quote(str(record.folder / "model"))
-            self.say(f"Next    dctppdc predict {model} DATA -o predictions.csv\n")
-            for sentence in advice.summary:
-                self.say(sentence, "bold green" if advice.sound else "bold yellow")
+            self.say(tracked.problem, "yellow", heading="MLflow")
+        if answer:
+            model = shell_word(record.folder / "model")
+            self._print(f"Next    dctppdc predict {model} DATA -o predictions.csv\n")
+            self.say(answer.summary[0], "bold green" if answer.sound else "bold yellow")
+            for sentence in answer.summary[1:]:
+                self.say(sentence, None if answer.sound else "yellow")
         self._fallback(record.data)
         if interrupted:
             self.say("Run the same command again to carry on.")
 
-    def _classes(self, advice: Recommendation) -> None:
-        recalls = [(each.recall, each.name) for each in advice.classes if each.recall is not None]
-        shown = [f"{name} {recall:.1%}" for recall, name in sorted(recalls)[:_WORST_CLASSES]]
+    def _classes(self, answer: Recommendation) -> None:
+        recalls = [(each.recall, each.name) for each in answer.classes if each.recall is not None]
+        shown = [f"{recall:.1%} for {name}" for recall, name in sorted(recalls)[:_WORST_CLASSES]]
         if shown:
-            more = ", and higher for the rest" if len(recalls) > len(shown) else ""
-            self.say(f"Recall  {', '.join(shown)}{more}")
+            more = ", and higher for the other classes" if len(recalls) > len(shown) else ""
+            self.say(f"{', '.join(shown)}{more}", heading="Recall")
 
 
-def _table(best: list[Trial], choice: Trial, record: Record) -> Table:
-    """The table lists evenly spaced trials of the front, and the recommended one."""
-    spec = record.spec
-    picks = {round(i * (len(best) - 1) / (_TABLE_ROWS - 1)) for i in range(_TABLE_ROWS)}
-    trials = {trial.trial: trial for trial in [*(best[i] for i in picks if best), choice]}
-    names = list(dict.fromkeys([spec.score, f"test_{spec.score}", *spec.costs, "features"]))
-    names = [name for name in names if any(name in each.metrics for each in trials.values())]
+def _table(record: Record, answer: Recommendation) -> Table:
+    """Evenly spaced trials of the first cost's curve within the useful band, the best raw trial,
+    and the recommended one.
+    """
+    score, costs, floor = answer.score, record.spec.costs, band.floor(record, answer)
+    judged = {each.trial.trial: each for each in estimates(record)}
+    curve = nondominated(list(judged.values()), (score, costs[0]))
+    steps = {each.metrics[score]: each.trial for each in curve if each.metrics[score] >= floor}
+    numbers = {answer.trial, *(trial.trial for trial in spread([*steps.values()], _TABLE_ROWS))}
+    numbers |= {answer.against_raw.trial} if answer.against_raw else set()
+    rows = {}
+    for each in sorted((judged[n] for n in numbers), key=lambda each: -each.metrics[score]):
+        own = {name: show(name, value) for name, value in each.trial.metrics.items()}
+        # The choice goes by the mean over fresh seeds, so the table must show it to agree.
+        fresh = {"fresh_seeds": show(score, each.metrics[score])} if each.is_repeated else {}
+        rows[each.trial.trial] = own | fresh
+    names = [score, "fresh_seeds", f"test_{score}", *in_values(costs)]
+    names = [name for name in names if any(name in cells for cells in rows.values())]
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     table.add_column("trial", justify="right")
     table.add_column("configuration")
     for name in names:
-        table.add_column(name.replace("_", "\n"), justify="right")
-    for trial in sorted(trials.values(), key=lambda trial: -trial.metrics[spec.score]):
-        chosen = trial is choice
-        cells = [show(n, trial.metrics[n]) if n in trial.metrics else "" for n in names]
-        mark = f"* {trial.trial}" if chosen else str(trial.trial)
-        table.add_row(mark, label(trial.settings), *cells, style="bold green" if chosen else None)
+        table.add_column(textwrap.fill(words(name).title, _COLUMN_WIDTH), justify="right")
+    for number, cells in rows.items():
+        mark, style = (
+            (f"* {number}", "bold green") if number == answer.trial else (f"{number}", None)
+        )
+        settings = label(record.trials[number].settings)
+        table.add_row(mark, settings, *(cells.get(name, "") for name in names), style=style)
     return table

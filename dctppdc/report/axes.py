@@ -41,7 +41,7 @@ def score_axis(metric: str, values: Sequence[float]) -> Axis:
         if step in _ROUND_STEPS or place(n / 1000) - place((n - step) / 1000) >= room
     ]
     ticks = _spaced(roundest_first, place, limits, _SCORE_TICK_GAP)
-    title = f"Validation {plain(metric)} (stretched near the top)"
+    title = f"Validation {plain(metric)} (top stretched)"
     return Axis(metric, title, place, limits, {place(v): f"{100 * v:.4g}%" for v in ticks})
 
 

@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import cycle
 
-from dctppdc.config.metrics import METRICS
 from dctppdc.config.preprocessings import PREPROCESSINGS
 from dctppdc.config.settings import label
 from dctppdc.data.chunk import counted
 from dctppdc.report.axes import Axis, cost_axis, score_axis
-from dctppdc.report.style import COLOURS, MARKS, MUTED, STAR, colour_of
+from dctppdc.report.style import COLOURS, MUTED, STAR, colour_of
 from dctppdc.results import band, comparison
 from dctppdc.results.front import front
 from dctppdc.results.recommendation import Recommendation
@@ -52,10 +51,11 @@ class Layer:
 
 @dataclass(frozen=True)
 class Rule:
-    """A dashed line across a panel, at a reference's score."""
+    """A line across every panel, at the score of guessing or of the best reference model."""
 
-    y: float
-    caption: str
+    mark: str
+    name: str
+    score: float
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,6 @@ class Panel:
     layers: list[Layer]  # the lowest first
     band: View  # what it opens on
     whole: View  # with every trial. Both views place a value alike
-    side: str  # for the rules' captions: the cheap side, where few trials score well
 
 
 @dataclass(frozen=True)
@@ -104,13 +103,13 @@ def describe(sweeps: Sequence[Sweep]) -> Chart:
     trials = [trial for each in series for trial in each.trials]
     floor = min((band.floor(s.record, s.answer, score) for s in sweeps if s.answer), default=0.0)
     useful = [trial for trial in trials if trial.metrics[score] >= floor]
-    references = _references(sweeps, score)
-    # The best reference belongs to both views, so that they have one top and place values alike.
-    top = [max(references.values())] if references else []
-    top = [value for value in top if value >= floor] or ([] if trials else [0.0, 1.0])
+    rules = _rules(sweeps, score)
+    lines = [rule.score for rule in rules]
+    # A rule above every trial belongs to both views, so that they place values alike.
+    top = [line for line in lines if line >= floor] if trials else [0.0, 1.0]
     scores = [
         score_axis(score, [*_values(useful, score), *top]),
-        score_axis(score, [*_values(trials, score), *top, *references.values()]),
+        score_axis(score, [*_values(trials, score), *top, *lines]),
     ]
     costs = [*(cost for sweep in sweeps for cost in sweep.record.spec.costs), *MAIN_COSTS]
     if any(trial.settings.get("bits", 32) != 32 for trial in trials):
@@ -120,8 +119,7 @@ def describe(sweeps: Sequence[Sweep]) -> Chart:
         every = _values(trials, cost)
         opened = View(cost_axis(cost, _values(useful, cost), every), scores[0])
         whole = View(cost_axis(cost, every, every), scores[1])
-        side = "right" if METRICS[cost].maximize else "left"
-        panels[cost] = Panel(_layers(series, whole), opened, whole, side)
+        panels[cost] = Panel(_layers(series, whole), opened, whole)
     return Chart(
         title=" vs ".join(records),
         subtitle="  |  ".join(dict.fromkeys(each.data.summary() for each in records.values())),
@@ -132,11 +130,8 @@ def describe(sweeps: Sequence[Sweep]) -> Chart:
         floor=floor,
         series=series,
         panels=panels,
-        rules=[
-            Rule(scores[1].place(value), f"{name} {value:.1%}")
-            for name, value in references.items()
-        ],
-        legend=_legend(series, sweeps),
+        rules=rules,
+        legend=_legend(series, rules, sweeps),
         left_out=_left_out(sweeps, len(trials) - len(useful), floor),
     )
 
@@ -159,16 +154,18 @@ def _series(sweeps: Sequence[Sweep]) -> list[Series]:
     ]
 
 
-def _references(sweeps: Sequence[Sweep], score: str) -> dict[str, float]:
-    """Guessing and the best reference model, if the sweeps scored the same rows."""
+def _rules(sweeps: Sequence[Sweep], score: str) -> list[Rule]:
+    """There are none unless the sweeps scored the same rows."""
     if len({sweep.record.data.fingerprint for sweep in sweeps}) > 1:
-        return {}
+        return []
     record = sweeps[0].record
-    models = {
-        plain(n): m.metrics[score] for n, m in record.references.items() if score in m.metrics
-    }
-    best = sorted(models, key=models.__getitem__)[-1:]
-    return {"guessing": band.guessing(record, score)} | {name: models[name] for name in best}
+    models = [
+        Rule("reference", plain(name), model.metrics[score])
+        for name, model in record.references.items()
+        if score in model.metrics
+    ]
+    best = sorted(models, key=lambda rule: rule.score)[-1:]
+    return [*best, Rule("guessing", "guessing", band.guessing(record, score))]
 
 
 def _layers(series: Sequence[Series], view: View) -> list[Layer]:
@@ -200,20 +197,20 @@ def _layers(series: Sequence[Series], view: View) -> list[Layer]:
             places(trials, view.x),
             places(trials, view.y),
         )
-        for mark in MARKS
+        for mark in ("curve", "complete", "front", "recommended")
         for each in series
         if (trials := marked(mark, each))
     ]
 
 
-def _legend(series: Sequence[Series], sweeps: Sequence[Sweep]) -> list[Key]:
+def _legend(series: Sequence[Series], rules: Sequence[Rule], sweeps: Sequence[Sweep]) -> list[Key]:
     keys = [Key("curve", each.colour, each.name) for each in series]
     if answers := [sweep.answer for sweep in sweeps if sweep.answer]:
         star = Key("recommended", STAR, f"recommended: {label(answers[0].settings)}")
         if len(sweeps) > 1:
             star = Key("recommended", MUTED, "recommended")
         keys += [Key("front", MUTED, "on the front"), star]
-    return keys
+    return keys + [Key(rule.mark, MUTED, f"{rule.name} {rule.score:.1%}") for rule in rules]
 
 
 def _fallbacks(sweeps: Sequence[Sweep]) -> list[str]:

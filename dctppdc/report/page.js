@@ -1,10 +1,17 @@
 const all = (selector) => [...document.querySelectorAll(selector)];
 const { trials, staircases, least } = JSON.parse(document.getElementById("data").textContent);
-const PRINTED_WIDTH = 680; // in CSS pixels; it fits A4 and Letter
+// In CSS pixels. The printed width fits A4 and Letter.
+const PRINTED_WIDTH = 680;
+const NARROW_WIDTH = 450;
 
 for (const box of all(".plot")) {
   const { data, layout, views } = JSON.parse(box.firstElementChild.textContent);
   for (const trace of data) trace.hovertext = trace.keys?.map((key) => trials[key].hover);
+  // A narrow chart has room for only every other label.
+  const everyOther = (items) => items.filter((_, index) => index % 2 === 0);
+  for (const view of box.clientWidth < NARROW_WIDTH ? Object.values(views ?? {}) : []) {
+    for (const part of ["tickvals", "ticktext"]) view[`xaxis.${part}`] = everyOther(view[`xaxis.${part}`]);
+  }
   box.views = views;
   // On a touch screen a swipe should scroll the page, not zoom the chart.
   const touch = matchMedia("(pointer: coarse)").matches;
@@ -48,6 +55,10 @@ function explore() {
     pick(steps.sort((a, b) => a[1] - b[1] || b[0] - a[0])[0]?.[2]);
   }
 
+  function showView(whole) {
+    for (const chart of charts) Plotly.relayout(chart, structuredClone(chart.views[whole ? "whole" : "band"]));
+  }
+
   let wanted = least;
   const scores = Object.values(staircases).flat(2).map(([score]) => score);
   control.slider.max = Math.floor(1e4 * Math.max(0, ...scores)) / 100;
@@ -76,10 +87,8 @@ function explore() {
       }
     });
   }
-  document.getElementById("whole").addEventListener("input", ({ target }) => {
-    const view = target.checked ? "whole" : "band";
-    for (const chart of charts) Plotly.relayout(chart, structuredClone(chart.views[view]));
-  });
+  document.getElementById("whole").addEventListener("input", ({ target }) => showView(target.checked));
+  showView(false);
   pickCheapest(wanted);
 }
 
@@ -91,9 +100,13 @@ for (const button of all(".command button")) {
   });
 }
 
-// Plotly draws at a fixed size, and does not see the paper's.
+// Plotly draws at a fixed size and does not see the paper's, and a wide table would be cut off.
 addEventListener("beforeprint", () => {
   for (const details of all("details")) details.open = true;
+  for (const table of all("#front table")) {
+    table.style.cssText = "width: min-content; zoom: 1";
+    table.style.cssText = `--printed-zoom: ${Math.min(1, PRINTED_WIDTH / table.offsetWidth)}`;
+  }
   for (const box of all(".plot")) {
     Plotly.relayout(box, { width: PRINTED_WIDTH, height: box.closest(".small") ? 220 : 360 });
   }

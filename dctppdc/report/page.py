@@ -13,16 +13,17 @@ import jinja2
 
 from dctppdc.config.metrics import METRICS, show
 from dctppdc.config.preprocessings import RAW
-from dctppdc.config.settings import compressor_settings, identity, label
+from dctppdc.config.settings import BUILT_IN_MODELS, compressor_settings, identity, label
+from dctppdc.files import shell_word
 from dctppdc.report import kept, plots, trials
 from dctppdc.report.chart import Chart, Sweep
 from dctppdc.report.style import COLOURS, MARKS
 from dctppdc.results import band
 from dctppdc.results.choice import least_accepted
-from dctppdc.results.front import front
+from dctppdc.results.front import front, spread
 from dctppdc.results.kept import Kept, kept_by
 from dctppdc.results.record import Record, Trial
-from dctppdc.results.savings import plain, words
+from dctppdc.results.savings import amounts, in_values, plain, words
 from dctppdc.results.sentences import references
 
 _PREVIEWS = 8
@@ -36,12 +37,13 @@ def write(chart: Chart, path: Path) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    helpers = (show, plain, words, references, label, trials.argument)
+    helpers = (show, plain, words, amounts, in_values, references, label, shell_word)
     page = templates.get_template("page.html").render(
         {helper.__name__: helper for helper in helpers},
         chart=chart,
         score=chart.score,
         marks=MARKS,
+        built_in=BUILT_IN_MODELS,
         tradeoffs=[plots.tradeoff(panel, chart) for panel in chart.panels.values()],
         table=trials.table(chart),
         script={
@@ -50,7 +52,7 @@ def write(chart: Chart, path: Path) -> None:
             "least": _least(chart),
         },
         provenance=[(sweep, _facts(sweep.record), _spec(sweep.record)) for sweep in chart.sweeps],
-        **_sections(chart.sweeps[0]) if len(chart.sweeps) == 1 else {},
+        **_sections(chart.sweeps[0], chart.floor) if len(chart.sweeps) == 1 else {},
     )
     plotly = find_spec("plotly")  # only its JavaScript is needed, so it is not imported
     assert plotly and plotly.origin
@@ -71,16 +73,17 @@ def _least(chart: Chart) -> float:
     return max(map(least_accepted, own), default=chart.floor)
 
 
-def _sections(sweep: Sweep) -> dict[str, Any]:
+def _sections(sweep: Sweep, floor: float) -> dict[str, Any]:
     """What the report of one sweep has beyond a comparison."""
     record, failures = sweep.record, dict[str, list[Trial]]()
     for trial in record.current:
         if trial.status == "failed":
             failures.setdefault(trial.error or "No cause was recorded.", []).append(trial)
-    pruned = _along_the_front(record, [t for t in record.complete if t.rounds], len(COLOURS))
+    useful = [trial for trial in record.complete if trial.metrics[record.spec.score] >= floor]
+    pruned = _along_the_front(record, [t for t in useful if t.rounds], len(COLOURS))
     pictured = [
         trial
-        for trial in record.complete
+        for trial in useful
         if trial.settings["preprocessing"] != RAW and record.preview(trial.trial).is_file()
     ]
     shown = _along_the_front(record, pictured, _PREVIEWS)
@@ -113,10 +116,7 @@ def _choice_of_inputs(record: Record, chosen: Trial | None) -> tuple[Trial, Kept
 def _along_the_front(record: Record, trials: list[Trial], most: int) -> list[Trial]:
     """Trials with distinct compressors, from the least compressed to the most."""
     best = front(trials, (record.spec.score, "compression_ratio"))
-    distinct = list({identity(compressor_settings(t.settings)): t for t in best}.values())
-    if len(distinct) <= most:
-        return distinct
-    return [distinct[round(n * (len(distinct) - 1) / (most - 1))] for n in range(most)]
+    return spread(list({identity(compressor_settings(t.settings)): t for t in best}.values()), most)
 
 
 def _spec(record: Record) -> str:

@@ -33,7 +33,7 @@ _WARNING_COLOUR = "#b42318"
 # This many characters fit in each place.
 _TITLE_LENGTH, _LINE_LENGTH, _LEGEND_LENGTH, _NAME_LENGTH = 55, 150, 165, 55
 _KEY_LENGTH = 6  # the room that a legend entry's marker takes, in characters
-_WRAPPED_COLUMNS = 5
+_WRAPPED_COLUMNS = 6
 
 
 def draw(chart: Chart, path: Path) -> None:
@@ -53,7 +53,8 @@ def draw(chart: Chart, path: Path) -> None:
         figure.text(_RIGHT, 0.935, chart.left_out, color=MUTED, size=9, ha="right")
         for at, (line, colour) in enumerate(lines.items()):
             figure.text(_LEFT, 0.84 - _LINE_HEIGHT * at, _short(line, _LINE_LENGTH), color=colour)
-        _legend(figure, chart)
+        if chart.legend:
+            _legend(figure, chart)
         canvas = FigureCanvasAgg(figure)
         canvas.draw()
     pixels = Image.frombuffer("RGBA", canvas.get_width_height(), bytes(canvas.buffer_rgba()))
@@ -77,7 +78,7 @@ def _style(mark: str, colour: str) -> dict[str, Any]:
     drawn = MARKS[mark]
     size, outline = drawn.size * _POINTS_PER_PIXEL, drawn.outline * _POINTS_PER_PIXEL
     if drawn.shape == "line":
-        return {"color": colour, "lw": size}
+        return {"color": colour, "lw": size, "ls": drawn.dash}
     marker = {"marker": _MARKERS[drawn.shape], "ms": size, "mew": outline, "mec": INK}
     return {"color": colour, "ls": "", "alpha": drawn.opacity, **marker}
 
@@ -87,18 +88,7 @@ def _panel(axes: Axes, panel: Panel, chart: Chart) -> None:
     for layer in panel.layers:
         axes.plot(layer.x, layer.y, **_style(layer.mark, layer.colour))
     for rule in chart.rules:
-        if y.limits[0] < rule.y < y.limits[1]:
-            axes.axhline(rule.y, color=MUTED, lw=1, ls=(0, (4, 3)), zorder=1.6)
-            axes.annotate(
-                rule.caption,
-                (0.99 if panel.side == "right" else 0.01, rule.y),
-                (0, 4),
-                xycoords=("axes fraction", "data"),
-                textcoords="offset points",
-                ha=panel.side,
-                size=8.5,
-                color=MUTED,
-            )
+        axes.axhline(y.place(rule.score), zorder=1.6, **_style(rule.mark, MUTED))
     if not panel.layers:
         axes.text(0.5, 0.5, "No trial is complete", ha="center", transform=axes.transAxes)
     axes.set_xticks(list(x.ticks), list(x.ticks.values()))
@@ -109,8 +99,6 @@ def _panel(axes: Axes, panel: Panel, chart: Chart) -> None:
 
 
 def _legend(figure: Figure, chart: Chart) -> None:
-    if not chart.legend:
-        return
     handles = [Line2D([], [], **_style(key.mark, key.colour)) for key in chart.legend]
     for handle in handles:
         handle.set_markersize(min(handle.get_markersize(), _LARGEST_KEY))
@@ -126,6 +114,6 @@ def _legend(figure: Figure, chart: Chart) -> None:
         frameon=False,
         fontsize=9,
         columnspacing=1.3,
-        handlelength=1.4,
+        handlelength=1.7,
         handletextpad=0.5,
     )

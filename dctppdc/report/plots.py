@@ -12,6 +12,7 @@ from dctppdc.report.trials import key
 from dctppdc.results.record import Trial
 
 Plot = dict[str, Any]
+_DASHES = {"solid": "solid", "dashed": "dash", "dotted": "dot"}
 _PICKED = {"symbol": "circle-open", "size": 26, "color": MUTED, "line": {"width": 2.5}}
 _ROUND_TICKS = 12  # at most
 _ROUNDS = {
@@ -26,11 +27,12 @@ def tradeoff(panel: Panel, chart: Chart) -> Plot:
     ring = {"x": [], "y": [], "mode": "markers", "marker": _PICKED, "hoverinfo": "skip"}
     layout = _layout(_axis(panel.band.x), _axis(panel.band.y))
     across = {"type": "line", "layer": "below", "xref": "paper", "x0": 0, "x1": 1}
-    dashed = {"color": MUTED, "width": 1, "dash": "dash"}
-    layout["shapes"] = [across | {"y0": r.y, "y1": r.y, "line": dashed} for r in chart.rules]
-    beside = {"xref": "paper", "x": int(panel.side == "right"), "xanchor": panel.side}
-    above = {"yanchor": "bottom", "showarrow": False, "font": {"color": MUTED, "size": 11}}
-    layout["annotations"] = [beside | above | {"y": r.y, "text": r.caption} for r in chart.rules]
+    layout["shapes"] = [
+        across
+        | dict.fromkeys(("y0", "y1"), panel.band.y.place(rule.score))
+        | _line(rule.mark, MUTED)
+        for rule in chart.rules
+    ]
     return {
         "data": [*(_trace(layer, chart) for layer in panel.layers), ring],
         "layout": layout,
@@ -43,12 +45,15 @@ def _trace(layer: Layer, chart: Chart) -> dict[str, Any]:
     mark = MARKS[layer.mark]
     trace = {"x": layer.x, "y": layer.y, "meta": layer.mark, "series": layer.series.name}
     if mark.shape == "line":
-        line = {"color": layer.colour, "width": mark.size}
-        return trace | {"mode": "lines", "line": line, "hoverinfo": "skip"}
+        return trace | {"mode": "lines", "hoverinfo": "skip"} | _line(layer.mark, layer.colour)
     marker: dict[str, Any] = {"symbol": mark.shape, "size": mark.size, "opacity": mark.opacity}
     marker |= {"color": layer.colour, "line": {"color": INK, "width": mark.outline}}
     keys = [key(chart, layer.series.sweep, trial) for trial in layer.trials]
     return trace | {"mode": "markers", "marker": marker, "hoverinfo": "text", "keys": keys}
+
+
+def _line(mark: str, colour: str) -> dict[str, Any]:
+    return {"line": {"color": colour, "width": MARKS[mark].size, "dash": _DASHES[MARKS[mark].dash]}}
 
 
 def _view(view: View) -> dict[str, Any]:
@@ -77,6 +82,7 @@ def rounds(trials: Sequence[Trial]) -> list[Plot]:
             "title": {"text": title},
             "type": "log",
             "minorloglabels": "complete",
+            "nticks": 4,
             "tickformat": "~g",
         }
         plots.append({"data": traces, "layout": _layout(x, y)})

@@ -29,9 +29,12 @@ class Mark:
     size: float
     opacity: float = 1
     outline: float = 0
+    dash: Literal["solid", "dashed", "dotted"] = "solid"
 
 
-MARKS = {  # the lowest layer first
+MARKS = {
+    "guessing": Mark("line", 1.2, dash="dotted"),
+    "reference": Mark("line", 1.2, dash="dashed"),
     "curve": Mark("line", 2),
     "complete": Mark("circle", 7, opacity=0.45),
     "front": Mark("circle", 9, outline=1.2),

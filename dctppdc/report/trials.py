@@ -1,19 +1,19 @@
 """The trials as the page lists them: in its table, under the pointer and in its control."""
 
 import html
-import shlex
 from dataclasses import dataclass
 from typing import Any
 
 from dctppdc.config.metrics import METRICS, show
 from dctppdc.config.settings import SETTINGS, label
+from dctppdc.files import shell_word
 from dctppdc.report.chart import Chart, Sweep
 from dctppdc.report.tables import repeated
 from dctppdc.results.choice import estimates, staircase
 from dctppdc.results.evidence import estimate
 from dctppdc.results.front import front
 from dctppdc.results.record import Record, Trial
-from dctppdc.results.savings import plain, words
+from dctppdc.results.savings import amounts, plain, words
 
 
 @dataclass(frozen=True)
@@ -34,12 +34,6 @@ def key(chart: Chart, sweep: Sweep, trial: Trial) -> str:
     return f"{[each.name for each in chart.sweeps].index(sweep.name)}/{trial.trial}"
 
 
-def argument(record: Record, name: str = "") -> str:
-    """The results folder, or something in it, as one word of a command."""
-    path = str(record.folder / name)
-    return shlex.quote(f"./{path}" if path.startswith("-") else path)
-
-
 def details(chart: Chart) -> dict[str, dict[str, Any]]:
     """By key, what page.js shows of each trial."""
     return {
@@ -47,7 +41,7 @@ def details(chart: Chart) -> dict[str, dict[str, Any]]:
             "hover": _hover(chart, sweep, trial),
             "name": f"{_name(chart, sweep, trial)} ({label(trial.settings)})",
             "figures": _figures(chart, sweep.record, trial),
-            "export": f"dctppdc export {argument(sweep.record)} --trial {trial.trial}",
+            "export": f"dctppdc export {shell_word(sweep.record.folder)} --trial {trial.trial}",
             "out": f"model_{trial.trial}",
         }
         for sweep in chart.sweeps
@@ -65,14 +59,10 @@ def _costs(chart: Chart) -> list[str]:
 
 def _figures(chart: Chart, record: Record, trial: Trial) -> str:
     judged, score = estimate(record, trial), chart.score
-    parts = [f"{show(score, trial.metrics[score])} {plain(score)}"]
-    if judged.runs != [trial]:
-        parts[0] += f" ({show(score, judged.metrics[score])} with fresh seeds)"
-    costs = [name for name in _costs(chart) if name != "compression_ratio"]
-    parts += [
-        words(n).amount.format(show(n, trial.metrics[n])) for n in costs if n in trial.metrics
-    ]
-    return ", ".join(parts)
+    scored = amounts(trial.metrics, [score])
+    if judged.is_repeated:
+        scored += f" ({show(score, judged.metrics[score])} with fresh seeds)"
+    return f"{scored}, {amounts(trial.metrics, _costs(chart))}"
 
 
 def _hover(chart: Chart, sweep: Sweep, trial: Trial) -> str:

@@ -12,7 +12,7 @@ from dctppdc.results.choice import estimates, same_time
 from dctppdc.results.evidence import Estimate, ScoredRows
 from dctppdc.results.front import nondominated
 from dctppdc.results.record import Record
-from dctppdc.results.savings import plain, words
+from dctppdc.results.savings import in_values, plain, words
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ def verdicts(records: dict[str, Record], floor: float) -> dict[str, list[str]]:
     """
     score, found = common_score(records), dict[str, list[str]]()
     options = {name: estimates(record) for name, record in records.items()}
-    for cost in dict.fromkeys(record.spec.costs[0] for record in records.values()):
+    for cost in in_values(record.spec.costs[0] for record in records.values()):
         curves = {name: nondominated(each, (score, cost)) for name, each in options.items()}
         start = f"At equal {words(cost).title}"
         if lacking := [name for name, curve in curves.items() if not curve]:
@@ -118,6 +118,6 @@ def _range(run: list[_Outcome], cost: str) -> str:
     if not leads:
         return f"{where}, only {run[0].winner} has a trial this cheap."
     if run[0].winner is None:
-        return f"{where}, the best two are level within chance."
+        return f"{where}, the lead may be chance."
     by = " to ".join(dict.fromkeys(f"{lead:.1f}" for lead in (min(leads), max(leads))))
     return f"{where}, {run[0].winner} leads by {by} points."

@@ -30,6 +30,11 @@ class Estimate:
     metrics: dict[str, float]
     runs: list[Trial]
 
+    @property
+    def is_repeated(self) -> bool:
+        """Whether its scores are those of fresh seeds."""
+        return self.runs[0] is not self.trial
+
 
 def fresh_runs(record: Record, trial: Trial) -> list[Trial]:
     return [run for run in record.repeats.get(trial.trial, []) if run.status == "complete"]

@@ -44,6 +44,12 @@ def front(trials: Sequence[Trial], objectives: Sequence[str]) -> list[Trial]:
     return nondominated([trial for trial in trials if trial.status == "complete"], objectives)
 
 
+def spread(trials: list[Trial], most: int) -> list[Trial]:
+    """At most so many, evenly spaced from the first to the last."""
+    places = np.linspace(0, len(trials) - 1, min(most, len(trials)))
+    return [trials[round(place)] for place in places]
+
+
 def shortfalls(metrics: dict[str, float], spec: Spec) -> dict[str, float]:
     """Per requirement, how far it is missed, as a share of its bound; met at 0 or below."""
     return {

@@ -162,7 +162,7 @@ class Record:
     def current(self) -> list[Trial]:
         """The trials that count towards `trials`, the front and the recommendation."""
         aside = self.launches[-1].set_aside if self.launches else ()
-        return [trial for trial in self.trials if trial.trial not in aside]
+        return [t for t in self.trials if t.trial not in aside] if aside else self.trials.copy()
 
     @property
     def complete(self) -> list[Trial]:

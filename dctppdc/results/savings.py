@@ -1,5 +1,6 @@
 """What a trial saves, in the units that users pay in, and the words for each cost."""
 
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from dctppdc.results.choice import same_time
 from dctppdc.results.record import Record, Trial
 
 _LEAST_RATIO = 1.05  # a smaller one would be shown as 1.0x
+_ALWAYS = ("features", "bytes_per_sample", "inputs", "model_bytes", "total_seconds")
 
 
 class Words(NamedTuple):
@@ -23,16 +25,18 @@ class Words(NamedTuple):
 
 _WORDS = {
     "total_seconds": Words(
-        "time to preprocess and train", "the shortest time", "{} to train", "faster", "slower"
+        "total training time", "about the shortest time", "{} to train", "faster", "slower"
     ),
     "compression_ratio": Words("compression in values", "the fewest values per sample"),
-    "features": Words("values per sample", "the fewest values per sample", "{} values per sample"),
+    "features": Words(
+        "values per sample", "the fewest values per sample", "{} value{s} per sample"
+    ),
     "bytes_per_sample": Words("bytes per sample", "the fewest bytes per sample", "{} per sample"),
     "model_bytes": Words("model size", "the smallest model", "{} of flash", "less"),
     "multiply_adds": Words(
         "multiply-adds per prediction", "the fewest multiply-adds", "{} multiply-adds"
     ),
-    "inputs": Words("inputs to measure", "the fewest inputs", "{} inputs"),
+    "inputs": Words("inputs to measure", "the fewest inputs", "{} input{s}"),
 }
 
 
@@ -43,6 +47,20 @@ def plain(name: str) -> str:
 def words(metric: str) -> Words:
     name = plain(metric)
     return _WORDS.get(metric) or Words(name, f"the least {name}", f"{{}} {name}")
+
+
+def in_values(metrics: Iterable[str]) -> list[str]:
+    """A count of values says more plainly what `compression_ratio` does."""
+    return list(dict.fromkeys("features" if n == "compression_ratio" else n for n in metrics))
+
+
+def amounts(metrics: Mapping[str, float], names: Iterable[str]) -> str:
+    """Such as `97.20% accuracy, 16 values per sample`."""
+    known = [name for name in in_values(names) if name in metrics]
+    return ", ".join(
+        words(name).amount.format(show(name, metrics[name]), s="" if metrics[name] == 1 else "s")
+        for name in known
+    )
 
 
 def bound(metric: str, value: float) -> str:
@@ -68,10 +86,10 @@ class Saving(BaseModel, frozen=True):
         return f"{high / low:,.1f}x {said.less if self.value < self.before else said.more}"
 
     def __str__(self) -> str:
-        amount = words(self.metric).amount.format(show(self.metric, self.value))
-        if self.before is None:
+        amount = amounts({self.metric: self.value}, [self.metric])
+        if self.before is None or self.before == self.value:
             return amount
-        return f"{amount} ({self.change}, against {show(self.metric, self.before)})"
+        return f"{amount} instead of {show(self.metric, self.before)} ({self.change})"
 
 
 def savings(trial: Trial, raw: Trial | None, record: Record) -> list[Saving]:
@@ -82,17 +100,16 @@ def savings(trial: Trial, raw: Trial | None, record: Record) -> list[Saving]:
     """
     data, size = record.profile, _value_bytes(record.data.schema_)
     inputs = {
-        "features": (data.inputs, "the input"),
+        "features": (data.inputs, "the encoded input" if data.widths else "the input"),
         "bytes_per_sample": (size * data.original_inputs, f"the input as {8 * size}-bit values"),
         "inputs": (data.original_inputs, "the input"),
     }
     others = (
         {name: (value, "the best raw trial") for name, value in raw.metrics.items()} if raw else {}
     )
-    own = ["features" if name == "compression_ratio" else name for name in record.spec.costs]
-    names = [*own, "features", "bytes_per_sample", "inputs", "model_bytes", "total_seconds"]
+    names = [*record.spec.costs, *_ALWAYS]
     found = []
-    for name in dict.fromkeys(name for name in names if name in trial.metrics):
+    for name in in_values(name for name in names if name in trial.metrics):
         before, source = (others | inputs).get(name, (None, None))
         found.append(Saving(metric=name, value=trial.metrics[name], before=before, source=source))
     return found

@@ -96,7 +96,7 @@ def against_raw(answer: "Recommendation") -> str:
         return "It is the best raw trial."
     low, high = (100 * end for end in raw.interval)
     return (
-        f"It scores {100 * raw.difference:+.1f} points ({low:+.1f} to {high:+.1f}) against the "
+        f"It scores {100 * raw.difference:+z.1f} points ({low:+z.1f} to {high:+z.1f}) against the "
         f"best raw trial ({raw.trial})."
     )
 

@@ -1,22 +1,17 @@
 """One launch of a sweep, from its spec to its results."""
 
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 from dctppdc.config import spec as specs
-from dctppdc.config.space import Space
 from dctppdc.errors import SweepError
 from dctppdc.files import set_aside
 from dctppdc.model.export import export, recognises
-from dctppdc.report import outputs, tables
+from dctppdc.report import outputs
 from dctppdc.results import recommendation
-from dctppdc.results.front import front
 from dctppdc.results.record import Record
-from dctppdc.search.study import create_study
 from dctppdc.sweep import resume
 from dctppdc.sweep.plan import Plan, plan
 from dctppdc.sweep.schedule import Schedule
@@ -26,50 +21,7 @@ from dctppdc.tune.engine import Engine, check_local_cores, cluster_address
 from dctppdc.tune.messages import Nodes, Setup
 from dctppdc.tune.tasks import Outcome
 
-if TYPE_CHECKING:
-    import optuna
-    import pandas as pd
-
 _INTERRUPTED_SYNC_SECONDS = 1.5
-
-
-@dataclass(frozen=True)
-class Sweep:
-    """A sweep's results. `trials` and `front` have the columns of `trials.parquet`."""
-
-    folder: Path
-    trials: "pd.DataFrame"
-    front: "pd.DataFrame"
-    splits: "pd.DataFrame"  # as `splits.parquet`
-    recommended: "pd.Series"
-    summary: str
-    study: "optuna.Study"
-
-    @property
-    def model(self) -> Path:
-        return self.folder / "model"
-
-
-def run_sweep(
-    spec: str | Path | Mapping[str, Any],
-    *,
-    overrides: Sequence[str] = (),
-    fresh: bool = False,
-    address: str | None = None,
-) -> Sweep:
-    """Run a spec, or carry on with it, as `dctppdc sweep` does but without printing."""
-    import pandas as pd
-
-    record = launch(specs.read(spec, overrides), fresh, address, Watcher())
-    trials = pd.DataFrame(tables.rows(record))
-    best = [trial.trial for trial in front(record.current, record.spec.objectives)]
-    answer = recommendation.recommend(record)
-    assert answer  # or `launch` would have raised
-    space = Space(record.spec, record.profile, record.launches[-1].defaults)
-    study = create_study(record.spec, space, record.current)
-    chosen, summary = trials.loc[answer.trial], " ".join(answer.summary)
-    splits = pd.read_parquet(record.folder / "splits.parquet")
-    return Sweep(record.folder.resolve(), trials, trials.loc[best], splits, chosen, summary, study)
 
 
 def launch(request: specs.Request, fresh: bool, address: str | None, watcher: Watcher) -> Record:
@@ -89,7 +41,7 @@ def launch(request: specs.Request, fresh: bool, address: str | None, watcher: Wa
 @contextmanager
 def publishing(folder: Path, watcher: Watcher) -> Iterator[Callable[[], None]]:
     """Yields what to call when the record grew, and writes the results however the block ends."""
-    tracker, interrupted = Tracker(folder), False
+    tracker, interrupted = Tracker(folder, watcher.linked), False
     with ExitStack() as stack:
         stack.callback(tracker.finish, 0)
         try:

@@ -9,7 +9,7 @@ from dctppdc import data
 from dctppdc.config import domains
 from dctppdc.config.settings import BUILT_IN_MODELS, SETTINGS, with_derived
 from dctppdc.config.space import Space
-from dctppdc.config.spec import Request, Spec
+from dctppdc.config.spec import MAX_TRIALS, Request, Spec
 from dctppdc.errors import InputError
 from dctppdc.model import usercode
 from dctppdc.results.record import Record
@@ -32,6 +32,12 @@ class Plan:
     @property
     def folder(self) -> Path:
         return RESULTS / self.name
+
+    @property
+    def trials(self) -> int | None:
+        """How many there will be. None if only the time limits them."""
+        total = int(min(self.spec.total_trials, self.space.size))
+        return total if total < MAX_TRIALS else None
 
     @property
     def memory(self) -> float:

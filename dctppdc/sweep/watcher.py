@@ -20,6 +20,9 @@ class Watcher:
     def nodes(self, nodes: Nodes) -> None:
         """Ray is up, or a node came or went."""
 
+    def linked(self, tracked: Tracked) -> None:
+        """MLflow has the experiment. Another thread calls this, at any time before the end."""
+
     def finished(self, trial: Trial, record: Record) -> None:
         """The trial is on disk."""
 

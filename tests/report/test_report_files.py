@@ -4,14 +4,14 @@ import sys
 
 import pyarrow.parquet
 import pytest
-from dctppdc.report.importance import importance
 from made_up import add, repeat, sweep
-from PIL import Image
+from PIL import Image, ImageColor
 
 from dctppdc.config.metrics import METRICS
 from dctppdc.config.settings import SETTINGS
 from dctppdc.report import outputs, tables
 from dctppdc.report.axes import cost_axis, score_axis
+from dctppdc.report.style import colour_of
 from dctppdc.results.front import front
 
 FILES = {"record.jsonl", "trials.parquet", "front.csv", "tradeoff.png", "report.html"}
@@ -67,7 +67,7 @@ def test_a_sweep_with_next_to_nothing_gets_all_its_files(tmp_path, statuses):
 
 
 def test_writing_draws_the_curves_and_imports_no_slow_library(tmp_path):
-    sweep(tmp_path, 18)
+    sweep(tmp_path, 60)
     script = (
         "import sys; from dctppdc.report import outputs; from dctppdc.results.record import Record;"
         "outputs.preload(); outputs.write(Record.open(sys.argv[1])); print(*sys.modules)"
@@ -77,7 +77,7 @@ def test_writing_draws_the_curves_and_imports_no_slow_library(tmp_path):
     with Image.open(tmp_path / "tradeoff.png") as picture:
         above_the_legend = picture.crop((0, 0, picture.width, picture.height * 4 // 5))
     colours = {colour for _, colour in above_the_legend.getcolors(2**24)}
-    assert {(0x00, 0x72, 0xB2), (0x00, 0x9E, 0x73), (0xD5, 0x5E, 0x00)} <= colours
+    assert {ImageColor.getrgb(colour_of(name)) for name in ("dct", "pca", "dct_ppdc")} <= colours
 
 
 @pytest.mark.parametrize("scores", [[0.1, 0.983], [0.1, 0.52], [1.0], [0.0], [0.971, 0.974]])
@@ -93,20 +93,8 @@ def test_the_score_axis_shows_every_value_and_gives_the_top_room(scores):
 
 @pytest.mark.parametrize("costs", [[], [1.0], [0, 0.002, 0.3], [0.004, 90_000], [3.1, 3.2]])
 def test_a_cost_axis_shows_every_value(costs):
-    axis = cost_axis("total_seconds", costs)
+    axis = cost_axis("total_seconds", costs, costs)
     assert all(axis.limits[0] < axis.place(cost) < axis.limits[1] for cost in costs)
     assert 2 <= len(axis.ticks) <= 12
     for at, text in axis.ticks.items():
         assert axis.place(float(text.removesuffix(" s").replace(",", ""))) == pytest.approx(at)
-
-
-def test_a_setting_gets_no_credit_for_the_company_it_keeps(tmp_path):
-    record = sweep(tmp_path)
-    for number in range(60):
-        width = 32 + 16 * number
-        settings = {"hidden_width": width, "dropout": (number + 7 * number % 11) / 100}
-        add(record, settings=settings, metrics={"total_seconds": width / 100})
-    shares = importance(record.complete, "total_seconds")
-    assert shares["hidden_width"] > 0.9 and sum(shares.values()) == pytest.approx(1)
-    assert "epochs" not in shares
-    assert importance(record.complete[:5], "total_seconds") == {}

@@ -6,7 +6,7 @@ from support import new_record, trial
 
 from dctppdc.core import scores
 from dctppdc.results import recommendation
-from dctppdc.results.choice import candidates
+from dctppdc.results.choice import Chooser, candidates, estimates, staircase
 from dctppdc.results.packing import pack
 from dctppdc.results.recommendation import recommend
 from dctppdc.results.record import Reference
@@ -61,10 +61,11 @@ def test_the_cheapest_within_a_point_is_recommended_and_published(tmp_path):
     sweep = filled(tmp_path)
     answer = recommendation.publish(sweep.record)
     assert answer.summary == [
-        "Use trial 2 (dct D=3 mlp-16): expect 97.2% accuracy (95% interval 97.0% to 97.4%) from 20 "
-        "features, 5.0x compression, in 1 s.",
-        "That is -0.8 points (-0.9 to -0.7) and 8.0x faster against the best raw trial (0).",
-        "Its code is small, but it still needs every pixel; `init --goal inputs` looks for fewer.",
+        "Use trial 2 (dct D=3 mlp-16): expect 97.2% accuracy (95% interval 97.0% to 97.4%).",
+        "It has about the shortest time of the trials within 1 point of the best.",
+        "It takes 1 s to train instead of 8 s (8.0x faster).",
+        "It scores -0.8 points (-0.9 to -0.7) against the best raw trial (0).",
+        "It still needs every pixel; `init --goal inputs` looks for fewer.",
     ]
     stored = json.loads((tmp_path / "recommendation.json").read_text())
     assert (stored["trial"], stored["score"], stored["inputs"]) == (2, "accuracy", None)
@@ -93,6 +94,29 @@ def test_tolerance_and_requirements_move_the_choice(tmp_path):
     assert choice("d", require={"accuracy": 0.973, "features": 30}) == 1
 
 
+def test_a_requirement_that_rules_out_the_best_trial_and_any_failures_are_said(tmp_path):
+    sweep = filled(tmp_path, require={"features": 30})
+    sweep.record.trials.append(trial(4, 0, 0, status="failed", metrics={}, error="Out of memory."))
+    assert sweep.answer.summary[1:3] == [
+        "It has about the shortest time of the trials within 1 point of the best with features at "
+        "most 30. `require` rules out the best trial (0), which scores 98.0%.",
+        "1 of 5 trials failed, so a better one may be missing. The commonest cause: Out of memory.",
+    ]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_staircase_gives_what_requiring_that_score_would(tmp_path, seed):
+    random, sweep = np.random.default_rng(seed), Sweep(tmp_path, np.arange(200) % 2)
+    for _ in range(25):
+        sweep.add(random.uniform(0.7, 1), random.uniform(0, 3), int(random.integers(1, 9)))
+    options, spec = estimates(sweep.record), sweep.record.spec
+    steps = staircase(options, spec, spec.costs[0])
+    for least in random.uniform(0.6, steps[-1][0], 20):
+        chooser = Chooser(options, spec.model_copy(update={"require": {"accuracy": least}}))
+        picked = next(pick for score, pick in steps if score >= least)
+        assert picked is options[chooser.choose(chooser.scores)]
+
+
 def test_unmet_requirements_are_said(tmp_path):
     answer = filled(tmp_path, require={"accuracy": 0.999}).answer
     assert not answer.meets_requirements
@@ -104,7 +128,7 @@ def test_unmet_requirements_are_said(tmp_path):
 def test_milliseconds_never_decide(tmp_path):
     y = np.arange(1000) % 2
     sweep = Sweep(tmp_path / "a", y).add(0.9, 0.004, 100, "raw").add(0.9, 0.09, 5).add(0.9, 2, 1)
-    assert sweep.answer.trial == 1 and sweep.answer.against_raw.speed_up is None
+    assert sweep.answer.trial == 1 and sweep.answer.savings[0].change == "about the same"
     timed = Sweep(tmp_path / "b", y, objectives=["accuracy", "total_seconds"])
     assert timed.add(0.9, 0.004).add(0.905, 0.09).answer.trial == 1
 

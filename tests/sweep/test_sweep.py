@@ -54,6 +54,8 @@ def test_a_sweep_leaves_its_results_everywhere(first):
     assert done.stderr == ""
     summary = json.loads((folder / "results/a/recommendation.json").read_text())["summary"]
     assert done.stdout.splitlines()[-len(summary) :] == summary
+    during, after = done.stdout.split("\nTrials ")
+    assert "#/experiments/" in during and "#/experiments/" in after
     assert [run.data.tags["mlflow.note.content"].split()[:9] for run in summaries(folder)] == [
         " ".join(summary).split()[:9]
     ]

@@ -167,6 +167,6 @@ def measure() -> list[Row]:
                         "dctppdc": f"{(a := clock(ours)):.3g} s",
                     }
                     if theirs:
-                        row |= {"peer": f"{(b := clock(theirs)):.3g} s", "ratio": f"{b / a:.2f}x"}
+                        row |= {"peer": f"{(b := clock(theirs)):.3g} s", "ratio": f"{b / a:.2g}x"}
                     rows.append(row)
     return rows

@@ -34,7 +34,8 @@ def _raw(schema: Schema, x: np.ndarray) -> np.ndarray:
         return np.ascontiguousarray(x.transpose(0, 2, 1))
     if pixels is None:
         return x
-    x = np.clip(x * pixels.scale, pixels.low, pixels.high)
+    x = x * pixels.scale
+    x.clip(pixels.low, pixels.high, out=x)
     if pixels.whole and pixels.low == 0:  # else a black image would be read again as fractions
         x[x.max((1, 2, 3)) <= LARGEST_FRACTION] /= pixels.scale
     return np.ascontiguousarray(x.transpose(0, 2, 3, 1) if pixels.channels_last else x)
@@ -69,27 +70,29 @@ def _csv(schema: Schema, batches: Iterator[np.ndarray], path: Path) -> None:
     write_csv(path, schema.narrowed.names, (_table(schema, x) for x in batches), ending="\r\n")
 
 
-def _write_array(batches: Iterator[np.ndarray], file: IO[bytes], scratch: Path) -> None:
-    """The header states the number of rows, so they wait in a scratch file."""
+def _write_array(batches: Iterator[np.ndarray], file: IO[bytes]) -> None:
+    """The header is written again at the end. NumPy leaves room in it for any number of rows."""
     rows, shape = 0, next(batches).shape[1:]
-    with tempfile.TemporaryFile(dir=scratch) as body:
-        for x in batches:
-            body.write(np.ascontiguousarray(x, "<f4").data)
-            rows += len(x)
-        header = {"descr": "<f4", "fortran_order": False, "shape": (rows, *shape)}
-        np.lib.format.write_array_header_1_0(file, header)
-        body.seek(0)
-        shutil.copyfileobj(body, file)
+    header = {"descr": "<f4", "fortran_order": False}
+    np.lib.format.write_array_header_1_0(file, header | {"shape": (rows, *shape)})
+    for x in batches:
+        file.write(np.ascontiguousarray(x, "<f4").data)
+        rows += len(x)
+    file.seek(0)
+    np.lib.format.write_array_header_1_0(file, header | {"shape": (rows, *shape)})
 
 
 def _npy(schema: Schema, batches: Iterator[np.ndarray], path: Path) -> None:
     with path.open("wb") as file:
-        _write_array(batches, file, path.parent)
+        _write_array(batches, file)
 
 
 def _npz(schema: Schema, batches: Iterator[np.ndarray], path: Path) -> None:
     with (
+        tempfile.TemporaryFile(dir=path.parent) as array,  # a member of an archive cannot seek
         zipfile.ZipFile(path, "w") as archive,
         archive.open("x.npy", "w", force_zip64=True) as file,
     ):
-        _write_array(batches, file, path.parent)
+        _write_array(batches, array)
+        array.seek(0)
+        shutil.copyfileobj(array, file)

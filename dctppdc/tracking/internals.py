@@ -6,16 +6,19 @@ tests/tracking/test_mlflow_internals.py holds each use to the installed MLflow.
 import json
 import sqlite3
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Sequence
 from contextlib import closing, suppress
 from pathlib import Path
+from urllib.parse import quote
 
 import mlflow
 from mlflow.entities import Experiment
+from mlflow.models import ModelSignature
 
 from dctppdc.data.cache import cache_folder
 from dctppdc.files import replacing
 
+_CHART_PIXELS = 460
 _ARTIFACT_COLUMNS = {
     "experiments": "artifact_location",
     "runs": "artifact_uri",
@@ -68,13 +71,23 @@ def move_artifacts(database: Path, experiment: Experiment, artifacts: str) -> No
             )
 
 
-def saved_view(
-    experiment: Experiment, key: str, title: str, runs: str, score: str, costs: Iterable[str]
-) -> tuple[dict[str, str], str]:
-    """The experiment tag and the link for charts of `score` against each cost.
+def unenforced(signature: ModelSignature) -> ModelSignature:
+    """Leave the input to the model, which reads it as `dctppdc predict` does.
 
-    `runs` is a search filter. MLflow has no call that makes charts, so this is the tag that its UI
-    stores for a saved view.
+    MLflow would refuse whole numbers in a column of doubles, and every other layout of an image.
+    It skips that check only for a model that checks its own type hints.
+    """
+    signature._is_signature_from_type_hint = True
+    return signature
+
+
+def saved_view(
+    experiment: Experiment, key: str, runs: str, score: str, axes: Sequence[tuple[str, str]]
+) -> dict[str, str]:
+    """The experiment tag for charts of `score` on a logarithmic axis of each cost.
+
+    `runs` is a search filter, and `axes` has each chart's metrics for x and y. MLflow has no call
+    that makes charts, so this is the tag that its UI stores for a saved view.
     """
     state = {
         "searchFilter": runs,
@@ -82,27 +95,48 @@ def saved_view(
         "orderByKey": f"metrics.`{score}`",
         "orderByAsc": False,
         "runsHiddenMode": "SHOW_ALL",
-        "runListHidden": True,
+        "runListHidden": False,  # it is the legend, as a chart's own has room for two lines
         "isAccordionReordered": True,
         "compareRunSections": [
-            {"uuid": "s", "name": title, "display": True, "isReordered": True, "columns": 2}
+            {
+                "uuid": "s",
+                "name": "Trade-offs",
+                "display": True,
+                "isReordered": True,
+                "columns": 1,
+                "cardHeight": _CHART_PIXELS,
+            },
+            # MLflow adds a chart by step for each other metric, which says nothing of a curve.
+            {"uuid": "c", "name": "curve", "display": False, "isReordered": False},
         ],
+        # A scatter chart has only linear axes.
         "compareRunCharts": [
             {
-                "uuid": cost,
-                "type": "SCATTER",
+                "uuid": x,
+                "type": "LINE",
                 "metricSectionId": "s",
                 "deleted": False,
                 "isGenerated": False,
-                "xaxis": {"key": cost, "type": "METRIC"},
-                "yaxis": {"key": score, "type": "METRIC"},
+                "metricKey": y,
+                "xAxisKey": "metric",
+                "selectedXAxisMetricKey": x,
+                "useGlobalXaxisKey": False,
+                "xAxisScaleType": "log",
+                "scaleType": "linear",
+                "lineSmoothness": 0,
+                "displayPoints": True,
             }
-            for cost in costs
+            for x, y in axes
         ],
     }
-    view = {"name": title, "createdAt": experiment.creation_time, "state": json.dumps(state)}
-    link = (
-        f"#/experiments/{experiment.experiment_id}/runs?workflowType=machine_learning"
-        f"&compareRunsMode=CHART&viewStateShareKey={key}"
-    )
-    return {f"mlflow.sharedViewState.{key}": json.dumps(view)}, link
+    view = {"name": key, "createdAt": experiment.creation_time, "state": json.dumps(state)}
+    return {f"mlflow.sharedViewState.{key}": json.dumps(view)}
+
+
+def view_link(experiments: Sequence[str], key: str) -> str:
+    """The address within the UI of a view that the first of these experiments has saved."""
+    view = f"compareRunsMode=CHART&viewStateShareKey={key}"
+    if len(experiments) == 1:
+        return f"#/experiments/{experiments[0]}/runs?{view}"
+    listed = quote(json.dumps(experiments, separators=(",", ":")), safe=",")
+    return f"#/compare-experiments/s?experiments={listed}&{view}"

@@ -12,6 +12,8 @@ import sys
 import threading
 import time
 import traceback
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -19,16 +21,17 @@ from typing import NoReturn
 
 from filelock import FileLock
 
-from dctppdc.results.record import Record
+from dctppdc.results.record import Record, Trial
 from dctppdc.tracking.address import Address
-from dctppdc.tracking.tracker import FINISH, UNFINISHED, Tracked
+from dctppdc.tracking.tracker import FINISH, PATIENCE_SECONDS, UNFINISHED, Tracked
 
-PATIENCE_SECONDS = 4.0  # how long MLflow may leave a call unanswered once the launcher waits
 FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS, PAUSE_GROWTH = 1.0, 30.0, 1.3  # between retries
 POLL_SECONDS = 0.1
 EXIT_SECONDS = 1.0  # how long the current run may take once the launcher has gone
 LOCK, LOCK_SECONDS = ".mlflow.lock", 2
 ERROR_CHARACTERS = 200
+NICENESS = 15  # that of Ray's workers
+RUNS_AT_ONCE = 8  # a run takes three requests in a row, and a distant server is slow to answer
 GC_THRESHOLD = 100_000  # MLflow's import makes a million objects and little garbage
 
 
@@ -51,6 +54,7 @@ class Session:
         self.stopping, self.done = threading.Event(), threading.Event()
         self.deadline = 0.0
         self.last_error = ""
+        self.lacking = "could not be filled"  # what is true of MLflow if the next call fails
 
     def listen(self) -> None:
         while message := os.read(0, io.DEFAULT_BUFFER_SIZE):
@@ -60,11 +64,14 @@ class Session:
         for event in (self.stopping, self.finishing, self.woken):
             event.set()
 
-    def step(self, seconds: float = PATIENCE_SECONDS) -> None:
-        """Stop here if asked to, as no run is half written. Else allow the next call `seconds`."""
+    def allow(self, seconds: float) -> None:
+        """Give the next call to MLflow that long."""
+        self.deadline = time.monotonic() + seconds
+
+    def checkpoint(self) -> None:
+        """Stop here if asked to, as no run is half written."""
         if self.stopping.is_set():
             raise SystemExit
-        self.deadline = time.monotonic() + seconds
 
     def fill(self) -> None:
         try:
@@ -73,28 +80,30 @@ class Session:
             self.done.set()
 
     def _fill(self) -> None:
-        from dctppdc.tracking import store, summary
-        from dctppdc.tracking.runs import Runs
+        from dctppdc.tracking.mirror import Mirror
 
-        record, runs, retried = Record(self.folder), None, False
+        record, mirror, retried = Record(self.folder), None, False
         # The lock is held until the process ends, so that two never both find a run missing.
         lock = FileLock(self.folder / LOCK, timeout=LOCK_SECONDS)
         pause = FIRST_PAUSE_SECONDS
         while True:
-            self.step()
+            self.checkpoint()
+            self.allow(PATIENCE_SECONDS)
             self.woken.clear()
             last = self.finishing.is_set()
             try:
-                if runs is None:
+                if mirror is None:
                     lock.acquire()
-                    client, experiment = store.connect(record, self.address.uri)
-                    view = store.add_charts(client, experiment, record)
-                    self.report(link=self.address.ui and f"{self.address.ui}/{view}")
-                    runs = Runs(client, experiment.experiment_id, record, self.step)
-                record.refresh()
-                runs.sync()
+                    mirror = Mirror(record, self.address, self.allow, self.checkpoint)
+                    self.report(link=self.tracked.link or self.in_ui(mirror.links.trials))
+                mirror.add_trials(self.write_each)
                 if last:
-                    self.report(model=summary.sync(runs), problem=None)
+                    mirror.add_results()
+                    links = mirror.links
+                    overlay = self.in_ui(links.overlay) if links.others else None
+                    self.report(link=self.in_ui(links.curves), overlay=overlay)
+                    self.lacking = "has the trials and the report, but did not take the model"
+                    self.report(model=mirror.add_model(), problem=None)
                     return
             except Exception as error:
                 self.log_error(error)
@@ -102,12 +111,29 @@ class Session:
                 if retried:
                     self.fail(self.last_error)
                     return
-                runs, retried = None, last
+                mirror, retried = None, last
                 self.finishing.wait(pause)
                 pause = min(PAUSE_GROWTH * pause, LONGEST_PAUSE_SECONDS)
             else:
                 pause = FIRST_PAUSE_SECONDS
                 self.woken.wait()
+
+    def write_each(self, write: Callable[[Trial], None], trials: list[Trial]) -> list[None]:
+        """Write runs. While trials are running, leave the cores to them and to the search."""
+
+        def paced(trial: Trial) -> None:
+            # Niceness cannot be taken back, but on Linux it is a thread's own.
+            return write(trial) if self.finishing.is_set() else nice.submit(write, trial).result()
+
+        count = RUNS_AT_ONCE if self.address.remote else 1
+        with (
+            ThreadPoolExecutor(count, initializer=os.nice, initargs=(NICENESS,)) as nice,
+            ThreadPoolExecutor(count) as threads,
+        ):
+            return list(threads.map(paced, trials))
+
+    def in_ui(self, link: str) -> str | None:
+        return self.address.ui and f"{self.address.ui}/{link}"
 
     def supervise(self) -> NoReturn:
         self.finishing.wait()
@@ -137,7 +163,7 @@ class Session:
         self.last_error = summary
 
     def fail(self, cause: str) -> None:
-        self.report(problem=f"MLflow at {self.address.public} could not be filled: {cause}")
+        self.report(problem=f"MLflow at {self.address.public} {self.lacking}: {cause}")
 
     def report(self, **changes: str | None) -> None:
         tracked = replace(self.tracked, **changes)

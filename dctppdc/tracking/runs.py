@@ -4,18 +4,25 @@ A run is ended only once it is whole, and every write may be repeated, so a run 
 process left RUNNING is simply written again.
 """
 
-import textwrap
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from urllib.parse import quote
 
 from mlflow import MlflowClient
-from mlflow.entities import Metric, Param, Run
+from mlflow.entities import Experiment, Metric, Param, Run, RunTag
+from mlflow.exceptions import MlflowException
 
 from dctppdc.config.settings import label
+from dctppdc.report.style import colour_of
 from dctppdc.report.tables import repeated
 from dctppdc.results.front import front
 from dctppdc.results.record import Launch, Record, Trial
+from dctppdc.tracking.notes import NOTE_TAG, verbatim
 
-NOTE_TAG, SUMMARY_TAG = "mlflow.note.content", "dctppdc.summary"
+NAME_TAG, COLOUR_TAG = "mlflow.runName", "mlflow.runColor"
+RECOMMENDED_COLOUR = "#ff1f1f"  # unlike the report's star, it needs no outline to be seen
+SWEEP_TAG = "dctppdc.sweep"  # on each run, and on an experiment that is one sweep's own
+CONTENT_TAG = "dctppdc.summary"  # on a run that stands for no one trial, a digest of what it holds
+REPLACED = "replaced"  # stands for the sweep on a run that could not be deleted
 _REPEATS_TAG = "dctppdc.repeats"  # how many of the record's repeats the run has
 _STATUS = {"complete": "FINISHED", "stopped": "KILLED", "failed": "FAILED"}
 _ERROR_CHARACTERS = 4000  # MLflow refuses a tag of more than 8000
@@ -26,9 +33,13 @@ def milliseconds(seconds: float) -> int:
     return round(1000 * seconds)
 
 
-def verbatim(text: str) -> str:
-    """Markdown that shows `text` as it is: an indented code block, which nothing can close."""
-    return "\n".join(f"    {part}" for line in text.splitlines() for part in textwrap.wrap(line))
+def sweep_key(sweep: str) -> str:
+    """A sweep's id, safe in a filter and in a path."""
+    return quote(sweep, safe="")
+
+
+def owns(record: Record, experiment: Experiment) -> bool:
+    return experiment.tags.get(SWEEP_TAG) == sweep_key(record.header.id)
 
 
 def provenance(launch: Launch) -> dict[str, str]:
@@ -54,62 +65,99 @@ def _stepped(prefix: str, steps: Sequence[Mapping[str, float]], when: float) -> 
 class Runs:
     """Reads the experiment once. After that, `sync` costs only as much as the record grew.
 
-    `step` is called between runs. After an error this object is out of date: make a new one.
+    `checkpoint` is called between runs.
     """
 
     def __init__(
-        self, client: MlflowClient, experiment: str, record: Record, step: Callable[..., None]
+        self,
+        client: MlflowClient,
+        experiment: Experiment,
+        record: Record,
+        checkpoint: Callable[[], None],
     ) -> None:
-        self.client, self.experiment, self.record, self.step = client, experiment, record, step
+        self.client, self.record, self.checkpoint = client, record, checkpoint
+        self.experiment, self._owned = experiment.experiment_id, owns(record, experiment)
+        self.sweep_tags = {SWEEP_TAG: sweep_key(record.header.id), "sweep": record.header.name}
+        self.started = milliseconds(record.launches[0].started)
         self.ids: dict[int, str] = {}
-        self.summaries: list[Run] = []
+        self._stored: dict[int, dict[str, str]] = {}  # each run's tags
         self._ended: set[int] = set()
-        self._pareto: set[int] = set()
-        self._repeats: dict[int, int] = {}
         self._front: list[Trial] = []
         self._seen = 0
         record.refresh()
-        for run in list(self._search()):  # read to the end, as deletions shift the pages
-            if SUMMARY_TAG in run.data.tags:
-                self.summaries.append(run)
-            elif run.data.tags.get("trial", "").isdecimal():
+        for run in self._search("tags.trial != ''"):
+            if run.data.tags["trial"].isdecimal():
                 self._adopt(int(run.data.tags["trial"]), run)
 
-    def sync(self) -> None:
+    def sync(self, each: Callable[..., Iterable[None]]) -> None:
         new = self.record.trials[self._seen :]
         aside = self.record.launches[-1].set_aside
         counted = [trial for trial in new if trial.trial not in aside]
-        self._front = front([*self._front, *counted], self.record.spec.objectives)
+        before = self._front
+        self._front = front([*before, *counted], self.record.spec.objectives)
         best = {trial.trial for trial in self._front}
-        for trial in new:
-            if trial.trial not in self._ended:
-                self._write(trial, trial.trial in best)
+
+        def update(trial: Trial) -> None:
+            number = trial.trial
+            tags = self.sweep_tags | {"pareto": str(number in best)}
+            if COLOUR_TAG not in self._stored.get(number, ()):  # or the user may have chosen it
+                tags[COLOUR_TAG] = colour_of(trial.settings["preprocessing"])
+            if number not in self._ended:
+                self._write(trial, tags)
+            self._retag(number, tags)
+
+        list(each(update, [*new, *(trial for trial in before if trial.trial not in best)]))
         self._seen += len(new)
-        for number in best ^ self._pareto:
-            self.step()
-            self.client.set_tag(self.ids[number], "pareto", number in best, synchronous=True)
-        self._pareto = best
         for number, repeats in self.record.repeats.items():
-            if self._repeats.get(number) != len(repeats):
+            if self._stored[number].get(_REPEATS_TAG) != str(len(repeats)):
                 self._write_repeats(self.record.trials[number], repeats)
+
+    def recommend(self, chosen: int | None) -> None:
+        """Mark that trial's run, and no other."""
+        for number, tags in self._stored.items():
+            if (number == chosen) != (tags.get("chosen") == "True"):
+                own = colour_of(self.record.trials[number].settings["preprocessing"])
+                colour = RECOMMENDED_COLOUR if number == chosen else own
+                self._retag(number, {"chosen": str(number == chosen), COLOUR_TAG: colour})
+
+    def derived(self) -> list[Run]:
+        """The sweep's other runs as they are now, the newest first."""
+        return self._search(f"tags.`{CONTENT_TAG}` != ''")
 
     def discard(self, run: Run) -> None:
         """Move a run to MLflow's deleted runs, from where the UI can restore it."""
-        self.step()
+        self.checkpoint()
         if run.info.status == "RUNNING":
             self.client.set_terminated(run.info.run_id, "KILLED")
-        self.client.delete_run(run.info.run_id)
+        try:
+            self.client.delete_run(run.info.run_id)
+        except MlflowException:  # without the right to delete, it is taken out of the sweep
+            gone = {SWEEP_TAG: REPLACED, NAME_TAG: f"{REPLACED} {run.info.run_name}"}
+            self.set_tags(run.info.run_id, {}, gone)
 
-    def _search(self) -> Iterator[Run]:
-        token = None
+    def set_tags(self, run: str, stored: Mapping[str, str], wanted: Mapping[str, str]) -> None:
+        if tags := [
+            RunTag(key, value) for key, value in wanted.items() if stored.get(key) != value
+        ]:
+            self.checkpoint()
+            self.client.log_batch(run, tags=tags, synchronous=True)
+
+    def _retag(self, number: int, tags: Mapping[str, str]) -> None:
+        self.set_tags(self.ids[number], self._stored[number], tags)
+        self._stored[number] |= tags
+
+    def _search(self, having: str) -> list[Run]:
+        """Those of the sweep's runs. In its own experiment, a stored run may lack its tag."""
+        sweep, found, token = self.sweep_tags[SWEEP_TAG], [], None
+        having += "" if self._owned else f" and tags.`{SWEEP_TAG}` = '{sweep}'"
         while True:
-            self.step()
+            self.checkpoint()
             page = self.client.search_runs(
-                [self.experiment], max_results=_PAGE_RUNS, page_token=token
+                [self.experiment], having, max_results=_PAGE_RUNS, page_token=token
             )
-            yield from page
+            found += [run for run in page if run.data.tags.get(SWEEP_TAG, sweep) == sweep]
             if not (token := page.token):
-                return
+                return found
 
     def _adopt(self, number: int, run: Run) -> None:
         if number >= len(self.record.trials):
@@ -120,23 +168,18 @@ class Runs:
             # copy's trial of this number.
             self.discard(run)
             return
-        self.ids[number] = run.info.run_id
-        self._repeats[number] = int(run.data.tags.get(_REPEATS_TAG, 0))
+        self.ids[number], self._stored[number] = run.info.run_id, dict(run.data.tags)
         if run.info.status != "RUNNING":
             self._ended.add(number)
-        if run.data.tags.get("pareto") == "True":
-            self._pareto.add(number)
 
-    def _write(self, trial: Trial, pareto: bool) -> None:
-        self.step()
+    def _write(self, trial: Trial, tags: dict[str, str]) -> None:
+        self.checkpoint()
         number = trial.trial
         if number not in self.ids:
+            tags, started = self._tags(trial) | tags, milliseconds(trial.started)
             name = f"{number}: {label(trial.settings)}"
-            tags = self._tags(trial) | {"pareto": str(pareto)}
-            run = self.client.create_run(self.experiment, milliseconds(trial.started), tags, name)
-            self.ids[number] = run.info.run_id
-            if pareto:
-                self._pareto.add(number)
+            run = self.client.create_run(self.experiment, started, tags, name)
+            self.ids[number], self._stored[number] = run.info.run_id, tags
         finished = milliseconds(trial.finished)
         metrics = [Metric(name, value, finished, 0) for name, value in trial.metrics.items()]
         metrics += _stepped("epoch", trial.epochs, trial.finished)
@@ -144,6 +187,7 @@ class Runs:
         params = [Param(name, str(value)) for name, value in trial.settings.items()]
         self.client.log_batch(self.ids[number], metrics, params, synchronous=True)
         self.client.set_terminated(self.ids[number], _STATUS[trial.status], finished)
+        self._ended.add(number)
 
     def _tags(self, trial: Trial) -> dict[str, str]:
         launches = self.record.launches
@@ -157,7 +201,7 @@ class Runs:
         return tags | provenance(launch)
 
     def _write_repeats(self, trial: Trial, repeats: list[Trial]) -> None:
-        self.step()
+        self.checkpoint()
         when, count, run = repeats[-1].finished, len(repeats), self.ids[trial.trial]
         metrics = [
             Metric(name, value, milliseconds(when), count)
@@ -167,5 +211,4 @@ class Runs:
         # These carry the trial's time, so that writing an earlier repeat again adds nothing.
         metrics += _stepped("repeat", [repeat.metrics for repeat in repeats], trial.finished)
         self.client.log_batch(run, metrics, synchronous=True)
-        self.client.set_tag(run, _REPEATS_TAG, count, synchronous=True)
-        self._repeats[trial.trial] = count
+        self._retag(trial.trial, {_REPEATS_TAG: str(count)})

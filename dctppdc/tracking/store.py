@@ -1,25 +1,25 @@
 """Opening the MLflow store, and finding or making a sweep's experiment in it."""
 
+import os
 import socket
 import sqlite3
+from http import HTTPStatus
 from pathlib import Path
-from urllib.parse import quote
 
 import sqlalchemy
 from mlflow import MlflowClient
 from mlflow.entities import Experiment, LifecycleStage, ViewType
+from mlflow.exceptions import MlflowException
 
-from dctppdc.report.chart import MAIN_COSTS
+from dctppdc.errors import InputError
 from dctppdc.results.record import Record
-from dctppdc.tracking import internals
-from dctppdc.tracking.runs import NOTE_TAG
+from dctppdc.tracking import internals, watched
+from dctppdc.tracking.address import SQLITE
+from dctppdc.tracking.runs import SWEEP_TAG, sweep_key
 
-SWEEP_TAG, FOLDER_TAG = "dctppdc.sweep", "dctppdc.folder"
-_SHORT_ID = 8  # characters of a sweep's id that tell its experiment from others of the same name
-_VIEWS = {  # key -> title and search filter
-    "front": ("The front", "tags.pareto = 'True'"),
-    "trials": ("Complete trials", "tags.status = 'complete'"),
-}
+FOLDER_TAG = "dctppdc.folder"
+SHORT_ID = 8  # characters of a sweep's id that tell it from others of the same name
+_ARTIFACTS, _PREFIX = "mlartifacts", "dctppdc-"
 
 
 @sqlalchemy.event.listens_for(sqlalchemy.Engine, "handle_error")
@@ -29,55 +29,55 @@ def _reconnect(context: sqlalchemy.engine.ExceptionContext) -> None:
         context.is_disconnect = True
 
 
-def connect(record: Record, uri: str) -> tuple[MlflowClient, Experiment]:
+def connect(record: Record, uri: str, watch: watched.Watch) -> tuple[MlflowClient, Experiment]:
     """The sweep's experiment, active and with artifacts that can be reached."""
-    if not uri.startswith("sqlite:///"):
-        client = MlflowClient(uri)
-        return client, _experiment(client, record, None)
-    database = Path(sqlalchemy.make_url(uri).database or "").absolute()
-    internals.create_store(database)
-    client = MlflowClient(uri)
-    # MLflow would choose mlruns/<number>, which an old file store may be using.
-    artifacts = (database.parent / "mlartifacts" / f"dctppdc-{_key(record.header.id)}").as_uri()
-    experiment = _experiment(client, record, artifacts)
-    old = experiment.artifact_location
-    if old != artifacts and old.endswith(artifacts.rpartition("/")[2]):
-        internals.move_artifacts(database, experiment, artifacts)
+    chosen = os.environ.get("MLFLOW_EXPERIMENT_NAME", "")
+    if uri.startswith("databricks") and not chosen.startswith("/"):
+        raise InputError(
+            "Databricks names an experiment by its path, so set MLFLOW_EXPERIMENT_NAME to one such "
+            "as /Users/you@example.com/sweeps."
+        )
+    database, artifacts = None, None
+    if uri.startswith(SQLITE):
+        database = Path(sqlalchemy.make_url(uri).database or "").absolute()
+        internals.create_store(database)
+        # MLflow would choose mlruns/<number>, which an old file store may be using.
+        artifacts = _artifacts(database, _PREFIX + sweep_key(record.header.id))
+    client = watched.client(uri, watch)
+    experiment = _chosen(client, chosen, artifacts) if chosen else _own(client, record, artifacts)
+    parent, _, name = experiment.artifact_location.rpartition(f"/{_ARTIFACTS}/")
+    ours = parent.startswith("file:") and name.startswith(_PREFIX)
+    if database and ours and (here := _artifacts(database, name)) != experiment.artifact_location:
+        internals.move_artifacts(database, experiment, here)
     return client, experiment
 
 
-def add_charts(client: MlflowClient, experiment: Experiment, record: Record) -> str:
-    """Save the ready-made charts, and return the address of the front's within the UI."""
-    spec, links = record.spec, {}
-    tags: dict[str, str] = {}
-    costs = dict.fromkeys((*MAIN_COSTS, *spec.costs))
-    for key, (title, runs) in _VIEWS.items():
-        tag, links[key] = internals.saved_view(experiment, key, title, runs, spec.score, costs)
-        tags |= tag
-    if NOTE_TAG not in experiment.tags:  # the user may have edited it
-        tags[NOTE_TAG] = (
-            f"[Trade-off charts]({links['front']}) of the front, or of the [best 100 trials]"
-            f"({links['trials']}). The run named summary holds the report and the model."
-        )
-    _set_tags(client, experiment, tags)
-    return links["front"]
-
-
-def _set_tags(client: MlflowClient, experiment: Experiment, tags: dict[str, str]) -> None:
+def set_tags(client: MlflowClient, experiment: Experiment, tags: dict[str, str]) -> None:
     for key, value in tags.items():
         if experiment.tags.get(key) != value:
             client.set_experiment_tag(experiment.experiment_id, key, value)
 
 
-def _key(sweep: str) -> str:
-    """A sweep's id, safe in a filter and in a path."""
-    return quote(sweep, safe="")
+def _artifacts(database: Path, name: str) -> str:
+    return f"{(database.parent / _ARTIFACTS).as_uri()}/{name}"
 
 
-def _experiment(client: MlflowClient, record: Record, artifacts: str | None) -> Experiment:
+def _chosen(client: MlflowClient, name: str, artifacts: str | None) -> Experiment:
+    """The experiment that the user named. Other sweeps and the user's own runs may share it."""
+    experiment = client.get_experiment_by_name(name)
+    if experiment is None:
+        return client.get_experiment(client.create_experiment(name, artifacts))
+    if experiment.lifecycle_stage == LifecycleStage.DELETED:
+        raise InputError(
+            f"MLFLOW_EXPERIMENT_NAME names {name!r}, which is deleted; restore it or name another."
+        )
+    return experiment
+
+
+def _own(client: MlflowClient, record: Record, artifacts: str | None) -> Experiment:
     header = record.header
     tags = {
-        SWEEP_TAG: _key(header.id),
+        SWEEP_TAG: sweep_key(header.id),
         FOLDER_TAG: f"{socket.gethostname()}:{record.folder.resolve()}",
     }
     found = client.search_experiments(
@@ -86,8 +86,8 @@ def _experiment(client: MlflowClient, record: Record, artifacts: str | None) -> 
     experiment = found[0] if found else _claim(client, record, tags, artifacts)
     if experiment.lifecycle_stage == LifecycleStage.DELETED:
         client.restore_experiment(experiment.experiment_id)
-    _set_tags(client, experiment, tags)
-    return experiment
+    set_tags(client, experiment, tags)
+    return client.get_experiment(experiment.experiment_id)
 
 
 def _claim(
@@ -95,9 +95,15 @@ def _claim(
 ) -> Experiment:
     """An experiment for a sweep that has none, under the sweep's name if that is free."""
     name = record.header.name
-    if holder := client.get_experiment_by_name(name):
+    try:
+        holder = client.get_experiment_by_name(name)
+    except MlflowException as error:
+        if error.get_http_status_code() != HTTPStatus.FORBIDDEN:
+            raise
+        holder, name = None, f"{name}-{tags[SWEEP_TAG][:SHORT_ID]}"  # it is another user's
+    if holder:
         owner = holder.tags.get(SWEEP_TAG, "")
-        moved = {_key(sweep): folder for sweep, folder in record.header.replaces.items()}
+        moved = {sweep_key(sweep): folder for sweep, folder in record.header.replaces.items()}
         if SWEEP_TAG not in holder.tags and _prepared(client, holder):
             return holder
         # Only an earlier sweep in the same folder gives up the name.
@@ -117,7 +123,7 @@ def _prepared(client: MlflowClient, experiment: Experiment) -> bool:
 
 def _unused(client: MlflowClient, name: str, sweep: str) -> str:
     while client.get_experiment_by_name(name):
-        name = f"{name}-{sweep[:_SHORT_ID]}"
+        name = f"{name}-{sweep[:SHORT_ID]}"
     return name
 
 

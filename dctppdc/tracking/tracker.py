@@ -18,6 +18,7 @@ from typing import IO
 LOG = "mlflow.log"
 _PROCESS = "dctppdc.tracking.process"
 GREW, FINISH = b".", b"!"
+PATIENCE_SECONDS = 4.0  # how long MLflow may leave a call unanswered once the launcher waits
 UNFINISHED = "MLflow was not filled to the end"
 _STOP_SECONDS = 0.3  # enough to end the current run, so that none stays RUNNING
 
@@ -72,7 +73,9 @@ class Tracker:
                     stdout=subprocess.PIPE,
                     stderr=log,
                     env={**_DEFAULTS, **os.environ, **environment},
-                    start_new_session=True,  # Ctrl-C is for the launcher to handle
+                    # Ctrl-C is for the launcher to handle. A new session would do that too, but
+                    # Linux gives each session an equal share of the cores, however nice it is.
+                    process_group=0,
                 )
         except OSError as error:
             self._tracked = Tracked(problem=self._advice(f"MLflow was not filled: {error}"))
@@ -134,6 +137,6 @@ class Tracker:
 
     def _advice(self, problem: str) -> str:
         return (
-            f"{problem}. No trial is lost: the next launch or `dctppdc report` fills it in "
+            f"{problem}. Nothing is lost: the next launch or `dctppdc report` tries again "
             f"(details in {self._folder / LOG})."
         )

@@ -1,5 +1,6 @@
 """The Tracker and its process, against real stores and a real server."""
 
+import queue
 import socket
 import sqlite3
 import subprocess
@@ -59,6 +60,17 @@ def test_runs_arrive_during_the_sweep_and_outlive_the_store(work):
     (work / "mlflow.db").unlink()
     assert tracker.finish().problem is None
     assert_mirrored(record, store(work))
+
+
+def test_the_link_comes_before_any_trial(work):
+    record, told = sweep(work / "results/demo"), queue.Queue()
+    tracker = Tracker(record.folder, told.put)
+    early = told.get(timeout=120)
+    assert (early.command, early.problem) == ("mlflow ui", None)
+    assert early.link.startswith("http://127.0.0.1:5000/#/experiments/1/")
+    grow(record, 1)
+    assert tracker.finish().link == early.link.replace("=trials", "=curves")
+    assert told.empty()
 
 
 def test_a_killed_launcher_leaves_no_process_and_no_double(work):
@@ -158,5 +170,6 @@ def test_an_address_is_shown_without_its_credentials(monkeypatch, uri, public, c
     address = Address.from_environment()
     assert address.public == public
     assert address.command == (command and f"mlflow ui --backend-store-uri {command}")
+    assert "sesame" not in address.how_to_serve("models:/m-1")
     scrubbed = address.scrub(f"{uri} failed, as did {uri.partition('//')[2]} with abracadabra")
     assert "sesame" not in scrubbed and "abracadabra" not in scrubbed

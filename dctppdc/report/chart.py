@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import cycle
+from itertools import chain, cycle
 
 from dctppdc.config.preprocessings import PREPROCESSINGS
 from dctppdc.config.settings import label
@@ -111,7 +111,8 @@ def describe(sweeps: Sequence[Sweep]) -> Chart:
         score_axis(score, [*_values(useful, score), *top]),
         score_axis(score, [*_values(trials, score), *top, *lines]),
     ]
-    costs = [*(cost for sweep in sweeps for cost in sweep.record.spec.costs), *MAIN_COSTS]
+    own = [sweep.record.spec.costs for sweep in sweeps]
+    costs = [*(each[0] for each in own), *chain(*own), *MAIN_COSTS]
     if any(trial.settings.get("bits", 32) != 32 for trial in trials):
         costs.append("bytes_per_sample")
     panels = {}

@@ -21,6 +21,7 @@ _STYLE: dict[Any, Any] = {
     "text.color": INK,
     "axes.labelcolor": INK,
     "axes.edgecolor": GRID,
+    "axes.linewidth": 1.1,  # over two pixels, so that `recognises` finds its colour unblended
     "axes.facecolor": "white",
     "xtick.labelcolor": MUTED,
     "ytick.labelcolor": MUTED,

@@ -7,11 +7,13 @@ NEWER_PYTHON ?= python3.13
 NEWER ?= .venv-3.13
 # The minor versions that pyproject.toml admits, beside the one that is pinned.
 RAYS ?= 2.59 2.60
+SERVING ?= $(VENV)/serving
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 
 .PHONY: run install test test-cluster lint benchmarks results
 .PHONY: install-lowest test-lowest install-3.13 test-3.13 install-rays test-rays
+.PHONY: install-integration test-integration
 
 run: $(READY)
 	$(BIN)/python launch.py sweeps/mnist_dct.yaml
@@ -23,6 +25,11 @@ test: $(READY)
 
 test-cluster: $(READY)
 	DCTPPDC_TEST_CLUSTER=$(CLUSTER) $(BIN)/python -m pytest tests/cluster
+
+install-integration: $(SERVING)/.installed
+
+test-integration: install-integration
+	DCTPPDC_TEST_SERVING=$(abspath $(SERVING)) $(BIN)/python -m pytest -m integration
 
 install-lowest test-lowest: $(LOWEST)/pins.txt
 	$(MAKE) $(@:-lowest=) VENV=$(LOWEST) PINS=$<
@@ -56,6 +63,15 @@ $(READY): pyproject.toml $(PINS)
 	$(BIN)/python -m pip install --quiet --no-compile -c $(PINS) -e '.[dev]'
 	@# On all cores, unlike pip. Some libraries ship files that do not compile.
 	@$(BIN)/python -m compileall -qq -j 0 $(VENV)/lib 2>/dev/null || true
+	touch $@
+
+# What the servers need, and an environment that has only what a logged model asks for.
+$(SERVING)/.installed: $(READY) dctppdc/tracking/model.py
+	$(BIN)/python -m pip install --quiet -c $(PINS) -e '.[integration]'
+	$(PYTHON) -m venv --clear $(SERVING)
+	$(BIN)/python -c 'from dctppdc.tracking import model; print(*model.requirements(), sep="\n")' \
+		> $(SERVING)/requirements.txt
+	$(SERVING)/bin/python -m pip install --quiet --no-compile -r $(SERVING)/requirements.txt
 	touch $@
 
 # The lowest version of each dependency that pyproject.toml admits.

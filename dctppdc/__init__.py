@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from dctppdc.model.estimators import PPDC, DCTTruncate, InputSelector
     from dctppdc.model.inference import load
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["PPDC", "DCTTruncate", "InputError", "InputSelector", "SweepError", "load", "run_sweep"]
 
 _HOMES = {

@@ -131,7 +131,9 @@ def test_a_fresh_environment_serves_from_proxied_artifacts(work, server, monkeyp
         tracked = Tracker(record.folder).finish()
         assert tracked.problem is None
         assert runs_of(server, name)[1][0].info.artifact_uri.startswith("mlflow-artifacts:")
-        needed = mlflow.artifacts.load_text(f"{tracked.model}/requirements.txt")
+        needed = Path(
+            mlflow.artifacts.download_artifacts(tracked.model), "requirements.txt"
+        ).read_text()
         assert sorted(needed.split()) == sorted((fresh / "requirements.txt").read_text().split())
         expected, port = dctppdc.load(record.folder / "model").predict(rows).tolist(), free_port()
         assert len(set(expected)) == 3

@@ -1,4 +1,4 @@
-"""The Ray job on the head: it runs a plan's trials into the record beside it, and nothing else.
+"""The Ray job on the head. It runs the trials of the sweep in a folder, and nothing else.
 
 Its log has a line of JSON for each change of the nodes, and one for the error that ended it. The
 laptop imports this module too, so Ray is imported inside a function.
@@ -11,6 +11,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from dctppdc.cluster import transfer
+from dctppdc.config.spec import MAX_TRIALS
 from dctppdc.errors import InputError, SweepError
 from dctppdc.results.record import Record
 from dctppdc.sweep import resume
@@ -44,7 +45,7 @@ def _run(folder: Path) -> None:
             # The launch was written on the laptop, but the trials run with these.
             record.append(record.launches[-1].model_copy(update={"versions": versions}))
         ray.init(log_to_driver=False)
-        total = int(min(plan.spec.total_trials, plan.space.size))
+        total = plan.trials or MAX_TRIALS
         keep_requesting(lambda: total - len(record.current), plan.spec.cpus_per_trial)
         run_trials(plan, record, engine, "auto", lambda: None, _Log())
 

@@ -134,9 +134,8 @@ class CostAwareSampler(ConfigurationSampler):
         own = gains[[point.preprocessing for point in found.points], range(len(found.points))]
         wanted = gain.chance_within(band.edge, found.mean[:, 0], found.deviation[:, 0])
         exponent = float(np.interp(self._progress(), (0, 1), COST_EXPONENTS))
-        best, *self._kept = found.best(wanted * (gains[-1] + _OWN_CURVE_WEIGHT * own), exponent)[
-            :_KEPT
-        ]
+        ranked = found.best(wanted * (gains[-1] + _OWN_CURVE_WEIGHT * own), exponent)
+        best, *self._kept = ranked[:_KEPT]
         return best
 
     def _band(self) -> gain.Band:

@@ -29,15 +29,17 @@ from dctppdc.sweep.plan import Plan
 from dctppdc.tracking.tracker import LOG
 
 _LIBRARIES = ("torch", "numpy", "ray", "optuna", "mlflow")
-_WRITTEN: tuple[str, ...] = (
+_WRITTEN = (
     "report.html",
     "tradeoff.png",
     "trials.parquet",
     "front.csv",
     "trials",
     "model",
+    LOG,
+    "splits.parquet",
+    recommendation.FILE,
 )
-_WRITTEN += (LOG, "splits.parquet", recommendation.FILE)
 
 
 def versions() -> dict[str, str]:

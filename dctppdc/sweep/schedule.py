@@ -34,7 +34,7 @@ class _Job:
 
     @property
     def is_trial(self) -> bool:
-        return self.repeats is None and "reference" not in self.task.settings
+        return self.repeats is None and not self.task.reference
 
 
 class Schedule:
@@ -151,7 +151,7 @@ class Schedule:
             why = f"passed its limit of {job.task.seconds:g} s" if late else "lost its worker"
             error = f"the trial {why}, {ATTEMPTS} times: {outcome.error}"
             outcome = replace(outcome, status="failed", error=error)
-        if "reference" in job.task.settings:
+        if job.task.reference:
             self._recorder.add_reference(job.task, outcome)
             return None
         if outcome.status != "failed":

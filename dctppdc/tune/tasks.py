@@ -25,6 +25,10 @@ class Task:
     stopping: StoppingRule | None = None
     time_scales: dict[str, float] = field(default_factory=dict)  # by host
 
+    @property
+    def reference(self) -> str | None:
+        return self.settings.get("reference")
+
 
 @dataclass(frozen=True)
 class Outcome:

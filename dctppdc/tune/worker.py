@@ -51,17 +51,12 @@ class Worker:
             return stage and replace(stage, value=ray.get(stage.value))
 
         if self._held_at_first and self._held() - self._held_at_first > _MOST_LEAKED_BYTES:
-            raise MemoryError(
-                REPLACED
-            )  # Tune ends the actor, and the launcher sends the task again
+            # Tune ends the actor, and the launcher sends the task again.
+            raise MemoryError(REPLACED)
         stages, started = Stages(self.cache, fetch), time.time()
         try:
             with _time_limit(task.seconds):
-                found = (
-                    self._reference(task)
-                    if "reference" in task.settings
-                    else self._trial(task, stages)
-                )
+                found = self._reference(task) if task.reference else self._trial(task, stages)
         except (Exception, SystemExit) as error:  # an exception would make Tune end the actor
             found = {"status": "failed", "error": _cause(error, task)}
         outcome = Outcome(
@@ -81,9 +76,8 @@ class Worker:
 
         balanced = task.score == "balanced_accuracy"
         rows, scored = references.run(task.settings["reference"], self.data, balanced, task.seed)
-        return {"status": "complete", "rows": rows, "metrics": scored.metrics} | _packed(
-            scored, task
-        )
+        found = {"status": "complete", "rows": rows, "metrics": scored.metrics}
+        return found | _packed(scored, task)
 
     def _trial(self, task: Task, stages: Stages) -> dict[str, Any]:
         if task.memory > (total := psutil.virtual_memory().total):

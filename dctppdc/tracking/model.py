@@ -9,11 +9,13 @@ from pathlib import Path
 import mlflow.pyfunc
 import numpy as np
 from mlflow.entities import LoggedModelStatus, Metric
+from mlflow.exceptions import MlflowException
 from mlflow.models import Model, ModelSignature
 from mlflow.types import ColSpec, Schema, TensorSpec
 
 import dctppdc
 from dctppdc import data
+from dctppdc.errors import InputError
 from dctppdc.model.manifest import MANIFEST, read_manifest
 from dctppdc.results.kept import kept_by
 from dctppdc.tracking import internals
@@ -57,7 +59,12 @@ def sync(runs: Runs) -> str | None:
     identity = runs.sweep_tags | {_DIGEST_TAG: manifest.digest, "dctppdc": dctppdc.__version__}
     runs.checkpoint()
     search = f"tags.`{_DIGEST_TAG}` = '{manifest.digest}'"
-    logged = client.search_logged_models([runs.experiment], search)
+    try:
+        logged = client.search_logged_models([runs.experiment], search)
+    except MlflowException as error:
+        if error.error_code != "ENDPOINT_NOT_FOUND":
+            raise
+        raise InputError("it has no logged models, which came with MLflow 3.") from None
     model = next((one for one in logged if identity.items() <= one.tags.items()), None)
     if model is None:
         tags = identity | {"trial": str(trial.trial)}

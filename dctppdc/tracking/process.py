@@ -21,6 +21,7 @@ from typing import NoReturn
 
 from filelock import FileLock
 
+from dctppdc.errors import InputError
 from dctppdc.results.record import Record, Trial
 from dctppdc.tracking.address import Address
 from dctppdc.tracking.tracker import FINISH, PATIENCE_SECONDS, UNFINISHED, Tracked
@@ -154,7 +155,9 @@ class Session:
     def log_error(self, error: Exception) -> None:
         """Log an error, unless it is the previous one again."""
         cause: BaseException = error
-        while deeper := cause.__cause__ or cause.__context__:
+        while not isinstance(cause, InputError) and (
+            deeper := cause.__cause__ or cause.__context__
+        ):
             cause = deeper
         summary = " ".join(self.address.scrub(str(cause) or repr(cause)).split())
         summary = summary[:ERROR_CHARACTERS].rstrip(".")

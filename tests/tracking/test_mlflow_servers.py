@@ -111,6 +111,7 @@ def test_a_server_without_logged_models_gets_all_else(work, server, monkeypatch)
         monkeypatch.setenv("MLFLOW_TRACKING_URI", url)
         tracked = Tracker(record.folder).finish()
     assert "has the trials and the report, but did not take the model" in tracked.problem
+    assert "it has no logged models" in tracked.problem
     assert tracked.link.endswith("=curves") and tracked.model is None
     monkeypatch.setenv("MLFLOW_TRACKING_URI", server)
     assert "model" not in assert_arrived(record, server, "old").data.tags

@@ -18,10 +18,12 @@ from dctppdc.files import shell_word
 from dctppdc.report import kept, plots, trials
 from dctppdc.report.chart import Chart, Sweep
 from dctppdc.report.style import COLOURS, MARKS
+from dctppdc.report.trials import Cell, Row
 from dctppdc.results import band
 from dctppdc.results.choice import least_accepted
 from dctppdc.results.front import front, spread
 from dctppdc.results.kept import Kept, kept_by
+from dctppdc.results.recommendation import ClassResult
 from dctppdc.results.record import Record, Trial
 from dctppdc.results.savings import amounts, in_values, plain, words
 from dctppdc.results.sentences import references
@@ -95,6 +97,7 @@ def _sections(sweep: Sweep, floor: float) -> dict[str, Any]:
     return {
         "record": record,
         "answer": sweep.answer,
+        "classes": [_class_row(each) for each in sweep.answer.classes] if sweep.answer else [],
         "previews": [
             (trial, base64.b64encode(record.preview(trial.trial).read_bytes()).decode())
             for trial in shown
@@ -104,6 +107,13 @@ def _sections(sweep: Sweep, floor: float) -> dict[str, Any]:
         "failures": failures,
         "choice": choice and (*choice, kept.draw(choice[1], record)),
     }
+
+
+def _class_row(result: ClassResult) -> Row:
+    cells = {"class": Cell(str(result.name)), "rows": Cell(f"{result.rows:,}", result.rows)}
+    for name, share in (("recall", result.recall), ("precision", result.precision)):
+        cells[name] = Cell("" if share is None else f"{share:.1%}", share)
+    return Row(cells)
 
 
 def _choice_of_inputs(record: Record, chosen: Trial | None) -> tuple[Trial, Kept] | None:

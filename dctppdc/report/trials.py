@@ -24,10 +24,9 @@ class Cell:
 
 @dataclass(frozen=True)
 class Row:
-    key: str
-    recommended: bool
-    useful: bool  # whether it is in the band
     cells: dict[str, Cell]  # by heading
+    key: str = ""  # of its trial
+    style: str = ""  # a class of page.css
 
 
 def key(chart: Chart, sweep: Sweep, trial: Trial) -> str:
@@ -134,8 +133,9 @@ def table(chart: Chart) -> list[Row]:
         for name in varied:
             value = trial.settings.get(name, "")
             cells[plain(name)] = Cell(_setting(value), None if isinstance(value, str) else +value)
-        useful = trial.metrics[chart.score] >= chart.floor
-        rows.append(Row(key(chart, sweep, trial), recommended, useful, cells))
+        in_band = trial.metrics[chart.score] >= chart.floor
+        style = "recommended" if recommended else "" if in_band else "muted"
+        rows.append(Row(cells, key(chart, sweep, trial), style))
     return rows
 
 

@@ -3,6 +3,7 @@
 import io
 import shlex
 
+import numpy as np
 import pypdf
 import pytest
 from made_up import add, repeat, sweep
@@ -12,6 +13,7 @@ from dctppdc import cli
 from dctppdc.report import outputs
 from dctppdc.results import band
 from dctppdc.results.front import front
+from dctppdc.results.packing import pack
 from dctppdc.results.recommendation import recommend
 
 MARKUP = "<img src=x onerror=alert(1)><script id=plotly><b>&amp;"
@@ -253,3 +255,17 @@ def test_one_sweep_gets_its_whole_report_under_any_name(tmp_path):
     outputs.write(record)
     assert cli.main(["report", str(tmp_path), "-o", str(tmp_path / "x.html")]) == 0
     assert (tmp_path / "x.html").read_bytes() == (tmp_path / "report.html").read_bytes()
+
+
+def test_the_results_per_class_can_be_sorted_by_recall(tmp_path, page, show):
+    record = sweep(tmp_path)
+    labels = np.arange(6000) % 10
+    record.launches[-1] = record.launches[-1].model_copy(update={"labels": pack(labels)})
+    errors = (labels == 7) & (np.arange(6000) < 1500)  # a quarter of the sevens are called 8
+    record.trials[:] = [add(record).model_copy(update={"errors": pack(errors.astype(int))})]
+    outputs.write(record)
+    show(tmp_path / "report.html")
+    rows = page.locator("#classes tbody tr")
+    assert rows.nth(8).inner_text().split() == ["8", "600", "100.0%", "80.0%"]
+    page.get_by_role("button", name="recall").click()
+    assert rows.first.inner_text().split() == ["7", "600", "75.0%", "100.0%"]

@@ -17,6 +17,7 @@ from dctppdc.config.settings import with_defaults
 from dctppdc.tune.engine import WORKER_ENVIRONMENT
 
 ROOT = Path(__file__).parents[1]
+DOCS = ROOT / "docs"
 LAUNCH = [sys.executable, str(ROOT / "launch.py")]
 KEPT = ROOT / "results" / "benchmarks"  # sweeps that take long, and are reused
 Row = dict[str, Any]
@@ -33,6 +34,14 @@ def markdown(rows: list[Row]) -> str:
     names = list(dict.fromkeys(name for row in rows for name in row))
     lines = [names, ["---"] * len(names), *([row.get(name, "") for name in names] for row in rows)]
     return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
+
+
+def publish(name: str, text: str) -> None:
+    """Put `text` between the manual's marks `<!-- name -->` and `<!-- end -->`."""
+    start = f"<!-- {name} -->\n"
+    (page,) = (each for each in DOCS.glob("*.md") if start in each.read_text("utf-8"))
+    before, _, rest = page.read_text("utf-8").partition(start)
+    page.write_text(f"{before}{start}{text}\n{rest[rest.index('<!-- end -->') :]}", "utf-8")
 
 
 def cifar() -> str:

@@ -65,8 +65,3 @@ def measure() -> list[dict]:
             run(folder)
             rows.append({"loader": loader, "seconds": round(time.perf_counter() - start, 2)})
     return rows
-
-
-if __name__ == "__main__":
-    for row in measure():
-        print(f"{row['loader']:<34}{row['seconds']:6.2f} s")

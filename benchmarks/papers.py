@@ -1,15 +1,13 @@
 """python -m benchmarks.papers: measure and redraw the tables and pictures of docs/results.md."""
 
-import re
 import shutil
 
 import pandas as pd
 from matplotlib.figure import Figure
 
-from benchmarks.common import LAUNCH, ROOT, Row, hardware, markdown, scratch, timed
+from benchmarks.common import DOCS, LAUNCH, ROOT, Row, hardware, markdown, publish, scratch, timed
 from benchmarks.paper_runs import collect
 
-DOCS = ROOT / "docs"
 PAPER = {
     "mnist": {"dct": "over 2x, -1 point", "dct_end": "near chance", "pca": "just above chance"},
     "cifar": {"dct": "10x, -10.92 points", "dct_end": "near chance", "pca": "below chance"},
@@ -103,11 +101,11 @@ def tables(runs: pd.DataFrame) -> dict[str, str]:
             "test accuracy, %": spread(raw.test_accuracy, times=100),
         },
     ]
-    rows["tiny"] = [
+    rows["thresholds"] = [
         {"threshold": threshold} | _code(group)
         for threshold, group in of["tiny"].groupby("cosine_threshold")
     ]
-    rows["widths"] = [_exact_width(*each) for each in of["widths"].groupby("code_width")]
+    rows["code_widths"] = [_exact_width(*each) for each in of["widths"].groupby("code_width")]
     rows["terms"] = [
         {"perceptual": term} | _code(group)
         for term, group in of["terms"].groupby("perceptual", sort=False)
@@ -172,9 +170,8 @@ def draw_rounds(runs: pd.DataFrame) -> Figure:
 
 
 def write(runs: pd.DataFrame) -> None:
-    page, found = DOCS / "results.md", tables(runs)
-    block = re.compile(r"(<!-- (\w+) -->\n).*?(<!-- end -->)", re.S)
-    page.write_text(block.sub(lambda m: f"{m[1]}{found[m[2]]}\n{m[3]}", page.read_text()))
+    for name, table in tables(runs).items():
+        publish(name, table)
     draw_truncation(runs).savefig(DOCS / "truncation.png", dpi=100)
     draw_rounds(runs).savefig(DOCS / "rounds.png", dpi=100)
 

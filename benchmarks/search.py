@@ -32,7 +32,7 @@ GRIDS = ("mnist", "waveform", "weightlifting_har")  # `auto` was tuned to these
 GRIDS += ("fashion-mnist", "SwedishLeaf", "digits", "cell_segmentation")
 SEEDS, TRIALS, MOST_TRIALS, MOST_ASKS = range(int(os.environ.get("SEEDS", "5"))), 60, 120, 150
 FAR_BELOW = 0.15
-PEERS = {"Optuna's TPE": optuna.samplers.TPESampler, "Optuna's GP": optuna.samplers.GPSampler}
+PEERS = {"TPE": optuna.samplers.TPESampler, "GP": optuna.samplers.GPSampler}
 OURS = ("auto", "auto, no early stopping", "auto, blind to cost", "nsga2", "random")
 
 
@@ -132,10 +132,10 @@ def peer_states(table: Table, name: str, seed: int) -> list[State]:
     return list(table.follow(table.record.trials[n] for n in json.loads(path.read_text())))
 
 
-def compare(table: Table, searches: tuple[str, ...] = OURS) -> list[Row]:
+def compare(table: Table) -> Row:
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     runs = {name: [peer_states(table, name, seed) for seed in SEEDS] for name in PEERS}
-    runs |= {n: [list(table.follow(ours(table, n, seed))) for seed in SEEDS] for n in searches}
+    runs |= {n: [list(table.follow(ours(table, n, seed))) for seed in SEEDS] for n in OURS}
 
     def at_the_end(name: str) -> State:
         ends = [run[:TRIALS][-1] for run in runs[name]]
@@ -143,24 +143,21 @@ def compare(table: Table, searches: tuple[str, ...] = OURS) -> list[Row]:
 
     record, goal = table.record, min(map(at_the_end, PEERS), key=lambda state: state.distance)
 
-    def needed(name: str) -> float:
+    def share(name: str) -> str:
         reached = ([s.seconds for s in run if s.distance <= goal.distance] for run in runs[name])
-        return statistics.median(min(seconds, default=math.inf) for seconds in reached)
+        needed = statistics.median(min(seconds, default=math.inf) for seconds in reached)
+        return f"{needed / goal.seconds:.0%}" if needed < math.inf else "not reached"
 
-    return [
-        {
-            "grid": f"{record.header.name.removeprefix('grid-')}, {len(record.current)}",
-            "search": name,
-            "distance, points": f"{(end := at_the_end(name)).distance:.2f}",
-            "trial seconds": f"{end.seconds:.0f}",
-            "far below": f"{end.far_below / TRIALS:.0%}",
-            "share of the peer's time to its distance": ""
-            if name in PEERS
-            else f"{needed(name) / goal.seconds:.0%}".replace("inf%", "not reached"),
-        }
-        for name in runs
-    ]
+    ends = {name: at_the_end(name) for name in runs if "," not in name}
+    return {
+        "grid, trials": f"{record.header.name.removeprefix('grid-')}, {len(record.current)}",
+        **{name: f"{end.distance:.2f} in {end.seconds:.0f} s" for name, end in ends.items()},
+        "time share": share("auto"),
+        "with no early stopping": share("auto, no early stopping"),
+        "blind to cost": share("auto, blind to cost"),
+        "far below": " and ".join(f"{ends[n].far_below / TRIALS:.0%}" for n in ("auto", "GP")),
+    }
 
 
 def measure() -> list[Row]:
-    return [row for name in GRIDS for row in compare(Table(grid(name)))]
+    return [compare(Table(grid(name))) for name in GRIDS]

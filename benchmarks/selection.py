@@ -4,7 +4,6 @@ Both rank on as many training rows, and the same classifiers are then trained on
 Of those, the best on the validation rows is scored on the test rows.
 """
 
-import sys
 import time
 import warnings
 from collections.abc import Callable
@@ -19,7 +18,7 @@ from sklearn.feature_selection import RFE
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
-from benchmarks.common import Row, as_worker, markdown
+from benchmarks.common import Row, as_worker
 from dctppdc import data
 from dctppdc.config.declarations import Settings
 from dctppdc.config.settings import with_defaults
@@ -108,9 +107,5 @@ def _case(name: str) -> Row:
     return row | {method: f"{a:.1%} in {s:.2g} s" for method, (a, s) in means.items()}
 
 
-def measure(*names: str) -> list[Row]:
-    return [as_worker(_case, name) for name in names or CASES]
-
-
-if __name__ == "__main__":
-    print(markdown(measure(*sys.argv[1:])))
+def measure() -> list[Row]:
+    return [as_worker(_case, name) for name in CASES]

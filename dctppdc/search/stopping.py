@@ -26,9 +26,8 @@ def _phase(done: float) -> int:
 class StoppingRule:
     score: str
     costs: tuple[str, ...]
-    rivals: list[
-        dict[str, float]
-    ]  # the score and costs of the trials on its preprocessing's curves
+    # The score and costs of the trials on its preprocessing's curves.
+    rivals: list[dict[str, float]]
     # Per phase, the error that a trial could end with, as a share of its error then.
     error_ratios: list[float]
     times: dict[str, float]  # to go by, in place of those that it measures

@@ -50,7 +50,7 @@ def estimate(record: Record, trial: Trial) -> Estimate:
         return Estimate(trial, trial.metrics, [trial])
     noisy = [name for name in (*SCORES, *TIMES) if all(name in run.metrics for run in runs)]
     means = {name: statistics.fmean(run.metrics[name] for run in runs) for name in noisy}
-    if record.profile.folds == 1 and trial.metrics[score] < means[score]:
+    if record.profile.folds == 1 and trial.metrics[score] < means[score] - _ROUNDING:
         return Estimate(trial, trial.metrics | {n: means[n] for n in TIMES if n in means}, [trial])
     return Estimate(trial, trial.metrics | means, runs)
 

@@ -149,6 +149,13 @@ def test_on_one_split_good_repeats_do_not_speak_for_a_bad_delivered_model(tmp_pa
     assert sweep.add(0.95, repeats=1).answer.trial == 0
 
 
+def test_repeats_that_match_the_first_run_count_despite_rounding(tmp_path):
+    sweep = Sweep(tmp_path, np.arange(288) % 2).add(286 / 288)
+    for _ in range(3):
+        sweep.add(286 / 288, repeats=0)
+    assert estimates(sweep.record)[0].is_repeated
+
+
 def test_a_requirement_that_the_repeats_disprove_is_not_met(tmp_path):
     sweep = filled(tmp_path, require={"accuracy": 0.978}).add(0.97, 8.0, repeats=0)
     assert (sweep.answer.meets_requirements, sweep.answer.trial) == (False, 1)

@@ -13,7 +13,7 @@ READY := $(VENV)/.installed
 
 .PHONY: run install test test-cluster lint benchmarks results
 .PHONY: install-lowest test-lowest install-3.13 test-3.13 install-rays test-rays
-.PHONY: install-integration test-integration
+.PHONY: install-integration test-integration install-benchmarks
 
 run: $(READY)
 	$(BIN)/python launch.py sweeps/mnist_dct.yaml
@@ -51,8 +51,9 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-benchmarks: $(READY)
-	$(BIN)/python -m pip install --quiet -c $(PINS) -e '.[benchmarks]'
+install-benchmarks: $(VENV)/.benchmarks
+
+benchmarks: install-benchmarks
 	$(BIN)/python -m benchmarks
 
 results: $(READY)
@@ -63,6 +64,10 @@ $(READY): pyproject.toml $(PINS)
 	$(BIN)/python -m pip install --quiet --no-compile -c $(PINS) -e '.[dev]'
 	@# On all cores, unlike pip. Some libraries ship files that do not compile.
 	@$(BIN)/python -m compileall -qq -j 0 $(VENV)/lib 2>/dev/null || true
+	touch $@
+
+$(VENV)/.benchmarks: $(READY)
+	$(BIN)/python -m pip install --quiet -c $(PINS) -e '.[benchmarks]'
 	touch $@
 
 # What the servers need, and an environment that has only what a logged model asks for.

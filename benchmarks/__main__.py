@@ -1,4 +1,4 @@
-"""python -m benchmarks [NAME...]: measure and rewrite the manual's tables, on an idle machine."""
+"""python -m benchmarks [NAME...]: measure the manual's tables, and rewrite them in place."""
 
 import importlib
 import subprocess
@@ -8,12 +8,15 @@ import time
 from benchmarks.common import hardware, markdown, publish
 
 NAMES = (
+    "codecs",
+    "answer",
+    "signals",
+    "search",
+    # From here on, they measure time or memory, so the machine must be idle.
     "equal_work",
     "folds",
-    "answer",
     "trainer",
     "timing",
-    "search",
     "end_to_end",
     "widths",
     "engine",
@@ -26,9 +29,7 @@ NAMES = (
     "device",
     "tiny",
     "selection",
-    "signals",
     "signal_speed",
-    "codecs",
 )
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from dataclasses import replace
 import numpy as np
 from PIL import Image
 
-from benchmarks.common import Row, cifar, load
+from benchmarks.common import Row, as_worker, cifar, load
 from dctppdc.config.declarations import Settings
 from dctppdc.config.settings import label, with_defaults
 from dctppdc.core.trial import run_trial
@@ -90,13 +90,15 @@ def _best(results: Iterator[Result]) -> str:
     return f"{best[0]['test_accuracy']:.1%} ({best[1]})" if best else "does not fit"
 
 
+def _compare(source: str) -> list[Row]:
+    data = _subset(load(source))
+    return [
+        {"data": source, "bytes": budget}
+        | {name: _best(_with_codec(data, name, budget)) for name in ("JPEG", "WebP")}
+        | {name: _best(_with_ours(data, name, budget)) for name in ("resize", "dct", "pca")}
+        for budget in BUDGETS
+    ]
+
+
 def measure() -> list[Row]:
-    rows = []
-    for source in ("mnist", cifar()):
-        data = _subset(load(source))
-        for budget in BUDGETS:
-            row: Row = {"data": source, "bytes": budget}
-            row |= {name: _best(_with_codec(data, name, budget)) for name in ("JPEG", "WebP")}
-            row |= {n: _best(_with_ours(data, n, budget)) for n in ("resize", "dct", "pca")}
-            rows.append(row)
-    return rows
+    return [row for source in ("mnist", cifar()) for row in as_worker(_compare, source)]

@@ -1,7 +1,6 @@
 """A row's features depend on that row and the schema alone, whatever carries it."""
 
 import datetime
-import io
 from pathlib import Path
 
 import numpy as np
@@ -52,7 +51,7 @@ def test_a_row_reads_alike_alone_in_a_batch_and_from_anywhere(rows, mark, loaded
             {"s": [HEADER, *([c if c is not None else "" for c in r] for r in rows[part])]},
         )
         files = [write(written([HEADER, *rows[part]], m), f"{i}.csv") for i, m in enumerate(".,")]
-        request = serving._cells_as_written(io.StringIO(frame.to_csv(index=False)))
+        request = serving._rows(frame.to_dict("records"))
         for path in (*files, "new.parquet", "new.xlsx"):
             np.testing.assert_array_equal(streamed(schema, path), expected[part], path)
         for data in (frame, frame.to_dict("list"), pa.table(frame), rows[part], request):
@@ -175,7 +174,7 @@ def test_one_reversed_row_has_plain_strides():
 def test_a_request_cannot_name_a_file(monkeypatch):
     monkeypatch.setattr("dctppdc.load", lambda path: None)
     with pytest.raises(Exception, match="not text or a path"):
-        serving._load_pyfunc("model").predict("t.csv")
+        serving._Served("model").predict("t.csv")
 
 
 @pytest.mark.parametrize("rows", [1, 2])

@@ -75,9 +75,9 @@ def test_a_table_needs_only_the_named_columns(table, work):
     assert cli.main(["decompress", "model", "codes.parquet", "-o", "back.csv"]) == 0
     pd.testing.assert_frame_equal(pd.read_csv("back.csv"), few, atol=1e-5)
 
-    from dctppdc.serving import _load_pyfunc
+    from dctppdc.serving import _Served
 
-    assert _load_pyfunc("model").predict(few.to_dict("records")).tolist() == table.label.tolist()
+    assert _Served("model").predict(few.to_dict("records")).tolist() == table.label.tolist()
 
 
 def test_a_small_code_is_said_to_need_every_column(table, work):

@@ -21,7 +21,7 @@ from dctppdc.tune.engine import Engine, check_local_cores, cluster_address
 from dctppdc.tune.messages import Nodes, Setup
 from dctppdc.tune.tasks import Outcome
 
-_INTERRUPTED_SYNC_SECONDS = 1.5
+_INTERRUPTED_SYNC_SECONDS = 1.2
 
 
 def launch(request: specs.Request, fresh: bool, address: str | None, watcher: Watcher) -> Record:

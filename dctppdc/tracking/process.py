@@ -24,11 +24,10 @@ from filelock import FileLock
 from dctppdc.errors import InputError
 from dctppdc.results.record import Record, Trial
 from dctppdc.tracking.address import Address
-from dctppdc.tracking.tracker import FINISH, PATIENCE_SECONDS, UNFINISHED, Tracked
+from dctppdc.tracking.tracker import FINISH, PATIENCE_SECONDS, STOP_SECONDS, UNFINISHED, Tracked
 
 FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS, PAUSE_GROWTH = 1.0, 30.0, 1.3  # between retries
 POLL_SECONDS = 0.1
-EXIT_SECONDS = 1.0  # how long the current run may take once the launcher has gone
 LOCK, LOCK_SECONDS = ".mlflow.lock", 2
 ERROR_CHARACTERS = 200
 NICENESS = 15  # that of Ray's workers
@@ -141,7 +140,7 @@ class Session:
         cpu_seconds = -1.0
         while not self.done.wait(POLL_SECONDS):
             if self.stopping.is_set():
-                self.done.wait(EXIT_SECONDS)
+                self.done.wait(STOP_SECONDS)
                 break
             # Importing, or migrating a store, on a busy machine is slow but not stuck.
             if time.process_time() > cpu_seconds + POLL_SECONDS:

@@ -20,7 +20,7 @@ _PROCESS = "dctppdc.tracking.process"
 GREW, FINISH = b".", b"!"
 PATIENCE_SECONDS = 4.0  # how long MLflow may leave a call unanswered once the launcher waits
 UNFINISHED = "MLflow was not filled to the end"
-_STOP_SECONDS = 0.3  # enough to end the current run, so that none stays RUNNING
+STOP_SECONDS = 1.0  # how long the process may take to end its current run, once told to stop
 
 _PRIVACY = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
@@ -115,11 +115,11 @@ class Tracker:
         assert process.stdin
         self._send(FINISH)
         try:
-            process.wait(None if timeout is None else max(0, timeout - _STOP_SECONDS))
+            process.wait(timeout)
         except subprocess.TimeoutExpired:
             process.stdin.close()
             with suppress(subprocess.TimeoutExpired):
-                process.wait(_STOP_SECONDS)
+                process.wait(STOP_SECONDS)
         finally:
             self._end(process)
         return self._tracked

@@ -134,7 +134,7 @@ def saved_view(
 
 
 def view_link(experiments: Sequence[str], key: str) -> str:
-    """The address within the UI of a view that the first of these experiments has saved."""
+    """The address within the UI of a view that each of these experiments has saved."""
     view = f"compareRunsMode=CHART&viewStateShareKey={key}"
     if len(experiments) == 1:
         return f"#/experiments/{experiments[0]}/runs?{view}"

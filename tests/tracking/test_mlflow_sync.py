@@ -1,6 +1,7 @@
 """What syncing leaves in a real SQLite store. These tests skip the process around it."""
 
 import itertools
+import json
 import shutil
 from pathlib import Path
 
@@ -340,3 +341,14 @@ def test_artifacts_follow_a_working_folder_that_moved(work, uri, with_artifacts)
     logged = MlflowClient(store(moved)).get_logged_model(model.removeprefix("models:/"))
     assert Path(mlflow.artifacts.download_artifacts(logged.artifact_location), "MLmodel").is_file()
     assert not work.exists()
+
+
+def test_every_experiment_of_an_overlay_has_its_view(work, uri):
+    sync(sweep(work / "results/other", 3, name="other"), uri)
+    record = sweep(work / "results/demo", 3, objectives=["accuracy", "features"])
+    sync(record, uri)
+    key = "mlflow.sharedViewState." + connect(record, uri).links.overlay.rpartition("=")[2]
+    for name in ("demo", "other"):
+        view = json.loads(MlflowClient(uri).get_experiment_by_name(name).tags[key])
+        [first, *_] = json.loads(view["state"])["compareRunCharts"]
+        assert first["selectedXAxisMetricKey"] == "curve/features"

@@ -5,7 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
@@ -34,6 +34,10 @@ def markdown(rows: list[Row]) -> str:
     names = list(dict.fromkeys(name for row in rows for name in row))
     lines = [names, ["---"] * len(names), *([row.get(name, "") for name in names] for row in rows)]
     return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
+
+
+def span(values: Collection[float], form: str = "{:.0f}") -> str:
+    return " to ".join(dict.fromkeys(map(form.format, (min(values), max(values)))))
 
 
 def publish(name: str, text: str) -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from sklearn.datasets import make_classification
 
-from benchmarks.common import LAUNCH, ROOT, Row, cifar, scratch, timed
+from benchmarks.common import LAUNCH, ROOT, Row, cifar, scratch, span, timed
 from dctppdc.config import spec
 from dctppdc.data.dataset import SPLITS
 from dctppdc.sweep.plan import Plan, plan
@@ -89,7 +89,7 @@ def _race(name: str, written: dict, peers: list[str], folder: Path) -> list[Row]
             "grid": f"{name}, {len(configs)} trials",
             "tool": tool,
             "median s": f"{statistics.median(runs):.1f}",
-            "range": f"{min(runs):.1f} to {max(runs):.1f}",
+            "range": span(runs, "{:.1f}"),
             "against dctppdc": f"{statistics.median(runs) / ours:.2f}x",
             "mean accuracy": f"{accuracy[tool]:.2%}",
         }

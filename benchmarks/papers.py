@@ -5,7 +5,18 @@ import shutil
 import pandas as pd
 from matplotlib.figure import Figure
 
-from benchmarks.common import DOCS, LAUNCH, ROOT, Row, hardware, markdown, publish, scratch, timed
+from benchmarks.common import (
+    DOCS,
+    LAUNCH,
+    ROOT,
+    Row,
+    hardware,
+    markdown,
+    publish,
+    scratch,
+    span,
+    timed,
+)
 from benchmarks.paper_runs import collect
 
 PAPER = {
@@ -23,10 +34,6 @@ PAPER_SARS = {
 
 def spread(values: pd.Series, digits: int = 2, times: float = 1) -> str:
     return f"{times * values.mean():.{digits}f} ± {times * values.std():.{digits}f}"
-
-
-def span(values: pd.Series, form: str = "{:.0f}") -> str:
-    return " to ".join(dict.fromkeys(map(form.format, (values.min(), values.max()))))
 
 
 def _name(source: str) -> str:

@@ -3,12 +3,13 @@
 import os
 import statistics
 
-from benchmarks.common import LAUNCH, ROOT, Row, scratch, timed
+from benchmarks.common import LAUNCH, ROOT, Row, scratch, span, timed
 from benchmarks.curves import grid
 from benchmarks.search import FAR_BELOW
 from dctppdc.results.record import Record
 
 WIDTHS, SEEDS = (4, 8, 16, 36, 100), range(int(os.environ.get("SEEDS", "3")))
+FALLBACK = "mnist-5k"
 
 
 def _tested(record: Record, width: int) -> float:
@@ -28,20 +29,20 @@ def _row(name: str, records: list[Record], seconds: list[float]) -> Row:
         "sweep": name,
         **{f"{width} values": f"{mean:.2%}" for width, mean in means.items()},
         "far below": f"{statistics.fmean(map(_far_below, records)):.0%}",
-        "seconds": f"{min(seconds):.0f} to {max(seconds):.0f}" if seconds else "",
+        "seconds": span(seconds) if seconds else "",
     }
 
 
 def measure() -> list[Row]:
     rows = []
-    for source in os.environ.get("SOURCES", "mnist fashion-mnist mnist-5k").split():
+    for source in os.environ.get("SOURCES", f"mnist fashion-mnist {FALLBACK}").split():
         records, seconds = [], []
-        for seed in SEEDS:
+        for seed in SEEDS[:1] if source == FALLBACK else SEEDS:
             with scratch() as folder:
                 changes = [f"--set=data={source}", f"--set=seed={seed}"]
                 seconds.append(timed([*LAUNCH, ROOT / "sweeps/mnist_dct.yaml", *changes], folder))
                 records.append(Record(folder / "results/mnist_dct"))
         rows.append(_row(source, records, seconds))
-        if source != "mnist-5k":
+        if source != FALLBACK:
             rows.append(_row(f"{source}, dense grid", [grid(source)], []))
     return rows

@@ -9,7 +9,6 @@ from benchmarks.search import FAR_BELOW
 from dctppdc.results.record import Record
 
 WIDTHS, SEEDS = (4, 8, 16, 36, 100), range(int(os.environ.get("SEEDS", "3")))
-FALLBACK = "mnist-5k"
 
 
 def _tested(record: Record, width: int) -> float:
@@ -35,14 +34,14 @@ def _row(name: str, records: list[Record], seconds: list[float]) -> Row:
 
 def measure() -> list[Row]:
     rows = []
-    for source in os.environ.get("SOURCES", f"mnist fashion-mnist {FALLBACK}").split():
+    for source in os.environ.get("SOURCES", "mnist fashion-mnist mnist-5k").split():
         records, seconds = [], []
-        for seed in SEEDS[:1] if source == FALLBACK else SEEDS:
+        for seed in SEEDS if source == "mnist" else SEEDS[:1]:
             with scratch() as folder:
                 changes = [f"--set=data={source}", f"--set=seed={seed}"]
                 seconds.append(timed([*LAUNCH, ROOT / "sweeps/mnist_dct.yaml", *changes], folder))
                 records.append(Record(folder / "results/mnist_dct"))
         rows.append(_row(source, records, seconds))
-        if source != FALLBACK:
+        if source != "mnist-5k":
             rows.append(_row(f"{source}, dense grid", [grid(source)], []))
     return rows

@@ -104,7 +104,7 @@ def _case(name: str) -> Row:
             found[method].append((_tested(dataset, kept, classifiers, seed), seconds))
     row: Row = {"data": name, "kept": f"{count} of {dataset.profile.inputs}", "seeds": seeds}
     means = {method: np.mean(runs, 0) for method, runs in found.items()}
-    return row | {method: f"{a:.1%} in {s:.2g} s" for method, (a, s) in means.items()}
+    return row | {method: f"{a:.1%} in {float(f'{s:.2g}'):g} s" for method, (a, s) in means.items()}
 
 
 def measure() -> list[Row]:

@@ -11,7 +11,7 @@ import pandas as pd
 import soundfile
 
 import dctppdc
-from benchmarks.common import LAUNCH, Row, scratch, timed
+from benchmarks.common import LAUNCH, Row, as_worker, scratch, timed
 from dctppdc import data
 
 SIZES, CHANNELS, LENGTH, RATE = (500, 5000), 2, 256, 8000
@@ -52,7 +52,7 @@ def _seconds(function: Callable[[Path], object], path: Path) -> float:
     return time.perf_counter() - start
 
 
-def measure() -> list[Row]:
+def _time_all() -> list[Row]:
     with scratch() as folder:
         for count in SIZES:
             _write(folder / str(count), count)
@@ -70,3 +70,7 @@ def measure() -> list[Row]:
                 row[task] = " and ".join(f"{1000 * each:,.0f}" for each in times) + " ms"
             rows.append(row)
     return rows
+
+
+def measure() -> list[Row]:
+    return as_worker(_time_all)

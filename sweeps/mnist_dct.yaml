@@ -1,4 +1,4 @@
-# How far can MNIST's 784 pixels and its classifier shrink? About a minute on two cores.
+# How far can MNIST's 784 pixels and its classifier shrink? A minute or two on two cores.
 data:
   source: mnist
   fallback: mnist-5k # 5,000 real digits, used only if MNIST is neither on disk nor downloadable

@@ -56,6 +56,18 @@ def replacing(path: Path) -> Iterator[Path]:
         move(folder / path.name, path)
 
 
+def contents(folder: Path) -> list[Path]:
+    """What a folder holds at any depth, but for what Python, macOS and `staging` leave there."""
+    found = []
+    for path in filter(is_content, sorted(folder.iterdir()) if folder.is_dir() else ()):
+        found += contents(path) if path.is_dir() and not path.is_symlink() else [path]
+    return found
+
+
+def is_content(path: Path) -> bool:
+    return path.name not in ("__pycache__", ".DS_Store") and not path.match(STAGING)
+
+
 def is_stdout(path: Path | None) -> bool:
     with suppress(OSError):
         return path is not None and os.path.samestat(path.stat(), os.fstat(STDOUT))

@@ -5,6 +5,7 @@ import atexit
 import functools
 import gc
 import io
+import os
 import shlex
 import signal
 import sys
@@ -77,11 +78,11 @@ def init(args: Namespace) -> None:
     from dctppdc.cli.starter import starter_spec
     from dctppdc.cli.terminal import Terminal
 
-    # A spec is the user's to edit, so none is ever replaced.
-    kind = guard.Output("init", (".yaml", ".yml"), recognises=None)
+    kind = guard.Output("init", (".yaml", ".yml"), args.force)
+    inputs = [Path(args.data)] if os.path.isfile(args.data) else []  # noqa: PTH113 - any text
     place = Path(args.out.name) if guard.is_stream(args.out) else args.out
     with Terminal() as terminal:
-        with guard.file(args.out, kind) as staged:
+        with guard.file(args.out, kind, inputs) as staged:
             text, info = starter_spec(
                 args.data, place, args.label, terminal.progress, args.set, args.goal
             )
@@ -99,7 +100,7 @@ def report(args: Namespace) -> None:
 
     records = [Record.open(folder) for folder in args.results]
     if len(records) > 1 or args.out:
-        _draw(records, args.out or Path("comparison.html"))
+        _draw(records, args.out or Path("comparison.html"), args.force)
         return
     with Terminal() as terminal:
         with resume.locked(records[0].folder):
@@ -111,40 +112,42 @@ def report(args: Namespace) -> None:
         terminal.ended(records[0], tracked, interrupted=False)
 
 
-def _draw(records: "Sequence[Record]", out: Path) -> None:
+def _draw(records: "Sequence[Record]", out: Path, force: bool) -> None:
     from dctppdc.cli import guard
     from dctppdc.report import outputs
 
-    def write(path: Path) -> None:
-        kind = guard.Output("report", outputs.SUFFIXES, outputs.recognises)
-        with guard.file(path, kind) as staged:
+    def write(path: Path, command: str, force: bool) -> None:
+        with guard.file(path, guard.Output(command, outputs.SUFFIXES, force)) as staged:
             said = outputs.draw(records, staged)
         print(*said if path is out else (), f"Wrote {path}", sep="\n")
 
-    write(out)
-    if out.suffix.lower() != ".png" and not guard.is_stream(out):
+    # A picture that was asked for by name has another receipt than one that came with a page.
+    if out.suffix.lower() == ".png":
+        return write(out, "report -o NAME.png", force)
+    write(out, "report", force)
+    if not guard.is_stream(out):
         picture = out.with_suffix(".png")
         with suppress(InputError):
             if not (picture.is_symlink() or guard.is_stream(picture)):
-                return write(picture)
-        print(f"Left {picture} as it is. For the picture, name a new .png file with -o.")
+                return write(picture, "report", force=False)  # the user has not named it
+        print(f"Left {picture} as it is. To get this page's picture there, remove it.")
 
 
 def export(args: Namespace) -> None:
     """Write a trial's compressor and classifier as a model folder, a C header or an ONNX file."""
     from dctppdc.cli import guard
     from dctppdc.config.settings import label
-    from dctppdc.model.export import export, recognises
+    from dctppdc.model.export import export
     from dctppdc.results.record import Record
 
     if args.format == "folder":
-        guard.check_model_folder(args.out, recognises)
-        trial, notes = export(Record.open(args.results), args.trial, args.out), list[str]()
+        with guard.model_folder(args.out, args.force):
+            trial, notes = export(Record.open(args.results), args.trial, args.out), list[str]()
     else:
         from dctppdc.model.deploy import FORMATS, deploy
 
         chosen = FORMATS[args.format]
-        kind = guard.Output(f"export --format {args.format}", (chosen.suffix,), chosen.recognises)
+        kind = guard.Output(f"export --format {args.format}", (chosen.suffix,), args.force)
         named = Path(f"model{chosen.suffix}") if guard.is_stream(args.out) else args.out
         with guard.file(args.out, kind) as staged:
             trial, notes = deploy(Record.open(args.results), args.trial, args.format, staged, named)
@@ -157,8 +160,7 @@ def predict(args: Namespace) -> None:
     from dctppdc.model import inference, predictions
 
     model = inference.load(args.model)
-    recognises = functools.partial(predictions.recognises, copy=args.copy)
-    kind = guard.Output("predict", predictions.SUFFIXES, recognises)
+    kind = guard.Output("predict", predictions.SUFFIXES, args.force)
     write = functools.partial(predictions.write, probabilities=args.probabilities, copy=args.copy)
     _write_rows(args, model, kind, write)
 
@@ -168,7 +170,7 @@ def compress(args: Namespace) -> None:
     from dctppdc.cli import guard
     from dctppdc.model import codes, inference
 
-    kind = guard.Output("compress", codes.SUFFIXES, codes.recognises)
+    kind = guard.Output("compress", codes.SUFFIXES, args.force)
     _write_rows(args, inference.load(args.model), kind, codes.compress)
 
 
@@ -179,8 +181,7 @@ def decompress(args: Namespace) -> None:
     from dctppdc.model import codes, inference
 
     model = inference.load(args.model)
-    recognises = functools.partial(codes.decompresses_to, model, args.source)
-    kind = guard.Output("decompress", decoded_suffixes(model.schema), recognises)
+    kind = guard.Output("decompress", decoded_suffixes(model.schema), args.force)
     _write_rows(args, model, kind, codes.decompress)
 
 
@@ -202,11 +203,19 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    def command(run: Callable[[Namespace], None], out: str = "") -> Callable[..., Any]:
+    def command(
+        run: Callable[[Namespace], None], out: str = "", **about: Any
+    ) -> Callable[..., Any]:
         sub = commands.add_parser(run.__name__, help=run.__doc__, description=run.__doc__)
         sub.set_defaults(run=run)
         if out:
-            sub.add_argument("-o", "--out", type=Path, required=True, metavar=out)
+            given = {"required": True} | about
+            sub.add_argument("-o", "--out", type=Path, metavar=out, **given)
+            sub.add_argument(
+                "--force",
+                action="store_true",
+                help=f"replace {out} even if it is not this command's untouched output",
+            )
         return sub.add_argument
 
     def sweep_options(add: Callable[..., Any]) -> None:
@@ -243,9 +252,13 @@ def _parser() -> argparse.ArgumentParser:
         metavar="data.KEY=VALUE",
         help="a data option, such as data.header=false or data.group=patient",
     )
-    add = command(report)
+    add = command(
+        report,
+        "OUT",
+        required=False,
+        help="the comparison, .html or .png (default: comparison.html)",
+    )
     add("results", nargs="+", metavar="RESULTS", help="folders such as results/mnist_dct")
-    add("-o", "--out", type=Path, help="the comparison, .html or .png (default: comparison.html)")
     add = command(export, "OUT")
     add("results", metavar="RESULTS", help="a folder such as results/mnist_dct")
     add("--trial", type=int, metavar="N", help="default: the recommended one")

@@ -1,21 +1,24 @@
 """The guard that every path named with `-o` passes, before the command does its work.
 
-An existing file is replaced only if it is empty or an earlier output of the same kind. Its content
-shows that, or else a receipt in the cache, which is valid until the file changes.
+An existing file or folder is replaced only if it is empty, if it is that command's untouched
+output, or if the user forces it. Content cannot show who wrote it, so each output leaves a receipt
+in the cache, which is valid until the output changes.
 """
 
 import hashlib
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from dctppdc import files
+from dctppdc.config.settings import BUILT_IN_MODELS
 from dctppdc.data.cache import cache_folder
 from dctppdc.errors import InputError
+from dctppdc.model import manifest
 
 _DESCRIPTORS = ("/dev", "/dev/fd", "/proc/self/fd")
 _FILE_SUFFIXES = (
@@ -36,7 +39,7 @@ _FILE_SUFFIXES = (
 class Output:
     command: str
     suffixes: Sequence[str]  # a path with no suffix gets the first one's format
-    recognises: Callable[[Path], bool] | None  # by content; with None, no file is replaced
+    force: bool = False
 
 
 def is_stream(out: Path) -> bool:
@@ -66,25 +69,39 @@ def file(out: Path, kind: Output, inputs: Sequence[Path] = ()) -> Iterator[Path]
             _copy(staged, out, "ab")
         else:
             _install(staged, target)
-            with suppress(OSError), files.replacing(_receipt(target)) as receipt:
-                receipt.write_text(_state(target, kind))
+            _keep_receipt(target, kind)
 
 
-def check_model_folder(out: Path, recognises: Callable[[Path], bool]) -> None:
-    """Refuse a folder that `export` cannot write, or not without loss."""
+@contextmanager
+def model_folder(out: Path, force: bool) -> Iterator[None]:
+    """The block writes a model into `out`. What else the folder holds stays, even with `force`."""
     with _refusing(out):
-        if _exists(out):
-            if not recognises(out):
+        target, kind = Path(os.path.realpath(out)), Output("export", (), force)
+        if not _exists(out):
+            if out.suffix.lower() in _FILE_SUFFIXES:
                 raise InputError(
-                    f"{out} exists and holds something other than a model; name a new folder."
+                    f"{out}: a model is a folder; leave out {out.suffix}. For one file, give "
+                    "--format c or --format onnx."
                 )
-        elif out.suffix.lower() in _FILE_SUFFIXES:
+        elif not out.is_dir():
+            raise InputError(f"{out} is a file, and a model is a folder; name a new folder.")
+        elif os.path.lexists(out / manifest.CODE) and not _has_code(out):
             raise InputError(
-                f"{out}: a model is a folder; leave out {out.suffix}. For one file, give "
-                "--format c or --format onnx."
+                f"{out / manifest.CODE} is not a model's code, and would be lost; name another "
+                "folder with -o, or move it."
             )
-        with files.staging(out.resolve() / "out"):
+        elif any(map(files.is_content, out.iterdir())):
+            _check_own(out, target, kind)
+        with files.staging(target / "out"):
             pass
+    yield
+    _keep_receipt(target, kind)
+
+
+def _has_code(folder: Path) -> bool:
+    with suppress(InputError):
+        return manifest.read_manifest(folder).settings["model"] not in BUILT_IN_MODELS
+    return False
 
 
 def _check_file(out: Path, target: Path, kind: Output, inputs: Sequence[Path]) -> None:
@@ -103,11 +120,8 @@ def _check_file(out: Path, target: Path, kind: Output, inputs: Sequence[Path]) -
         )
     if exists and not files.is_stdout(out) and not os.access(out, os.W_OK):
         raise InputError(f"{out} is write-protected; name another file with -o.")
-    if exists and not is_stream(out) and out.stat().st_size and not _is_own(out, target, kind):
-        raise InputError(
-            f"{out} exists already, and is not an output that `dctppdc {kind.command}` may "
-            "replace; name another file with -o, or remove it."
-        )
+    if exists and not is_stream(out) and out.stat().st_size:
+        _check_own(out, target, kind)
 
 
 def _exists(out: Path) -> bool:
@@ -117,15 +131,19 @@ def _exists(out: Path) -> bool:
     return False
 
 
-def _is_own(out: Path, target: Path, kind: Output) -> bool:
-    if kind.recognises is None:
-        return False
-    with suppress(OSError):
-        if _receipt(target).read_text() == _state(target, kind):
-            return True
-    with suppress(Exception):  # readers raise all kinds of errors on a file of another format
-        return kind.recognises(out)
-    return False
+def _check_own(out: Path, target: Path, kind: Output) -> None:
+    with suppress(OSError, UnicodeError):
+        if kind.force or _receipt(target).read_text() == _state(target, kind):
+            return
+    raise InputError(
+        f"{out} exists already, and is not known as an untouched output of `dctppdc "
+        f"{kind.command}`; name another with -o, or add --force to replace it."
+    )
+
+
+def _keep_receipt(target: Path, kind: Output) -> None:
+    with suppress(OSError), files.replacing(_receipt(target)) as receipt:
+        receipt.write_text(_state(target, kind))
 
 
 def _receipt(target: Path) -> Path:
@@ -133,8 +151,14 @@ def _receipt(target: Path) -> Path:
 
 
 def _state(target: Path, kind: Output) -> str:
-    found = target.stat()
-    return f"{kind.command} {found.st_ino} {found.st_size} {found.st_mtime_ns}"
+    """It changes when a file is written, and when a model's folder gains or loses one."""
+    paths = [target]
+    if target.is_dir():
+        paths = [path for path in sorted(target.iterdir()) if files.is_content(path)]
+        paths = [path for path in paths if path.name != manifest.CODE]
+        paths += files.contents(target / manifest.CODE)
+    found = (f"{each.st_ino} {each.st_size} {each.st_mtime_ns}" for each in map(Path.lstat, paths))
+    return " ".join([kind.command, *found])
 
 
 def _install(staged: Path, target: Path) -> None:

@@ -1,9 +1,7 @@
 """Whole data sets to a parquet file of codes and back, a batch at a time."""
 
-import filecmp
 import itertools
 import json
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -41,31 +39,11 @@ def compress(model: Model, source: Path, out: Path) -> int:
     return count
 
 
-def recognises(path: Path) -> bool:
-    """Whether `compress` wrote the file. A column that was added since makes it the user's."""
-    schema = pq.read_schema(path)
-    return _KEY in (schema.metadata or {}) and set(schema.names) <= {"code", "file"}
-
-
 def decompress(model: Model, source: Path, out: Path) -> int:
     model.check_inverse()
     file = _open(model, source)
     data.write_decoded(model.schema, _decoded(model, file, source), out)
     return file.metadata.num_rows
-
-
-def decompresses_to(model: Model, source: Path, path: Path) -> bool:
-    """Whether `decompress` would write these very bytes. Original data passes any weaker test."""
-    first_row = next(_decoded(model, _open(model, source), source), np.empty(0))[:1]
-    with tempfile.TemporaryDirectory() as scratch:
-        again = Path(scratch, path.name)
-        # The first row tells most other files apart before all is decompressed.
-        data.write_decoded(model.schema, [first_row], again)
-        ours, theirs = (next(data.stream(model.schema, each)).x[0] for each in (again, path))
-        if not np.array_equal(ours, theirs):
-            return False
-        decompress(model, source, again)
-        return filecmp.cmp(again, path, shallow=False)
 
 
 def _open(model: Model, source: Path) -> pq.ParquetFile:

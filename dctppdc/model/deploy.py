@@ -37,16 +37,14 @@ class Format:
     """`staged` is the file that is written, which becomes `out`."""
 
     suffix: str
-    recognises: Callable[[Path], bool]
     write: Callable[[Model, Path, Path], None]
     run: Callable[[Path, Path, np.ndarray], np.ndarray | None]  # class indices, if it can run
 
 
 FORMATS = {
-    "c": Format(".h", header.recognises, _write_c, _run_c),
+    "c": Format(".h", _write_c, _run_c),
     "onnx": Format(
         ".onnx",
-        onnx_file.recognises,
         lambda model, staged, out: onnx_file.write(model, staged),
         lambda staged, out, x: onnx_file.run(staged, x).argmax(1),
     ),

@@ -10,37 +10,15 @@ from dctppdc import data, files
 from dctppdc.data.dataset import Samples
 from dctppdc.errors import InputError
 from dctppdc.model import usercode
-from dctppdc.model.manifest import CODE, FORMAT, MANIFEST, WEIGHTS, Manifest
+from dctppdc.model.manifest import CODE, FORMAT, MANIFEST, WEIGHTS, Manifest, read_manifest
 from dctppdc.results.recommendation import recommend
 from dctppdc.results.record import Record, Trial
 
 
-def recognises(out: Path) -> bool:
-    """Whether a model can be written there with no loss: it is absent, empty or only a model."""
-    if not out.is_dir():
-        return not out.exists()
-    held = {path for path in out.iterdir() if not path.match(files.STAGING)}
-    if (out / CODE).is_dir() and not (out / CODE).is_symlink():
-        held.remove(out / CODE)
-        held |= {p for p in (out / CODE).rglob("*") if p.is_symlink() or not p.is_dir()}
-    held = {p for p in held if p.name != ".DS_Store" and p.parent.name != "__pycache__"}
-    try:
-        manifest = json.loads((out / MANIFEST).read_bytes())
-        model = manifest["settings"]["model"] if "digest" in manifest else None
-    except (OSError, ValueError, KeyError, TypeError):
-        model = None
-    if not isinstance(model, str):
-        return not held
-    code = {out / CODE / name for name in usercode.stored_names(model, out / CODE)}
-    return held <= {out / MANIFEST, out / WEIGHTS, *code}
-
-
 def export(record: Record, number: int | None, out: Path) -> Trial:
-    """Write that trial's model, or else the recommended one's. `recognises(out)` must hold."""
+    """Write that trial's model, or else the recommended one's, in place of any that is in `out`."""
     trial = _choose(record, number)
-    path = record.weights(trial.trial)
-    weights = path.read_bytes() if path.is_file() else b""
-    if not weights or trial.digest not in (None, hashlib.sha256(weights).hexdigest()):
+    if not (weights := _kept_weights(record, trial)):
         weights, trial = _retrain(record, trial)
     manifest = Manifest(
         format=FORMAT,
@@ -65,6 +43,47 @@ def export(record: Record, number: int | None, out: Path) -> Trial:
             if (staged / name).exists():
                 files.move(staged / name, out / name)
     return trial
+
+
+def publish(record: Record) -> None:
+    """Write the sweep's own `model/`. One that the record cannot give back is moved aside first."""
+    out = record.folder / "model"
+    if (out.is_file() or files.contents(out)) and not _is_from(record, out):
+        files.set_aside(out)
+    export(record, None, out)
+
+
+def _kept_weights(record: Record, trial: Trial) -> bytes:
+    """Empty if they are absent or damaged."""
+    path = record.weights(trial.trial)
+    weights = path.read_bytes() if path.is_file() else b""
+    return weights if trial.digest in (None, hashlib.sha256(weights).hexdigest()) else b""
+
+
+def _is_from(record: Record, folder: Path) -> bool:
+    """Whether it holds a trial's model as `export` gives it, and nothing else.
+
+    The record serves as the receipt, since a results folder travels and outlives the cache.
+    """
+    try:
+        found, held = read_manifest(folder), _bytes(folder)
+        trial = record.trials[found.trial]
+    except (InputError, IndexError, OSError):
+        return False
+    written, weights = json.loads(held.pop(Path(MANIFEST))), held.pop(Path(WEIGHTS))
+    kept, code = _kept_weights(record, trial), _bytes(record.code(trial.settings["model"]))
+    return (
+        written.keys() == found.model_dump().keys()
+        and (found.sweep, found.settings) == (record.header.name, trial.settings)
+        and any(found.schema_ == launch.data.schema_ for launch in record.launches)
+        # A model that was trained again may have rounded otherwise.
+        and (not kept or (weights, found.metrics) == (kept, trial.metrics))
+        and held == {CODE / name: content for name, content in code.items()}
+    )
+
+
+def _bytes(folder: Path) -> dict[Path, bytes]:
+    return {path.relative_to(folder): path.read_bytes() for path in files.contents(folder)}
 
 
 def _choose(record: Record, number: int | None) -> Trial:

@@ -1,7 +1,6 @@
 """A model as one ONNX file, through torch's exporter. It needs the extra `onnx`."""
 
 import contextlib
-import hashlib
 import importlib.util
 import io
 import itertools
@@ -27,7 +26,6 @@ from dctppdc.model.inference import Model
 
 INPUT, OUTPUT = "x", "probabilities"
 _PACKAGES = ("onnx", "onnxruntime", "onnxscript")
-_DIGEST = "dctppdc_graph_sha256"
 _OPSET = 18  # the exporter's own; ONNX Runtime has run it since 1.14
 _BATCH_VALUES = 1 << 18
 
@@ -111,13 +109,7 @@ def write(model: Model, path: Path) -> None:
         classes=_json(model.schema.classes),
         columns=_json([each.model_dump(include=described) for each in raw_inputs.columns(model)]),
     )
-    stored = exported.model_proto
-    stored.metadata_props.add(key=_DIGEST, value=_digest(stored))
-    path.write_bytes(stored.SerializeToString())
-
-
-def _digest(stored: Any) -> str:
-    return _json(hashlib.sha256(stored.graph.SerializeToString()).hexdigest())
+    path.write_bytes(exported.model_proto.SerializeToString())
 
 
 def _store_levels(graph: Any, model: Model) -> None:
@@ -172,11 +164,3 @@ def run(path: Path, x: np.ndarray) -> np.ndarray:
     session = onnxruntime.InferenceSession(path.read_bytes(), providers=["CPUExecutionProvider"])
     parts = np.array_split(x, min(len(x), 1 + x.size // _BATCH_VALUES))
     return np.concatenate([session.run([OUTPUT], {INPUT: part})[0] for part in parts])
-
-
-def recognises(path: Path) -> bool:
-    """Whether `write` wrote it. One whose graph was edited since is the user's."""
-    import onnx
-
-    stored = onnx.load_model_from_string(path.read_bytes())
-    return (_DIGEST, _digest(stored)) in ((each.key, each.value) for each in stored.metadata_props)

@@ -1,6 +1,5 @@
 """A whole data set's predictions, written a batch at a time as CSV, TSV or parquet."""
 
-import csv
 import difflib
 import itertools
 from collections.abc import Iterator, Sequence
@@ -12,14 +11,11 @@ import pyarrow.parquet as pq
 from dctppdc import data
 from dctppdc.data.tables.csv_file import write_csv
 from dctppdc.errors import InputError
-from dctppdc.files import as_text
 from dctppdc.model.inference import Model
 
 DELIMITERS = {".csv": ",", ".tsv": "\t", ".txt": ","}
 SUFFIXES = (*DELIMITERS, ".parquet", ".pq")
 FILE, PREDICTION, PROBABILITY = "file", "prediction", "probability_"
-_PARQUET_MAGIC = b"PAR1"
-_HEADER_BYTES = 1 << 20
 _SUGGESTIONS = 5
 
 
@@ -43,19 +39,6 @@ def write(
 
 def _probability_names(model: Model) -> list[str]:
     return [f"{PROBABILITY}{name}" for name in model.classes]
-
-
-def recognises(path: Path, copy: Sequence[str] = ()) -> bool:
-    """Whether the file has no columns but those that `write` gives it."""
-    with path.open("rb") as file:
-        line = file.readline(_HEADER_BYTES)
-    if line.startswith(_PARQUET_MAGIC):
-        names = pq.read_schema(path).names
-    else:
-        delimiter = "\t" if b"\t" in line else ","
-        names = next(csv.reader(line.decode().splitlines()[:1], delimiter=delimiter))
-    others = {name for name in names if not name.startswith(PROBABILITY)}
-    return others - {FILE, *copy, *map(as_text, copy)} == {PREDICTION}
 
 
 def _copied(batch: data.Batch, name: str, source: Path) -> pa.ChunkedArray:

@@ -34,11 +34,6 @@ def gather(model: str, base: Path, data: Profile, frozen: bool) -> Sources:
             return sources | (_pinned(model, data) if frozen else {})
 
 
-def stored_names(model: str, folder: Path) -> set[str]:
-    """The files that `gather` may have put in this folder."""
-    return {*collect(model, folder, frozen=True), f"{digest_module(model)}.py"}
-
-
 def collect(model: str, base: Path, frozen: bool = False) -> Sources:
     """The .py files of the model's module and of the neighbours it imports; none if installed.
 

@@ -61,13 +61,6 @@ def _describe(records: Sequence[Record]) -> chart.Chart:
     return chart.describe([chart.Sweep(name, record, recommend(record)) for name, record in named])
 
 
-def recognises(path: Path) -> bool:
-    """Whether the file is a page or a picture that this module wrote."""
-    from dctppdc.report import page, picture
-
-    return page.recognises(path) or picture.recognises(path)
-
-
 def _names(records: Sequence[Record]) -> list[str]:
     """The shortest kind of name that tells the sweeps apart."""
     for names in (

@@ -29,7 +29,6 @@ from dctppdc.results.savings import amounts, in_values, plain, words
 from dctppdc.results.sentences import references
 
 _PREVIEWS = 8
-_TITLE_END, _HEAD_BYTES = b": trade-off report</title>\n<style>", 1 << 16  # as in page.html
 
 
 def write(chart: Chart, path: Path) -> None:
@@ -62,11 +61,6 @@ def write(chart: Chart, path: Path) -> None:
     # The library is added as bytes, since its 5 MB are slow to pass through a template.
     before, after = page.encode().split(b"<script id=plotly>")
     path.write_bytes(b"".join([before, b"<script>", library.read_bytes(), after]))
-
-
-def recognises(path: Path) -> bool:
-    with path.open("rb") as file:
-        return _TITLE_END in file.read(_HEAD_BYTES)
 
 
 def _least(chart: Chart) -> float:

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from PIL import Image, ImageColor
+from PIL import Image
 
 from dctppdc.report.chart import MAIN_COSTS, Chart, Panel
 from dctppdc.report.style import GRID, INK, MARKS, MUTED
@@ -21,7 +21,7 @@ _STYLE: dict[Any, Any] = {
     "text.color": INK,
     "axes.labelcolor": INK,
     "axes.edgecolor": GRID,
-    "axes.linewidth": 1.1,  # over two pixels, so that `recognises` finds its colour unblended
+    "axes.linewidth": 1.1,
     "axes.facecolor": "white",
     "xtick.labelcolor": MUTED,
     "ytick.labelcolor": MUTED,
@@ -60,15 +60,6 @@ def draw(chart: Chart, path: Path) -> None:
         canvas.draw()
     pixels = Image.frombuffer("RGBA", canvas.get_width_height(), bytes(canvas.buffer_rgba()))
     pixels.convert("RGB").save(path, compress_level=3)
-
-
-def recognises(path: Path) -> bool:
-    """Whether the file is a PNG with this figure's size and with its grid's and text's colours."""
-    with Image.open(path, formats=["PNG"]) as image:
-        if image.mode != "RGB" or image.size != tuple(round(side * _DPI) for side in _INCHES):
-            return False
-        colours = {colour for _, colour in image.getcolors(image.width * image.height) or []}
-    return {ImageColor.getrgb(GRID), ImageColor.getrgb(INK)} <= colours
 
 
 def _short(text: str, length: int) -> str:

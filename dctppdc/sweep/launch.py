@@ -7,8 +7,7 @@ from pathlib import Path
 
 from dctppdc.config import spec as specs
 from dctppdc.errors import SweepError
-from dctppdc.files import set_aside
-from dctppdc.model.export import export, recognises
+from dctppdc.model import export
 from dctppdc.report import outputs
 from dctppdc.results import recommendation
 from dctppdc.results.record import Record
@@ -66,10 +65,7 @@ def publish(record: Record) -> None:
     recommendation.publish(record)
     outputs.write(record)
     if record.complete:
-        model = record.folder / "model"
-        if not recognises(model):
-            set_aside(model)
-        export(record, None, model)
+        export.publish(record)
 
 
 def run_trials(

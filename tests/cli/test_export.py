@@ -111,10 +111,6 @@ def test_a_table_documents_and_takes_only_the_columns_that_it_needs(command, wor
     assert re.findall(r'x\[\d\]  "(\w+)"', text) == names and "colour" in names
     assert "#define MODEL_INPUTS 3\n" in text and about["classes"] == [0, 1, 2]
     assert str(work).encode() not in Path("model.onnx").read_bytes()
-    stored.graph.name = "edited"
-    onnx.save(stored, "edited.onnx")
-    assert onnx_file.recognises(Path("model.onnx"))
-    assert not onnx_file.recognises(Path("edited.onnx"))
 
     # The rows are made from the file's own description.
     frame, cells = pd.read_csv("table.csv")[names], []

@@ -1,6 +1,7 @@
-"""No command loses a file that it did not write, and each replaces its own."""
+"""No command loses a file that it did not write, and each replaces its own untouched output."""
 
 import csv
+import hashlib
 import os
 import shutil
 import subprocess
@@ -16,6 +17,8 @@ from PIL import Image
 import dctppdc
 from dctppdc import files
 from dctppdc.model import codes
+from dctppdc.results.record import Record
+from dctppdc.sweep.launch import publish
 
 PREDICT = "predict models/table-2 patients.csv -o"
 COMPRESS = "compress models/table-2 patients.csv -o"
@@ -67,23 +70,78 @@ def test_no_command_replaces_what_is_the_users(command, line):
         *((REPORT, out) for out in ("r.html", "r.png")),
         ("export results/table --trial 11 -o", "m"),
         (HEADER, "m.h"),
+        (INIT, "s.yaml"),
     ],
 )
-def test_a_command_knows_its_own_output_with_no_receipt(command, tmp_path, line, out):
+def test_an_output_is_replaced_by_its_receipt_or_by_force(command, tmp_path, line, out):
     command(line, out)
     first = everything()
-    shutil.rmtree(tmp_path / "cache", ignore_errors=True)
-    assert "Left" not in command(line, out).out
+    assert "as it is" not in command(line, out).out
+    assert everything() == first
+    shutil.rmtree(tmp_path / "cache")
+    assert "--force" in refused(command, line, out)
+    command(line, out, "--force")
+    command(line, out)
     assert everything() == first
 
 
-def test_stored_outputs_are_replaced_by_their_own_kind_only(command):
-    assert "exists already" in refused(command, DECOMPRESS, "outputs/wine.csv")
-    assert "exists already" in refused(command, PREDICT, "outputs/wine.parquet")
-    command(PREDICT, "outputs/wine.csv")
-    command(COMPRESS, "outputs/wine.parquet")
-    command(EXPORT, "models/table-11")
-    assert sorted(os.listdir("models/table-11")) == ["model.json", "weights.safetensors"]  # noqa: PTH208
+@pytest.mark.parametrize(
+    ("line", "out", "edited"),
+    [
+        *((line, f"a{suffix}", f"a{suffix}") for line, suffix in WRITERS.items()),
+        (HEADER, "a.h", "a.h"),
+        (HEADER.replace(" c ", " onnx "), "a.onnx", "a.onnx"),
+        (INIT, "a.yaml", "a.yaml"),
+        (EXPORT, "a", "a/model.json"),
+        ("export results/table --trial 11 -o", "a", "a/code/nets.py"),
+    ],
+)
+def test_an_edited_output_is_kept_unless_it_is_forced(command, line, out, edited):
+    command(line, out)
+    written = Path(edited).read_bytes()
+    Path(edited).write_bytes(written + b"\n")
+    assert "--force" in refused(command, line, out)
+    command(line, out, "--force")
+    assert Path(edited).read_bytes() == written
+
+
+def test_what_only_looks_like_an_output_is_kept(command):
+    Path("theirs.csv").write_text("file,prediction\na.png,cat\n")
+    assert "exists already" in refused(command, PREDICT, "theirs.csv")
+    assert "exists already" in refused(command, COMPRESS, "outputs/table-2.parquet")
+    command(PREDICT, "p.csv")
+    assert "exists already" in refused(command, DECOMPRESS, "p.csv")
+    for name in ("grey", "table"):
+        publish(Record.open(f"results/{name}"))
+        assert "exists already" in refused(command, EXPORT, f"results/{name}/model")
+    assert "exists already" in refused(command, REPORT, "results/grey/tradeoff.png")
+
+
+def test_the_receipts_of_the_last_release_hold(command, tmp_path):
+    out = Path("outputs/wine.csv").resolve()
+    receipt = tmp_path / "cache/written" / hashlib.sha256(os.fsencode(out)).hexdigest()
+    receipt.parent.mkdir(parents=True)
+    receipt.write_text(f"predict {out.stat().st_ino} {out.stat().st_size} {out.stat().st_mtime_ns}")
+    command(PREDICT, out)
+    assert len(out.read_text().splitlines()) == len(Path("patients.csv").read_text().splitlines())
+
+
+def test_force_spares_the_input_and_all_that_is_not_named(command):
+    shutil.copy("patients.csv", "rows")
+    for line in ("predict models/table-2 rows --force -o", "init rows --force -o"):
+        assert "input" in refused(command, line, "rows")
+    assert "is a folder" in refused(command, PREDICT.replace("-o", "--force -o"), "swatches")
+    forced = EXPORT.replace("-o", "--force -o")
+    assert "is a file" in refused(command, forced, "rows")
+
+    Path("project/code").mkdir(parents=True)
+    Path("project/code/mine.py").write_text("mine = 1")
+    assert "would be lost" in refused(command, forced, "project")
+    Path("models/table-11/notes.txt").write_text("mine")
+    command(forced, "models/table-11")
+    held = sorted(path.name for path in Path("models/table-11").iterdir())
+    assert held == ["model.json", "notes.txt", "weights.safetensors"]
+    assert dctppdc.load("models/table-11").manifest.trial == 2
 
 
 def test_decompress_replaces_its_output_but_no_data_that_looks_like_it(command, monkeypatch):
@@ -139,8 +197,12 @@ def test_the_extension_picks_the_format(command):
 def test_a_page_gets_its_picture_only_where_that_loses_nothing(command):
     Image.new("RGB", (4, 4)).save("figure.png")
     theirs = Path("figure.png").read_bytes()
-    assert "Left figure.png" in command(REPORT, "figure.html").out
+    assert "Left figure.png" in command(REPORT, "figure.html", "--force").out
     assert Path("figure.png").read_bytes() == theirs and Path("figure.html").stat().st_size
+    command("report results/table -o other.png")
+    theirs = Path("other.png").read_bytes()
+    assert "Left other.png" in command(REPORT, "other.html").out
+    assert Path("other.png").read_bytes() == theirs
     command("report results/grey results/colour")
     assert Path("comparison.html").is_file() and Path("comparison.png").is_file()
 
@@ -176,10 +238,16 @@ def test_export_keeps_the_folder_and_whatever_else_it_holds(command, monkeypatch
     Path("theirs/code").mkdir(parents=True)
     Path("theirs/model.json").write_text('{"layers": 3}')
     Path("theirs/code/net.py").write_text("mine = 1")
-    Path("models/table-11/code/notes.py").write_text("mine = 1")
+    for out in ("a", "b", "c"):
+        command("export results/table --trial 11 -o", out)
+        dctppdc.load(out)  # which may leave compiled code there
+    Path("a/code/notes.py").write_text("mine = 1")
+    Path("b/notes.txt").write_text("mine")
     shutil.copytree("theirs/code", "models/table-2/code")
-    for out in ("theirs", "models/table-11", "models/table-2"):
-        assert "something other than a model" in refused(command, EXPORT, out)
+    for out in ("theirs", "a", "b", "models/table-2"):
+        assert "with -o" in refused(command, EXPORT, out)
+    command(EXPORT, "c")
+    assert sorted(os.listdir("c")) == ["model.json", "weights.safetensors"]  # noqa: PTH208
     Path("here").mkdir(0o700)
     Path("link").symlink_to("here")
     command(EXPORT, "link")

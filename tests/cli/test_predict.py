@@ -1,7 +1,6 @@
 """The columns that `predict` writes."""
 
 import csv
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -40,11 +39,10 @@ def test_probabilities_follow_the_models_classes(command):
     assert predicted == read("outputs/wine.csv")["prediction"]
 
 
-def test_copied_cells_are_as_the_input_had_them(command, new, tmp_path):
+def test_copied_cells_are_as_the_input_had_them(command, new):
     features = [column.name for column in dctppdc.load("models/table-2").schema.columns]
     copy = [word for name in ("key", "price", *features) for word in ("--copy", name)]
-    for out in ("p.parquet", "p.csv") * 2:
-        shutil.rmtree(tmp_path / "cache", ignore_errors=True)
+    for out in ("p.parquet", "p.csv"):
         command("predict models/table-2 new.csv -o", out, *copy)
     text, exact = read("p.csv"), pq.read_table("p.parquet").to_pydict()
     assert list(text) == list(exact) == ["key", "price", *features, "prediction"]

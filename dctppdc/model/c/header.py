@@ -1,6 +1,5 @@
 """The header's text, from a model's program."""
 
-import hashlib
 import math
 import re
 from collections.abc import Iterator
@@ -18,7 +17,6 @@ from dctppdc.errors import InputError
 from dctppdc.model import raw_inputs
 from dctppdc.model.inference import Model
 
-_MARK = "Written by `dctppdc export`"
 _LINE_VALUES = {"f": 6, "i": 12, "u": 18}
 _SUM_BITS = 30  # of a sum of whole inputs times levels, which is then doubled
 _PLAIN = re.compile(r"[^\"\\?]")
@@ -59,8 +57,7 @@ def text(model: Model, path: Path) -> str:
         names |= {"function": f"{name}_{part}", "sizes": {key: len(own[key]) for key in own}}
         calls.append(_Call(operation, names, places[i], places[i + 1]))
     is_table = model.schema.kind == "table"
-    body = _template().render(
-        mark=_MARK,
+    return _template().render(
         p=name,
         file=path.name,
         manifest=model.manifest,
@@ -81,21 +78,6 @@ def text(model: Model, path: Path) -> str:
         calls=calls,
         work=work,
     )
-    return body + _last_line(body)
-
-
-def recognises(path: Path) -> bool:
-    """Whether it is a header as `text` gave it. One that was edited since is the user's."""
-    with path.open(encoding="utf-8") as file:
-        start = file.read(len(_MARK) + 3)
-        if not start.endswith(_MARK):
-            return False
-        *body, last = (start + file.read()).splitlines(keepends=True)
-    return last == _last_line("".join(body))
-
-
-def _last_line(body: str) -> str:
-    return f"/* SHA-256 of the lines above: {hashlib.sha256(body.encode()).hexdigest()} */\n"
 
 
 def ram(program: Program) -> int:

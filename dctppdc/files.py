@@ -9,7 +9,7 @@ import shutil
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 STDOUT = 1
@@ -56,6 +56,18 @@ def replacing(path: Path) -> Iterator[Path]:
         move(folder / path.name, path)
 
 
+@contextmanager
+def locked(folder: Path, writing: bool = False) -> Iterator[None]:
+    """Keeps those who read several files of a folder apart from one who replaces them."""
+    with ExitStack() as stack:
+        with suppress(OSError):  # there may be no such folder, and not every file system has locks
+            descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+            stack.callback(os.close, descriptor)
+            fcntl.flock(descriptor, fcntl.LOCK_EX if writing else fcntl.LOCK_SH)
+            stack.callback(fcntl.flock, descriptor, fcntl.LOCK_UN)  # a forked child would hold it
+        yield
+
+
 def contents(folder: Path) -> list[Path]:
     """What a folder holds at any depth, but for what Python, macOS and `staging` leave there."""
     found = []
@@ -75,10 +87,14 @@ def is_stdout(path: Path | None) -> bool:
 
 
 def set_aside(path: Path) -> Path:
-    """Rename to a free name that ends in the date and time."""
+    return path.rename(dated(path))
+
+
+def dated(path: Path) -> Path:
+    """A free name beside it that ends in the date and time."""
     stamp = f"{path.name}.{time.strftime('%Y%m%d-%H%M%S')}"
     names = itertools.chain([stamp], (f"{stamp}-{n}" for n in itertools.count(2)))
-    return path.rename(next(p for p in map(path.with_name, names) if not os.path.lexists(p)))
+    return next(p for p in map(path.with_name, names) if not os.path.lexists(p))
 
 
 def as_text(value: object) -> object:

@@ -103,13 +103,14 @@ def report(args: Namespace) -> None:
         _draw(records, args.out or Path("comparison.html"), args.force)
         return
     with Terminal() as terminal:
-        with resume.locked(records[0].folder):
-            tracker = Tracker(records[0].folder)
+        with resume.locked(folder := records[0].folder):
+            record = Record.open(folder)  # a launch may have ended since it was read
+            tracker = Tracker(folder)
             try:
-                launch.publish(records[0])
+                launch.publish(record)
             finally:
                 tracked = tracker.finish()
-        terminal.ended(records[0], tracked, interrupted=False)
+        terminal.ended(record, tracked, interrupted=False)
 
 
 def _draw(records: "Sequence[Record]", out: Path, force: bool) -> None:
@@ -157,9 +158,9 @@ def export(args: Namespace) -> None:
 def predict(args: Namespace) -> None:
     """Classify a data set: one row of CSV, TSV or parquet per input row."""
     from dctppdc.cli import guard
-    from dctppdc.model import inference, predictions
+    from dctppdc.model import loading, predictions
 
-    model = inference.load(args.model)
+    model = loading.load(args.model)
     kind = guard.Output("predict", predictions.SUFFIXES, args.force)
     write = functools.partial(predictions.write, probabilities=args.probabilities, copy=args.copy)
     _write_rows(args, model, kind, write)
@@ -168,19 +169,19 @@ def predict(args: Namespace) -> None:
 def compress(args: Namespace) -> None:
     """Write a data set's codes to a parquet file."""
     from dctppdc.cli import guard
-    from dctppdc.model import codes, inference
+    from dctppdc.model import codes, loading
 
     kind = guard.Output("compress", codes.SUFFIXES, args.force)
-    _write_rows(args, inference.load(args.model), kind, codes.compress)
+    _write_rows(args, loading.load(args.model), kind, codes.compress)
 
 
 def decompress(args: Namespace) -> None:
     """Rebuild a data set from its codes."""
     from dctppdc.cli import guard
     from dctppdc.data.writing import decoded_suffixes
-    from dctppdc.model import codes, inference
+    from dctppdc.model import codes, loading
 
-    model = inference.load(args.model)
+    model = loading.load(args.model)
     kind = guard.Output("decompress", decoded_suffixes(model.schema), args.force)
     _write_rows(args, model, kind, codes.decompress)
 

@@ -15,8 +15,11 @@ from dctppdc.results.recommendation import recommend
 from dctppdc.results.record import Record, Trial
 
 
-def export(record: Record, number: int | None, out: Path) -> Trial:
-    """Write that trial's model, or else the recommended one's, in place of any that is in `out`."""
+def export(record: Record, number: int | None, out: Path, aside: Path | None = None) -> Trial:
+    """Write that trial's model, or else the recommended one's, in place of any that is in `out`.
+
+    With `aside`, all that `out` holds is first moved to that new folder.
+    """
     trial = _choose(record, number)
     if not (weights := _kept_weights(record, trial)):
         weights, trial = _retrain(record, trial)
@@ -37,20 +40,28 @@ def export(record: Record, number: int | None, out: Path) -> Trial:
         (staged / WEIGHTS).write_bytes(weights)
         if (code := record.code(trial.settings["model"])).is_dir():
             shutil.copytree(code, staged / CODE, ignore=shutil.ignore_patterns("__pycache__"))
-        if (out / CODE).exists():
-            shutil.rmtree(out / CODE)
-        for name in (MANIFEST, WEIGHTS, CODE):
-            if (staged / name).exists():
-                files.move(staged / name, out / name)
+        out.mkdir(parents=True, exist_ok=True)
+        with files.locked(out, writing=True):
+            if aside:
+                aside.mkdir()
+                for path in filter(files.is_content, list(out.iterdir())):
+                    shutil.move(path, aside)
+            if (out / CODE).exists():
+                shutil.rmtree(out / CODE)
+            for name in (MANIFEST, WEIGHTS, CODE):
+                if (staged / name).exists():
+                    files.move(staged / name, out / name)
     return trial
 
 
 def publish(record: Record) -> None:
-    """Write the sweep's own `model/`. One that the record cannot give back is moved aside first."""
+    """Write the sweep's own `model/`. What the record cannot give back is moved aside first."""
     out = record.folder / "model"
-    if (out.is_file() or files.contents(out)) and not _is_from(record, out):
+    foreign = (out.is_file() or files.contents(out)) and not _is_from(record, out)
+    if foreign and (out.is_file() or out.is_symlink()):
         files.set_aside(out)
-    export(record, None, out)
+    # A folder stays where it is, so that a reader always finds a model there.
+    export(record, None, out, files.dated(out) if foreign and out.exists() else None)
 
 
 def _kept_weights(record: Record, trial: Trial) -> bytes:

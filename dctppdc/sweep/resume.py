@@ -47,6 +47,11 @@ def versions() -> dict[str, str]:
     return ours | {name: version(name) for name in _LIBRARIES}
 
 
+def _machine() -> str:
+    """What may decide whether a trial fails. The host's name is new in each container."""
+    return f"{platform.machine()}, {os.cpu_count()} cores, {psutil.virtual_memory().total >> 30} GB"
+
+
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
     """The lock lies beside the folder, which `--fresh` moves. It ends with its process."""
@@ -156,7 +161,7 @@ def begin(plan: Plan, fresh: bool, cluster: str | None = None) -> tuple[Record, 
         typical=None if samples.kind == "table" else pack(typical(samples)),
         versions=versions(),
         code={model: usercode.digest(sources) for model, sources in plan.code.items()},
-        place=cluster or f"{platform.node()}, {psutil.virtual_memory().total >> 30} GB",
+        place=cluster or _machine(),
     )
     record.append(launch.model_copy(update={"set_aside": outdated(record, launch, plan.space)}))
     return record, moved

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from dctppdc.config.declarations import Settings
-from dctppdc.config.settings import fold_prefix, shared_stages
+from dctppdc.config.settings import fold_prefix, identity, shared_stages
 from dctppdc.config.space import Space
 from dctppdc.results.choice import candidates
 from dctppdc.results.front import front, meets
@@ -21,7 +21,7 @@ from dctppdc.sweep.recorder import Recorder
 from dctppdc.tune.tasks import REFERENCES, REPLACED, Outcome, Task
 
 ATTEMPTS = 3  # a trial that loses this many workers has failed
-GIVE_UP = 8  # a launch ends if its first so many trials all fail
+GIVE_UP = 8  # a launch ends if its first so many trials all fail, not counting second tries
 _SEARCH_SHARE = 0.9  # of a time limit; the rest is for the repeats
 _SLOTS_PER_SPARE_TASK = 16
 _LAST_TRIALS_SHARE = 0.05  # repeats start while this share still runs, as it seldom changes them
@@ -46,6 +46,7 @@ class Schedule:
         self._waiting: deque[_Job] = deque()
         self._recorder = Recorder(record)
         self._earlier = len(record.trials)
+        self._failed_before = {identity(t.settings) for t in record.trials if t.status == "failed"}
         self._left = self.spec.total_trials - len(record.current)  # still to be asked for
         past = record.current if self._left > 0 else []
         self._search = Search(self.spec, space, past, to_run_again(record, space))
@@ -65,8 +66,13 @@ class Schedule:
 
     @property
     def all_failed(self) -> bool:
-        first = self.record.trials[self._earlier : self._earlier + GIVE_UP]
-        return sum(trial.status == "failed" for trial in first) == GIVE_UP
+        """A configuration that fails as it did before says nothing about this launch."""
+        telling = (
+            trial.status == "failed"
+            for trial in self.record.trials[self._earlier :]
+            if trial.status != "failed" or identity(trial.settings) not in self._failed_before
+        )
+        return sum(itertools.islice(telling, GIVE_UP)) == GIVE_UP
 
     @property
     def out_of_time(self) -> bool:

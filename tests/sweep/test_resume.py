@@ -10,7 +10,7 @@ from dctppdc.results.recommendation import recommend
 from dctppdc.results.record import Record
 from dctppdc.sweep import resume
 from dctppdc.sweep.plan import plan
-from dctppdc.sweep.schedule import Schedule
+from dctppdc.sweep.schedule import GIVE_UP, Schedule
 from dctppdc.tune.tasks import Outcome
 
 SPACE = {"preprocessing": ["raw", "dct"], "truncation": [2, 3, 4, 5, 6], "epochs": 1}
@@ -27,7 +27,7 @@ def launch(tmp_path, monkeypatch):
         record, _ = resume.begin(made, False, cluster)
         schedule, before = Schedule(record, made.space), len(record.trials)
         errors = pack(0 * made.loaded.samples.scored_rows())
-        while tasks := list(schedule.tasks(1)):
+        while not schedule.all_failed and (tasks := list(schedule.tasks(1))):
             for task in tasks:
                 status = "complete" if "reference" in task.settings else ends(task.settings)
                 metrics = {} if status == "failed" else trial(0, accuracy, 1).metrics
@@ -85,3 +85,20 @@ def test_what_failed_or_was_stopped_runs_again_once_its_cause_has_changed(
     record, ran = launch(**first)
     assert not ran
     assert len(record.complete) == len(record.current) == 6
+
+
+def test_trials_that_fail_for_good_never_end_a_later_launch(launch, monkeypatch):
+    def ends(settings):
+        return "failed" if 1 < settings["hidden_width"] <= 3 + GIVE_UP else "complete"
+
+    def up_to(width, **more):
+        space = {"preprocessing": "raw", "hidden_width": [*range(1, width + 1)], "epochs": 1}
+        record, ran = launch(ends, search="grid", trials=None, space=space, **more)
+        assert len(record.current) == width
+        return sorted(each["hidden_width"] for each in ran)
+
+    last = 4 + GIVE_UP
+    up_to(last)
+    monkeypatch.setattr(resume.platform, "node", lambda: "another container")
+    assert up_to(last + 1) == [last + 1]
+    assert up_to(last + 5, cluster="head:6379") == [*range(2, last), *range(last + 2, last + 6)]

@@ -12,6 +12,7 @@ import numpy as np
 from dctppdc.data.images.pixels import rescale
 from dctppdc.data.schema import Column, Signal
 from dctppdc.model.inference import Model
+from dctppdc.results.kept import column_name
 
 _LISTED_PER_LINE = 8
 _EMPTY_SHARE = 0.05  # of a made-up table's cells
@@ -64,7 +65,10 @@ def made_up(model: Model, rows: int) -> np.ndarray:
 
 
 def columns(model: Model) -> list[Column]:
-    return [model.schema.columns[i] for i in model.program.needed] if model.schema.encoding else []
+    """Under the names by which the recommendation lists them."""
+    schema = model.schema
+    needed = [schema.columns[i] for i in model.program.needed] if schema.encoding else []
+    return [each.model_copy(update={"name": column_name(each.name, schema)}) for each in needed]
 
 
 def description(model: Model, quoted: Callable[[str], str]) -> list[str]:

@@ -21,6 +21,7 @@ class Kept:
     # By name, the share of the folds that chose it too. None with a single split.
     steadiness: dict[str, float] | None
     needed: list[str] | None  # in the input's order: its columns, or else the names. None is all
+    columns: list[str] | None  # the needed ones as the schema names them. None is all
 
 
 def kept_by(trial: Trial, record: Record) -> Kept | None:
@@ -33,14 +34,16 @@ def kept_by(trial: Trial, record: Record) -> Kept | None:
     places = places[first]
     names = [_name(noun, place, schema) for place in places.tolist()]
     needed: list[str] | None = [names[i] for i in places.argsort()]
+    columns = None
     if schema.columns_of(positions) is not None:
-        columns = schema.updated(needed=sorted(positions.tolist())).narrowed.names
-        needed = None if columns == schema.names else list(columns)
+        narrowed = schema.updated(needed=sorted(positions.tolist())).narrowed.names
+        columns = None if narrowed == schema.names else list(narrowed)
+        needed = columns and [column_name(name, schema) for name in columns]
     steadiness = None
     if trial.kept_in_folds:
         shares = unpack(trial.kept_in_folds)[first] / data.folds
         steadiness = dict(zip(names, shares.tolist(), strict=True))
-    return Kept(noun, total, places.tolist(), names, steadiness, needed)
+    return Kept(noun, total, places.tolist(), names, steadiness, needed, columns)
 
 
 def noun_of(schema: Schema) -> str:
@@ -60,6 +63,12 @@ def _units(positions: np.ndarray, schema: Schema) -> tuple[str, int, np.ndarray]
     return noun, math.prod(schema.shape), positions
 
 
+def column_name(name: str, schema: Schema) -> str:
+    """An array's column goes by its NumPy index. The schema counts from 1, as it does in a file."""
+    is_array = not (schema.named or schema.delimiter or schema.label)
+    return f"column {schema.header.index(name)}" if is_array and name in schema.header else name
+
+
 def channel_name(channel: int, schema: Schema) -> str:
     recording = schema.signal and schema.signal.recording
     return schema.names[channel] if recording else f"channel {channel}"
@@ -67,7 +76,7 @@ def channel_name(channel: int, schema: Schema) -> str:
 
 def _name(noun: str, place: int, schema: Schema) -> str:
     if noun == "column":
-        return schema.names[place] if schema.columns else f"column {place}"
+        return column_name(schema.names[place], schema) if schema.columns else f"column {place}"
     if noun == "channel":
         return channel_name(place, schema)
     major, minor = divmod(place, schema.shape[-1])
@@ -75,5 +84,5 @@ def _name(noun: str, place: int, schema: Schema) -> str:
         return f"pixel ({major}, {minor})"
     column = schema.columns_of(np.array([place]))
     if column is not None and schema.signal and not schema.signal.recording:
-        return schema.names[column[0]]
+        return column_name(schema.names[column[0]], schema)
     return f"sample {minor}" + (f" of {channel_name(major, schema)}" if schema.shape[0] > 1 else "")

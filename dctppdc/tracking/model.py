@@ -88,7 +88,7 @@ def sync(runs: Runs) -> str | None:
             loader_module=_LOADER,
             data_path=str(source),
             code_paths=_pack_code(Path(scratch)),
-            signature=signature(manifest.schema_, kept.needed if kept else None),
+            signature=signature(manifest.schema_, kept.columns if kept else None),
             pip_requirements=requirements(),
             mlflow_model=Model(run_id=run, model_id=model.model_id),
         )

@@ -1,6 +1,7 @@
 """A model that keeps some inputs names them, draws them, and needs no others."""
 
 import hashlib
+import re
 
 import numpy as np
 import pandas as pd
@@ -14,8 +15,10 @@ from dctppdc.core import weights
 from dctppdc.core.trial import run_trial
 from dctppdc.data.typical import typical
 from dctppdc.errors import InputError
+from dctppdc.model.c import header
 from dctppdc.model.export import export
 from dctppdc.report import outputs
+from dctppdc.results.kept import kept_by
 from dctppdc.results.packing import pack
 from dctppdc.results.recommendation import recommend
 
@@ -92,6 +95,29 @@ def marked(shape, *places):
     for bit, place in enumerate(places):
         x[(y >> bit & 1 == 1, *place)] += 150
     return x.astype(np.uint8), y
+
+
+@pytest.mark.parametrize("options", [{}, {"ignore": ["column1"]}])
+def test_an_arrays_columns_are_named_by_the_indices_that_numpy_takes(work, options):
+    x, y = marked((12,), (2,), (10,))
+    np.savez("all.npz", x=x, y=y)
+    record, model = swept(work, "all.npz", settings("select", code_width=2), **options)
+    answer = recommend(record)
+    assert answer.inputs == sorted(answer.steadiness, key=len) == ["column 2", "column 10"]
+    assert re.findall(r'x\[\d\]  "(.*?)"', header.text(model, work / "m.h")) == answer.inputs
+    few = x[:, [int(name.split()[1]) for name in answer.inputs]]
+    # A served model's signature has the schema's names.
+    served = pd.DataFrame(few, columns=kept_by(record.trials[0], record).columns)
+    assert list(served) == ["column3", "column11"]
+    for given in (x, few, pd.DataFrame(few, columns=answer.inputs), served.iloc[:, ::-1]):
+        assert (model.predict(given) == y).all()
+
+
+@pytest.mark.parametrize("delimiter", [",", " "])
+def test_a_file_without_a_header_keeps_the_names_that_its_options_take(work, delimiter):
+    np.savetxt("all.txt", np.column_stack(marked((12,), (2,), (10,))), "%d", delimiter)
+    record, _ = swept(work, "all.txt", settings("select", code_width=2))
+    assert recommend(record).inputs == ["column3", "column11"]
 
 
 def test_an_image_needs_only_the_kept_pixels(work, page):

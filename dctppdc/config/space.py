@@ -9,6 +9,7 @@ from typing import Any
 from dctppdc.config import domains
 from dctppdc.config.declarations import Profile, Settings, Value
 from dctppdc.config.domains import Domain, Range
+from dctppdc.config.metrics import SCORES
 from dctppdc.config.preprocessings import PREPROCESSINGS
 from dctppdc.config.settings import BRANCHING, SETTINGS, applies, defaults, with_derived
 from dctppdc.config.spec import MAX_TRIALS, Spec
@@ -36,12 +37,9 @@ class Space:
         weight = "balanced" if spec.score == "balanced_accuracy" else "none"
         fixed = {name: value for name, value in defaults(data).items() if name != "class_weight"}
         self.defaults = fixed | (kept or {})
-        written = {"class_weight": weight} | self.defaults | spec.space
-        self.domains = {
-            name: domains.parse(name, each)
-            for name, each in written.items()
-            if name not in PREPROCESSINGS
-        }
+        stated = {name: each for name, each in self.defaults.items() if name not in PREPROCESSINGS}
+        written = {"class_weight": weight} | stated | spec.space
+        self.domains = {name: domains.parse(name, each) for name, each in written.items()}
         self.domains["hidden_layers"] = tuple(self.listed("hidden_layers"))
         self._wanted, self._frozen = self.listed("preprocessing"), True in self.listed("frozen")
         self.branches = list(self._branches(dict.fromkeys(spec.space)))
@@ -95,6 +93,9 @@ class Space:
         for name in self._wanted:
             if kind not in PREPROCESSINGS[name].kinds:
                 yield f"space.preprocessing: {name} does not take {kind}s; remove it."
+        for name in (f"{score}_{figure}" for score in SCORES for figure in ("mean", "std")):
+            if name in self.domains:
+                yield f"space.{name}: that is a column of the results already; rename the setting."
         if self._frozen and not any(branch.get("frozen") == (True,) for branch in self.branches):
             yield (
                 "space.frozen needs a model of your own, such as nets:pretrained, and a "

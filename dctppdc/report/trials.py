@@ -132,7 +132,9 @@ def table(chart: Chart) -> list[Row]:
                 cells["fresh seeds"] = _repeated(sweep.record, trial, name)
         for name in varied:
             value = trial.settings.get(name, "")
-            cells[plain(name)] = Cell(_setting(value), None if isinstance(value, str) else +value)
+            taken = name not in SETTINGS and plain(name) in cells  # by one of ours
+            heading = f"{name} (setting)" if taken else plain(name)
+            cells[heading] = Cell(_setting(value), None if isinstance(value, str) else +value)
         in_band = trial.metrics[chart.score] >= chart.floor
         style = "recommended" if recommended else "" if in_band else "muted"
         rows.append(Row(cells, key(chart, sweep, trial), style))

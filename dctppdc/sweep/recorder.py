@@ -47,11 +47,9 @@ class Recorder:
             finished=outcome.finished,
         )
 
-    def add_reference(self, task: Task, outcome: Outcome) -> None:
-        fields = {
-            name: each for name, each in vars(outcome).items() if name in Reference.model_fields
-        }
-        self.record.append(Reference(name=task.settings["reference"], score=task.score, **fields))
+    def add_reference(self, name: str, score: str, outcome: Outcome) -> None:
+        fields = {key: each for key, each in vars(outcome).items() if key in Reference.model_fields}
+        self.record.append(Reference(name=name, score=score, **fields))
 
     def _times(self, outcome: Outcome) -> dict[str, float]:
         """In the first host's seconds, each stage at what it first cost."""

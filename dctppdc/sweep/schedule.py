@@ -108,8 +108,8 @@ class Schedule:
     def _reference(self) -> _Job | None:
         if not (self._has_predictions and self._references_due):
             return None
-        settings = {"reference": self._references_due.pop(0)}
-        return _Job(Task(next(self._ids), settings, self.spec.seed, self.spec.score))
+        name = self._references_due.pop(0)
+        return _Job(Task(next(self._ids), {}, self.spec.seed, self.spec.score, reference=name))
 
     def _trial(self) -> _Job | None:
         asks = self._left > 0 and time.monotonic() < self._last_ask
@@ -158,7 +158,7 @@ class Schedule:
             error = f"the trial {why}, {ATTEMPTS} times: {outcome.error}"
             outcome = replace(outcome, status="failed", error=error)
         if job.task.reference:
-            self._recorder.add_reference(job.task, outcome)
+            self._recorder.add_reference(job.task.reference, job.task.score, outcome)
             return None
         if outcome.status != "failed":
             self._stages_made.update(job.task.shares)

@@ -12,7 +12,7 @@ REPLACED = "the worker has leaked memory, and is replaced"  # its task is not to
 
 @dataclass(frozen=True)
 class Task:
-    """A trial or, if its settings are `{"reference": NAME}`, a reference model."""
+    """A trial or a reference model. Settings may have any name, so they hold nothing else."""
 
     id: int
     settings: Settings
@@ -24,10 +24,7 @@ class Task:
     classifier_seed: int | None = None  # for a repeat
     stopping: StoppingRule | None = None
     time_scales: dict[str, float] = field(default_factory=dict)  # by host
-
-    @property
-    def reference(self) -> str | None:
-        return self.settings.get("reference")
+    reference: str | None = None  # one of `REFERENCES`, which has no settings
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Tune's side of a worker. Every actor imports this module, so it needs nothing of the driver's."""
 
 import gc
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from ray import tune
@@ -34,6 +34,7 @@ class Trainable(tune.Trainable):
 
     def step(self) -> dict[str, Any]:
         task, offered = self.config.pop(INPUTS)
-        outcome, made = self.worker.run(replace(task, settings=self.config), offered)
+        # Not the config's copy of the settings, from which Tune takes keys of its own.
+        outcome, made = self.worker.run(task, offered)
         result = {"status": outcome.status, "done": True, OUTPUTS: _Outputs(outcome, made)}
         return outcome.metrics | result

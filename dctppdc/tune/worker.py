@@ -74,8 +74,9 @@ class Worker:
     def _reference(self, task: Task) -> dict[str, Any]:
         from dctppdc.core import references  # scikit-learn would delay the first trial
 
+        assert task.reference
         balanced = task.score == "balanced_accuracy"
-        rows, scored = references.run(task.settings["reference"], self.data, balanced, task.seed)
+        rows, scored = references.run(task.reference, self.data, balanced, task.seed)
         found = {"status": "complete", "rows": rows, "metrics": scored.metrics}
         return found | _packed(scored, task)
 

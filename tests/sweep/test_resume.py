@@ -29,7 +29,7 @@ def launch(tmp_path, monkeypatch):
         errors = pack(0 * made.loaded.samples.scored_rows())
         while not schedule.all_failed and (tasks := list(schedule.tasks(1))):
             for task in tasks:
-                status = "complete" if "reference" in task.settings else ends(task.settings)
+                status = "complete" if task.reference else ends(task.settings)
                 metrics = {} if status == "failed" else trial(0, accuracy, 1).metrics
                 epochs = [{"epoch": 1, "accuracy": accuracy, "seconds": 1}]
                 found = {"metrics": metrics, "epochs": epochs, "errors": errors}

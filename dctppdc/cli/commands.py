@@ -205,13 +205,12 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     def command(
-        run: Callable[[Namespace], None], out: str = "", **about: Any
+        run: Callable[[Namespace], None], out: str = "", required: bool = True, help: str = ""
     ) -> Callable[..., Any]:
         sub = commands.add_parser(run.__name__, help=run.__doc__, description=run.__doc__)
         sub.set_defaults(run=run)
         if out:
-            given = {"required": True} | about
-            sub.add_argument("-o", "--out", type=Path, metavar=out, **given)
+            sub.add_argument("-o", "--out", type=Path, required=required, metavar=out, help=help)
             sub.add_argument(
                 "--force",
                 action="store_true",

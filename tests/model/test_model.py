@@ -97,7 +97,7 @@ def test_what_does_not_belong_is_refused(sweep, command, tmp_path):
         (("compress", "a", "x.npz", "-o", "x.npz"), "is the input"),
         (("predict", folder, "x.npz", "-o", "out.csv"), "is not a model"),
         (("export", folder, "--trial", 99, "-o", "c"), "no trial 99"),
-        (("export", folder, "-o", tmp_path), "something other than a model"),
+        (("export", folder, "-o", tmp_path), "add --force"),
         (("export", tmp_path, "-o", "c"), "holds no sweep"),
     ]:
         assert message in command(*words, status=2)

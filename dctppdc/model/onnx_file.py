@@ -27,6 +27,7 @@ from dctppdc.model.inference import Model
 INPUT, OUTPUT = "x", "probabilities"
 _PACKAGES = ("onnx", "onnxruntime", "onnxscript")
 _OPSET = 18  # the exporter's own; ONNX Runtime has run it since 1.14
+_IR_VERSION = 8  # all that the opset needs; the exporter's 10 is refused before ONNX Runtime 1.18
 _BATCH_VALUES = 1 << 18
 
 
@@ -109,6 +110,7 @@ def write(model: Model, path: Path) -> None:
         classes=_json(model.schema.classes),
         columns=_json([each.model_dump(include=described) for each in raw_inputs.columns(model)]),
     )
+    exported.model.ir_version = _IR_VERSION
     path.write_bytes(exported.model_proto.SerializeToString())
 
 

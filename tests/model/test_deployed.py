@@ -106,8 +106,10 @@ def test_the_onnx_is_the_model(case, tmp_path):
     onnx_file.write(model, path := tmp_path / "model.onnx")
     assert_agree(onnx_file.run(path, x), expected)
     assert onnx_file.run(path, x[:1]).shape == expected[:1].shape
+    onnx.checker.check_model(stored := onnx.load(path), full_check=True)
+    assert stored.ir_version == onnx.helper.find_min_ir_version_for(stored.opset_import) == 8
     if model.program.bits < 32:
-        stored = map(onnx.numpy_helper.to_array, onnx.load(path).graph.initializer)
+        arrays = map(onnx.numpy_helper.to_array, stored.graph.initializer)
         dense = [getattr(each, "dense", each) for each in model.program.operations]
         weights = sum(each.weight.size for each in dense if isinstance(each, Dense))
-        assert sum(array.size for array in stored if array.dtype == np.uint8) == weights
+        assert sum(array.size for array in arrays if array.dtype == np.uint8) == weights

@@ -52,6 +52,14 @@ for _ in sys.stdin:
     counts = [each for request in requests for each in request.bundles_by_count]
     print(json.dumps(sorted([each.count, each.bundle["CPU"]] for each in counts)), flush=True)
 """
+LIMITS = {
+    "available_node_types": {
+        "head": {"resources": {"CPU": 2}, "max_workers": 0},
+        "worker": {"resources": {"CPU": 16}, "max_workers": 2},
+    },
+    "head_node_type": "head",
+    "max_workers": 2,
+}
 PRIVATE = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # loopback alone
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -64,7 +72,7 @@ PRIVATE = {
 @pytest.fixture
 def server(tmp_path):
     # With this file in its home, Ray does not ask cloud metadata addresses where it is.
-    (tmp_path / "ray_bootstrap_config.yaml").write_text("{}")
+    (tmp_path / "ray_bootstrap_config.yaml").write_text(json.dumps(LIMITS))
     with (
         tempfile.TemporaryDirectory(prefix="dp", dir="/tmp") as scratch,
         subprocess.Popen(
@@ -144,6 +152,9 @@ def test_the_requests_of_jobs_add_up_and_each_ends_with_its_job(server):
         first.kill()
         becomes([7, 2])
         second.kill()
+        endless = job(100_000, 1)
+        becomes([34, 1])  # all that the cluster's file allows
+        endless.kill()
         kill_the_actor()
         becomes()
 

@@ -10,6 +10,8 @@ from benchmarks.common import hardware, markdown, publish
 NAMES = (
     "codecs",
     "answer",
+    "answer_in_use",
+    "answer_splits",
     "signals",
     "search",
     # From here on, they measure time or memory, so the machine must be idle.

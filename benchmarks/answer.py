@@ -69,7 +69,7 @@ def _draw(name: str, seed: int) -> dict[str, float]:
     drawn = np.random.default_rng(seed).permutation(len(y)) < ROWS
     with scratch() as folder:
         x.join(y)[drawn].to_csv(folder / "rows.csv", index=False)
-        timed([*CLI, "init", "rows.csv", "-o", "a.yaml"], folder)
+        timed([*CLI, "init", "rows.csv", "--set", "data.split=random", "-o", "a.yaml"], folder)
         seconds = timed([*CLI, "sweep", "a.yaml"], folder)
         answer = json.loads((folder / "results/a/recommendation.json").read_text())
         predicted = dctppdc.load(folder / "results/a/model").predict(x[~drawn])

@@ -96,7 +96,9 @@ def _case(name: str) -> Row:
     options, count, classifiers, seeds = CASES[name]
     found: dict[str, list[tuple[float, float]]] = {method: [] for method in METHODS}
     for seed in range(seeds):
-        dataset = data.load(data.DataSpec(**options), _TABLES, seed, folds=1).samples.dataset()
+        dataset = data.load(
+            data.DataSpec(**options, split="random", group=False), _TABLES, seed, folds=1
+        ).samples.dataset()
         for method, keep in METHODS.items():
             start = time.process_time()
             kept = keep(dataset, count, seed)

@@ -50,7 +50,8 @@ def _sweeps(name: str) -> Iterator[Record]:
     KEPT.mkdir(parents=True, exist_ok=True)
     for run in range(SETS[name][1]):
         if not (spec := KEPT / f"{name}-{run}.yaml").exists():
-            timed([sys.executable, "-m", "dctppdc", "init", _source(name, run), "-o", spec], KEPT)
+            init = [sys.executable, "-m", "dctppdc", "init", _source(name, run), "-o", spec]
+            timed([*init, "--set=data.split=random", "--set=data.group=false"], KEPT)
         yield kept_sweep(spec, spec.stem, f"seed={run}")
 
 

@@ -1,5 +1,5 @@
 # Small images, where the user pays in flash.
-data: digits
+data: {source: digits, split: random}
 search: grid
 folds: 1
 space:

@@ -1,5 +1,5 @@
 # A table of sensor readings, where the user pays in bytes.
-data: public/tables/weightlifting_har.csv
+data: {source: public/tables/weightlifting_har.csv, split: random}
 search: grid
 folds: 1
 space:

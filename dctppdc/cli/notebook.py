@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 
 from dctppdc.config.metrics import show
-from dctppdc.data.chunk import counted
+from dctppdc.data.wording import counted
 from dctppdc.results.record import Record, Trial
 from dctppdc.sweep.plan import Plan
 from dctppdc.sweep.watcher import Watcher

@@ -5,8 +5,6 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-
 from dctppdc.cli.goals import GOALS, USUAL_GOALS, describe
 from dctppdc.config import spec
 from dctppdc.config.declarations import Goal, Profile
@@ -14,7 +12,6 @@ from dctppdc.config.domains import largest
 from dctppdc.config.settings import suggested
 from dctppdc.config.space import Space
 from dctppdc.data import DataInfo, DataSpec, Progress, load
-from dctppdc.data.dataset import TRAIN, without_strays
 from dctppdc.data.loading import stated
 from dctppdc.errors import InputError
 
@@ -30,7 +27,6 @@ def _yaml(value: object) -> str:
     return json.dumps(value, ensure_ascii=not str(value).isprintable())
 
 
-_IMBALANCED = 3  # the largest class over the smallest
 _KEYWORDS = ("true", "false", "null")
 _PATHS = ("source", "test", "labels", "fallback")
 _COMMENTS = {
@@ -38,7 +34,10 @@ _COMMENTS = {
     "label": "the class column",
     "group": "rows that share its value are related, and stay in one split",
     "group_pattern": "rows whose id or file name shares this part stay in one split",
-    "ignore": "together these columns give the class away",
+    "label_pattern": "this part of a file's name is its class",
+    "split": "the held-out rows are consecutive, and the test rows the last",
+    "time": "the column that orders the rows; false keeps the file's order",
+    "ignore": "these give the class away, or name the rows' source",
     "size": "height and width after resizing",
     "kind": "each sample is channels x time; `table` or `image` overrules that",
     "test": "the rows for the final check",
@@ -68,16 +67,11 @@ def starter_spec(
         )
     options = spec.read({"data": {"source": source, "label": label}}, overrides).spec.data
     loaded = load(options, Path(), 0, progress)
-    found: dict[str, object] = {}
-    # One option may lead to another, as a recording's `kind` does to its `group`.
-    while new := {key: value for key, value in loaded.info.suggested.items() if key not in found}:
-        found |= new
-        options = DataSpec(**options.model_dump() | new)
-        loaded = load(options, Path(), 0, progress)
-    written = stated(options, loaded.info).model_dump(exclude_defaults=True)
-    notes = [f"Set `{key}: {_yaml(written[key])}`: {_COMMENTS[key]}." for key in found]
+    found = loaded.info.found
+    options = stated(options, loaded.info)
+    written = options.model_dump(exclude_defaults=True)
     chosen, goal = goal is not None, goal or USUAL_GOALS[loaded.samples.kind]
-    notes += describe(goal, chosen)
+    notes = describe(goal, chosen)
     info = loaded.info.model_copy(update={"notes": [*loaded.info.notes, *notes]})
     lines = [f"# {_comment(line)}" for line in (info.summary(), *info.notes)]
     lines += ["", "data:"]
@@ -94,9 +88,8 @@ def starter_spec(
     space = _space(options, loaded.samples.profile, goal)
     lines += [f"  {name}: {_yaml(domain)}" for name, domain in space.items()]
     lines.append("")
-    counts = without_strays(np.bincount(loaded.samples.y[loaded.samples.split == TRAIN]))
     accuracy = "accuracy"
-    if counts.max() >= _IMBALANCED * counts.min():
+    if loaded.samples.is_imbalanced:
         accuracy = "balanced_accuracy"
         lines.append(
             "# The classes are imbalanced: always answering the commonest scores an accuracy of "

@@ -15,9 +15,10 @@ from dctppdc.config.settings import label
 from dctppdc.data import DataInfo
 from dctppdc.files import shell_word
 from dctppdc.results import band, sentences
+from dctppdc.results.answer import Recommendation
 from dctppdc.results.choice import estimates
 from dctppdc.results.front import nondominated, spread
-from dctppdc.results.recommendation import Recommendation, recommend
+from dctppdc.results.recommendation import recommend
 from dctppdc.results.record import Record, Trial
 from dctppdc.results.savings import amounts, in_values, words
 from dctppdc.sweep.plan import Plan

@@ -28,10 +28,13 @@ class DataSpec(BaseModel):
     test_share: float | None = Field(default=None, gt=0, le=0.5)
     validation_share: float | None = Field(default=None, gt=0, le=0.5)
     duplicates: Literal["together", "apart"] | None = None
+    split: Literal["random", "blocks"] | None = None
+    time: Literal[False] | str | None = None
     label: str | None = None
+    label_pattern: _Text | None = None
     labels: _Text | None = None
     force_classes: bool | None = None
-    group: str | None = None
+    group: Literal[False] | str | None = None
     group_pattern: _Text | None = None
     ignore: tuple[str, ...] = ()
     keep: tuple[str, ...] = ()
@@ -59,12 +62,19 @@ class DataSpec(BaseModel):
     def _path_as_text(cls, value: object) -> object:
         return str(value) if isinstance(value, PurePath) else value
 
+    @field_validator("group", "time", mode="before")
+    @classmethod
+    def _column_or_false(cls, value: object) -> object:
+        if value is True:
+            raise ValueError("give a column's name, or false to turn it off.")
+        return str(value) if isinstance(value, int) and value is not False else value
+
     @field_validator("ignore", "keep", mode="before")
     @classmethod
     def _one_column(cls, value: object) -> object:
         return (value,) if isinstance(value, str | int) else value
 
-    @field_validator("group_pattern")
+    @field_validator("group_pattern", "label_pattern")
     @classmethod
     def _compiles(cls, pattern: str | None) -> str | None:
         try:

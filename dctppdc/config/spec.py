@@ -30,7 +30,7 @@ MAX_TRIALS, MAX_FOLDS = 100_000, 20
 DEFAULT_TRIALS = 60
 RESERVED = {"trial", "status", "error", "host", "current", "pareto", "repeats", *METRICS}
 # YAML would take these options' values for its own syntax, so --set takes them as they are typed.
-_PUNCTUATION = ("data.decimal", "data.delimiter", "data.group_pattern")
+_PUNCTUATION = ("data.decimal", "data.delimiter", "data.group_pattern", "data.label_pattern")
 
 
 def _lower(value: Any) -> Any:
@@ -77,7 +77,8 @@ class Spec(BaseModel):
         ("accuracy", "total_seconds", "compression_ratio"),
         min_length=1,
         description="The [metrics](#metrics) to trade off: a score, then the costs in order of "
-        "importance",
+        "importance. If the spec names no score and the classes are imbalanced, it is "
+        "`balanced_accuracy`",
     )
     search: Search = Field(
         "auto", description="[The search](search.md): `auto`, `tpe`, `nsga2`, `random` or `grid`"
@@ -124,8 +125,8 @@ class Spec(BaseModel):
     )
     require: dict[MetricName, float] = Field(
         {},
-        description="Bounds that the recommended trial must meet, which also steer the search. "
-        "`{accuracy: 0.97, features: 50}` means at least 0.97 and at most 50",
+        description="Bounds that the recommended trial and its estimate must meet, which also "
+        "steer the search. `{accuracy: 0.97, features: 50}` means at least 0.97 and at most 50",
     )
     repeats: int | None = Field(
         None,
@@ -173,6 +174,11 @@ class Spec(BaseModel):
     def score(self) -> str:
         """The accuracy that search and recommendation go by."""
         return next((name for name in self.objectives if name in SCORES), "accuracy")
+
+    @property
+    def names_score(self) -> bool:
+        written = self.objectives if "objectives" in self.model_fields_set else ()
+        return "accuracy" in self.require or any(name in SCORES for name in written)
 
     @property
     def costs(self) -> tuple[str, ...]:

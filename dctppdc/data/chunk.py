@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import math
-import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
     from dctppdc.data.tables.table import Table
 
 CHUNK_VALUES = 1 << 22
-LABEL_NAMES = ("label", "labels", "class", "target", "y")
 
 Where = Callable[[int], str]  # names a row in messages
 
@@ -42,7 +42,11 @@ class Chunk:
     typed: dict[str, pa.Array] | None = None  # new input's Arrow columns, where its file has types
     names: list[str] | None = None  # of the image or sound files
     labels: Sequence[object] | None = None
-    groups: Sequence[object] | None = None
+    groups: Sequence[object] | None = None  # that came as an array
+    about: Table | None = None  # columns that describe the rows, and are no inputs
+    bouts: Sequence[str] | None = None  # of a recording's windows
+    file: str | None = None  # within the source, if that is a folder
+    are_samples: bool = True  # rows of units or totals in new input are not
     label_column: str | None = None  # where the file itself says which it is
     file_class: str | None = None  # the class, should this be a folder with one table per class
     numbers: np.ndarray | None = None  # each row's number in its file, from 1
@@ -56,6 +60,38 @@ class Chunk:
             return f"{self.origin}/{self.names[row]}"
         return f"{self.origin}, row {row + 1 if self.numbers is None else self.numbers[row]}"
 
+    def take(self, rows: np.ndarray) -> Chunk:
+        """Those rows of a table or an array."""
+        return replace(
+            self,
+            array=None if self.array is None else self.array[rows],
+            table=self.table and self.table.take(rows),
+            about=self.about and self.about.take(rows),
+            typed=self.typed and {name: column.take(rows) for name, column in self.typed.items()},
+            labels=self.labels and [self.labels[row] for row in rows.tolist()],
+            groups=self.groups and [self.groups[row] for row in rows.tolist()],
+            numbers=rows + 1 if self.numbers is None else self.numbers[rows],
+        )
+
+
+def whole_file(parts: list[Chunk]) -> Chunk:
+    """The consecutive chunks of one table as one."""
+    if len(parts) == 1:
+        return parts[0]
+    import pyarrow as pa
+
+    from dctppdc.data.tables.table import join
+
+    first, typed = parts[0], [part.typed for part in parts if part.typed]
+    return replace(
+        first,
+        table=join([part.table for part in parts if part.table is not None]),
+        about=first.about and join([part.about for part in parts if part.about is not None]),
+        typed=first.typed and {n: pa.concat_arrays([t[n] for t in typed]) for n in first.typed},
+        labels=[*chain(*(part.labels or () for part in parts))] or None,
+        numbers=np.concatenate([part.numbers for part in parts if part.numbers is not None]),
+    )
+
 
 @dataclass
 class Reading:
@@ -67,7 +103,10 @@ class Reading:
     progress: Progress | None = None
     like: DataInfo | None = None  # what an earlier launch of the sweep found
     notes: list[str] = field(default_factory=list)
-    suggested: dict[str, object] = field(default_factory=dict)  # as in `DataInfo`
+    found: dict[str, object] = field(default_factory=dict)  # this and the next as in `DataInfo`
+    unstated: set[str] = field(default_factory=set)
+    described: bool = False  # whether another file gave the labels
+    recorded_once: list[object] = field(default_factory=list)  # the classes that have one bout
     header: tuple[str, ...] = ()  # the names by which a later file's header is known
     # The delimiters that were detected, by how often a file's lines hold each possible one.
     delimiters: dict[tuple[int, ...], str] = field(default_factory=dict)
@@ -75,12 +114,22 @@ class Reading:
 
     def __post_init__(self) -> None:
         self.schema = self.like.schema_ if self.like else self.schema
+        if self.like:
+            given = self.options.model_dump(exclude_defaults=True)
+            self.find(True, **{k: v for k, v in self.like.found.items() if k not in given})
         if self.schema and self.schema.named:
             self.header = self.schema.header
 
     @property
     def version(self) -> int:
         return self.schema.version if self.schema else VERSION
+
+    def find(self, stated: bool = True, **options: object) -> None:
+        """From here on, the data is read as if the spec gave these options."""
+        new = {k: v for k, v in options.items() if v not in (None, getattr(self.options, k))}
+        self.options = DataSpec.model_validate(self.options.model_dump() | new)
+        self.found |= new
+        self.unstated.update(() if stated else new)
 
     def note(self, sentence: str) -> None:
         if sentence not in self.notes:
@@ -96,6 +145,7 @@ class Reading:
             check_size(size, origin)
 
 
+@cache
 def memory_bytes() -> int:
     import psutil  # serving never needs it
 
@@ -126,31 +176,3 @@ def sample_shape(x: np.ndarray, options: DataSpec) -> tuple[int, ...]:
             f"row has {math.prod(x.shape[1:]):,}; correct it, or `ignore` the other columns."
         )
     return sample
-
-
-def tidy(text: object) -> str:
-    """Spells accents and spaces one way, and escapes what is not Unicode, as in a file's name."""
-    valid = str(text).encode(errors="backslashreplace").decode()
-    return " ".join(unicodedata.normalize("NFC", valid).split())
-
-
-def listed(items: Iterable[object], most: int = 6) -> str:
-    shown = [repr(item) if len(repr(item)) <= 60 else f"{item!r:.57}..." for item in items]
-    more = f" and {len(shown) - most:,} more" if len(shown) > most else ""
-    return ", ".join(shown[:most]) + more
-
-
-def counted(count: int, noun: str) -> str:
-    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
-
-
-@contextmanager
-def read_errors(origin: object, remedy: str = "repair or replace it") -> Iterator[None]:
-    """Readers raise all manner of exceptions on a damaged file; each becomes one message."""
-    try:
-        yield
-    except (InputError, ImportError):
-        raise
-    except Exception as error:
-        cause = (str(error).splitlines() or [type(error).__name__])[0][:300].rstrip(".")
-        raise InputError(f"{origin} cannot be read ({cause}); {remedy}.") from error

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from dctppdc.data.chunk import Reading, listed, tidy
+from dctppdc.data.chunk import Reading
 from dctppdc.data.dataset import FEW_ROWS
 from dctppdc.data.schema import Label
 from dctppdc.data.tables import cells
+from dctppdc.data.wording import listed, tidy
 from dctppdc.errors import InputError
 
 MAX_CLASSES = 10_000

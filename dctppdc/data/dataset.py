@@ -1,7 +1,7 @@
 """Decoded, split data: all that a trial knows of its input."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from dctppdc.data.encoding import Encoding
 
 TRAIN, VALIDATION, TEST, LEFT_OUT = range(4)
 SPLITS = ("train", "validation", "test")
+_IMBALANCED = 3  # the largest class over the smallest
 FEW_ROWS = 10  # a class with fewer is measured poorly
 
 
@@ -84,7 +85,7 @@ class Samples:
     y: np.ndarray
     split: np.ndarray  # TRAIN, VALIDATION, TEST or LEFT_OUT
     fold: np.ndarray | None  # of the TRAIN rows, if there are folds
-    units: np.ndarray  # equal for the rows of one group, and for copies of one row
+    units: np.ndarray  # equal within a group or a block of rows, and for copies of one row
     position: np.ndarray  # in the input, where rows without a label count too
     n_classes: int
     kind: Kind
@@ -110,6 +111,11 @@ class Samples:
     def profile(self) -> Profile:
         return _profile(self, self.y[self.rows(TRAIN)], self.folds)
 
+    @property
+    def is_imbalanced(self) -> bool:
+        counts = without_strays(np.bincount(self.y[self.rows(TRAIN)]))
+        return bool(counts.max() >= _IMBALANCED * counts.min())
+
     def rows(self, split: int) -> slice:
         return slice(*np.searchsorted(self.split, [split, split + 1]).tolist())
 
@@ -127,6 +133,15 @@ class Samples:
         if self.fold is not None:
             fold[self.position[: len(self.fold)]] = self.fold + 1
         return split, fold
+
+    def shuffled(self, seed: int) -> "Samples":
+        """The same rows, in folds or a validation split that take no notice of related rows."""
+        generator = np.random.default_rng(seed)
+        if self.fold is not None:
+            return replace(self, fold=generator.permutation(self.fold))
+        order = np.arange(len(self.y))
+        generator.shuffle(order[: self.rows(VALIDATION).stop])
+        return replace(self, x=self.x[order], y=self.y[order])
 
     def encoded(self, rows: slice | np.ndarray, encoding: Encoding | None = None) -> Split:
         encoding = encoding or self.encoding

@@ -8,16 +8,17 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from dctppdc.data.chunk import Reading, counted
+from dctppdc.data.chunk import Reading
 from dctppdc.data.dataset import SPLITS, TRAIN
 from dctppdc.data.images.pixels import arrange, check_finite, infer_pixels, rescale
 from dctppdc.data.rows import Rows
 from dctppdc.data.schema import Pixels, Schema
+from dctppdc.data.wording import counted
 from dctppdc.errors import InputError
 
 if TYPE_CHECKING:
@@ -82,28 +83,40 @@ def for_arrays(raw: np.ndarray, rows: Rows) -> Decoder:
 
 
 def for_table(table: Table, rows: Rows, keep_all: bool) -> Decoder:
+    from dctppdc.data.tables.clocks import find_clocks
     from dctppdc.data.tables.columns import match_columns, read_columns
     from dctppdc.data.tables.inference import infer_columns
     from dctppdc.data.tables.roles import find_column
 
+    @cache
+    def find_timers() -> set[str]:
+        """Before rows are held out, which would break a clock's even pace."""
+        pool = table.take(slice(np.count_nonzero(rows.given == TRAIN)))
+        return {table.names[i] for i in find_clocks(pool)}
+
     def decode(train: np.ndarray, schema: Schema, reading: Reading) -> tuple[np.ndarray, Schema]:
         options, names, origin = reading.options, table.names, rows.chunks[0].origin
         keep = {find_column(name, names, "keep", origin) for name in options.keep}
-        if keep_all or options.shape:
+        if options.shape:
             keep = set(names)
+        elif keep_all and not reading.schema:  # an array loses only its clocks
+            keep |= set(names) - find_timers() or set(names)
         if reading.schema:
             columns = reading.schema.columns
         else:
+            others = {*options.ignore, options.group}  # which were found after the table was read
+            own = table.select([i for i, name in enumerate(names) if name not in others])
             columns = infer_columns(
-                table.take(train),
+                own.take(train),
                 keep,
                 len(schema.classes),
                 lambda i: rows.where(train[i]),
                 reading,
+                () if options.shape else find_timers(),
             )
         if options.shape:  # an empty pixel is refused, and text is too
             columns = tuple(c.model_copy(update={"categories": (), "gap": False}) for c in columns)
-        schema = schema.with_columns(columns, table, options)
+        schema = schema.with_columns(columns, table.named, table.delimiter, options)
         schema = schema.updated(shape=(sum(column.width for column in columns),))
         features = match_columns(replace(table, named=True), reading.schema or schema, origin)
         x = read_columns(features, reading.schema or schema, rows.where, reading)

@@ -5,13 +5,17 @@ import math
 import numpy as np
 import xxhash
 
-from dctppdc.data.chunk import CHUNK_VALUES, Reading, listed
+from dctppdc.data.chunk import CHUNK_VALUES, Reading
 from dctppdc.data.dataset import SPLITS, Samples
+from dctppdc.data.relations import Relation
 from dctppdc.data.schema import DataInfo, Schema
+from dctppdc.data.wording import listed
 from dctppdc.errors import InputError
 
 
-def describe(samples: Samples, schema: Schema, together: bool, reading: Reading) -> DataInfo:
+def describe(
+    samples: Samples, schema: Schema, together: bool, relation: Relation, reading: Reading
+) -> DataInfo:
     train, validation, test = parts = [samples.y[samples.rows(split)] for split in range(3)]
     counts = np.bincount(train, minlength=samples.n_classes)
     if absent := [name for name, count in zip(schema.classes, counts, strict=True) if not count]:
@@ -30,7 +34,12 @@ def describe(samples: Samples, schema: Schema, together: bool, reading: Reading)
         folds=samples.folds,
         copies_together=together,
         notes=reading.notes,
-        suggested=reading.suggested,
+        found=reading.found,
+        unstated=tuple(sorted(reading.like.unstated if reading.like else reading.unstated)),
+        held_out=relation.held_out,
+        estimate_for=relation.estimate_for,
+        no_estimate=relation.no_estimate or (reading.like.no_estimate if reading.like else None),
+        caveat=relation.caveat,
         schema_=schema,
     )
 

@@ -6,26 +6,31 @@ Pillow and pyarrow are imported for the input that needs them, so that a model s
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import starmap
+from itertools import groupby, starmap
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from dctppdc.config.data_options import DataSpec
-from dctppdc.data.chunk import Chunk, Reading, listed, read_errors
+from dctppdc.data import scales
+from dctppdc.data.chunk import Chunk, Reading
 from dctppdc.data.images.pixels import encode_pixels
 from dctppdc.data.readers.arrays import in_memory
 from dctppdc.data.readers.sources import find_source
 from dctppdc.data.rows import as_kind
 from dctppdc.data.schema import Schema
 from dctppdc.data.signals import inputs as signal_inputs
+from dctppdc.data.wording import listed, read_errors
 from dctppdc.errors import InputError
 
 
 @dataclass(frozen=True)
 class Batch:
-    """Rows in `Split`'s convention, and where in the input they are."""
+    """Rows in `Split`'s convention, and where in the input they are.
+
+    Rows of the input that are no samples have a batch of their own, whose `x` is empty.
+    """
 
     x: np.ndarray
     chunk: Chunk
@@ -33,8 +38,17 @@ class Batch:
 
     @property
     def names(self) -> list[str] | None:
-        """The images' or sounds' relative file names."""
-        return self.chunk.names and self.chunk.names[self.start : self.start + len(self.x)]
+        """Each row's file, within the folder that it came from."""
+        if self.chunk.names:
+            return self.chunk.names[self._rows]
+        return [self.chunk.file] * len(self) if self.chunk.file else None
+
+    def __len__(self) -> int:
+        return len(self.x) if self.chunk.are_samples else len(self.chunk)
+
+    @property
+    def _rows(self) -> slice:
+        return slice(self.start, self.start + len(self))
 
     @property
     def header(self) -> tuple[str, ...]:
@@ -42,7 +56,7 @@ class Batch:
 
     def column(self, name: str) -> Any:
         """An Arrow array of that column's cells, as the input has them."""
-        table, rows = self.chunk.table, slice(self.start, self.start + len(self.x))
+        table, rows = self.chunk.table, self._rows
         if self.chunk.typed:
             return self.chunk.typed[name][rows]
         assert table
@@ -58,19 +72,37 @@ def encode(schema: Schema, data: object) -> np.ndarray:
     chunk = _widened(in_memory(data, "The input"), schema)
     if schema.signal:
         rows = [x for x, _ in signal_inputs.encode([chunk], reading)]
-        return rows[0] if rows else np.empty((0, *schema.shape), np.float32)
-    return _encode(chunk, schema, reading)
+        x = (
+            rows[0]
+            if len(rows) == 1
+            else np.concatenate([np.empty((0, *schema.shape), "f4"), *rows])
+        )
+    else:
+        x = _encode(chunk, schema, reading)
+    scales.check(x, schema, chunk.origin)
+    return x
 
 
-def stream(schema: Schema, path: str | Path) -> Iterator[Batch]:
-    """One row per input row, or per window of a recording. Splits come in their usual order."""
+def stream(schema: Schema, path: str | Path, other_rows: bool = False) -> Iterator[Batch]:
+    """One row per sample, or per window of a recording. Splits come in their usual order.
+
+    With `other_rows`, what is no sample comes too, such as a row of totals, each in its place.
+    """
     options = DataSpec(source=str(path), sheet=schema.sheet)
-    reading, empty = Reading(options, schema, streaming=True), True
+    reading, first = Reading(options, schema, streaming=True), list[np.ndarray]()
     chunks = find_source(str(path), Path(), kind=schema.kind).read(reading)
-    for batch in _batches((_widened(chunk, schema) for chunk in chunks), schema, reading):
-        empty = False
-        yield batch
-    if empty:
+    for are_samples, own in groupby(chunks, lambda chunk: chunk.are_samples):
+        if not are_samples:
+            none = np.empty((0, *schema.shape), np.float32)
+            yield from (Batch(none, chunk) for chunk in own if other_rows)
+            continue
+        for batch in _batches((_widened(chunk, schema) for chunk in own), schema, reading):
+            if sum(map(len, first)) < scales.ENOUGH_ROWS:
+                first.append(batch.x)
+                scales.check(np.concatenate(first), schema, batch.chunk.origin)
+            if other_rows or batch.chunk.are_samples:
+                yield batch
+    if not first:
         raise InputError(f"{path} has no rows; give one row or image per sample.")
 
 

@@ -18,7 +18,15 @@ from dctppdc.data.readers.sources import Source, find_source
 from dctppdc.data.schema import DataInfo, Loaded
 from dctppdc.errors import InputError
 
-_INFERRED = ("label", "size", "kind", "rate", "unequal", "window", "length")  # by `stated`
+# The options that `stated` may add, apart from those that name a file.
+_INFERRED = (
+    "label", "label_pattern", "size", "kind", "rate", "unequal", "window", "length", "group",
+    "group_pattern", "split", "time", "ignore",
+)  # fmt: skip
+_FOUND = {
+    "kind": "Most of the files are signals, so those are read; `kind` changes that.",
+    "test": "{} lies beside it, and is the test split; `test_share` turns that off.",
+}
 
 
 def load(
@@ -58,6 +66,9 @@ def _load(
     progress: Progress | None,
     like: DataInfo | None,
 ) -> Loaded:
+    found = _other_files(spec, base, like)
+    given, spec = spec, spec.model_copy(update=found)
+
     def other(option: str) -> Source | None:
         try:
             name = getattr(spec, option)
@@ -84,28 +95,30 @@ def _load(
             chunks = _read(source, test, labels, reading)
             loaded = cache.store(key(spec, like), assemble(chunks, seed, folds, reading))
         except InputError:
-            if not source.has_signals or spec.kind or (spec.label and not spec.labels):
+            if "kind" not in found or not spec.label:
                 raise
-            signals = spec.model_copy(update={"kind": "signal"})
-            return _load(signals, base, seed, folds, progress, like)
-    info = loaded.info.model_copy(update={"source": spec.source})
-    return replace(loaded, info=info if like else _with_other_files(info, spec, source))
+            # The class column is then that of a table beside the signals.
+            table = given.model_copy(update={"kind": "table"})
+            return _load(table, base, seed, folds, progress, like)
+    notes = [_FOUND[option].format(Path(value).name) for option, value in found.items()]
+    changes = {"notes": [*loaded.info.notes, *notes], "found": loaded.info.found | found}
+    return replace(loaded, info=loaded.info.model_copy(update=changes | {"source": spec.source}))
 
 
-def _with_other_files(info: DataInfo, spec: DataSpec, source: Source) -> DataInfo:
-    """Adds what the files that were not read suggest. The cache does not notice their changes."""
-    notes, found = [], {}
+def _other_files(spec: DataSpec, base: Path, like: DataInfo | None) -> dict[str, str]:
+    """The options that the names of the files call for."""
+    if like:
+        found = {name: like.found[name] for name in _FOUND if name in like.found}
+        return {name: value for name, value in found.items() if not getattr(spec, name)}
+    found, source = {}, find_source(spec.source, base, kind=spec.kind)
     if source.has_signals and not spec.kind:
-        notes.append("Most of the files are signals. They are read with `kind: signal`.")
         found["kind"] = "signal"
     named = re.fullmatch(r"(.*)_TRAIN((?:\.\w+)*)", spec.source)
-    if named and source.path and info.schema_.signal and not (spec.test or spec.test_share):
+    if named and source.path and not (spec.test or spec.test_share or spec.labels):
         test = named.expand(r"\1_TEST\2")
         if source.path.with_name(Path(test).name).is_file():
-            notes.append(f"{Path(test).name} lies beside it. `test` makes it the test split.")
             found["test"] = test
-    changes = {"notes": [*info.notes, *notes], "suggested": info.suggested | found}
-    return info.model_copy(update=changes)
+    return found
 
 
 def _cached(
@@ -115,9 +128,9 @@ def _cached(
 
     The spec that `init` writes thus finds the entry that `init` made.
     """
-    given = [name for name in _INFERRED if getattr(spec, name)]
+    given = [name for name in _INFERRED if getattr(spec, name) not in (None, ())]
     for unstated in chain(*(combinations(given, count) for count in range(len(given) + 1))):
-        options = spec.model_copy(update=dict.fromkeys(unstated))
+        options = spec.model_copy(update={n: DataSpec.model_fields[n].default for n in unstated})
         loaded = cache.fetch(key(options, None))
         if loaded is None or stated(options, loaded.info) != stated(spec, loaded.info):
             continue
@@ -131,9 +144,9 @@ def _read(
 ) -> list[Chunk]:
     spec, chunks = reading.options, list(source.read(reading))
     if labels and labels.path and chunks:
-        from dctppdc.data.readers.labels import attach_labels  # which loads pyarrow
+        from dctppdc.data.readers.labels import attach  # which loads pyarrow
 
-        attach_labels(labels.path, chunks, spec.label)
+        attach(labels.path, chunks, reading)
     if not test:
         return chunks
     if any(chunk.split == TEST for chunk in chunks):
@@ -148,16 +161,22 @@ def _read(
 
 
 def stated(spec: DataSpec, info: DataInfo) -> DataSpec:
-    """`spec` with what was inferred of the class column, the images' size and the signals."""
+    """`spec` with what was found, and what was inferred of the class column and of the sizes."""
     schema = info.schema_
-    found: dict[str, object] = {"label": schema.label}
+    inferred: dict[str, object] = {"label": schema.label}
     if schema.pixels and schema.pixels.resize:
-        found["size"] = schema.shape[1:]
+        inferred["size"] = schema.shape[1:]
     if signal := schema.signal:
-        found |= {"kind": "signal", "rate": signal.rate, "unequal": signal.unequal}
-        if signal.recording or (signal.unequal and not schema.columns):
-            found["window" if signal.recording else "length"] = schema.shape[1]
-    return spec.model_copy(update={k: v for k, v in found.items() if not getattr(spec, k)})
+        inferred |= {"kind": "signal", "rate": signal.rate, "unequal": signal.unequal}
+        if signal.recording and not signal.ends_at:
+            inferred["window"] = schema.shape[1]
+        elif signal.ends_at or (signal.unequal and not schema.columns):
+            inferred["length"] = schema.shape[1]
+    inferred |= {name: value for name, value in info.found.items() if name not in info.unstated}
+    options = inferred | spec.model_dump(exclude_defaults=True)
+    if set(spec.ignore) < set(ignored := info.found.get("ignore", ())):
+        options["ignore"] = ignored
+    return DataSpec.model_validate(options)
 
 
 def _code() -> bytes:

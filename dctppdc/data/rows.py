@@ -1,22 +1,27 @@
-"""The labelled rows of a source's chunks, and their groups."""
+"""The labelled rows of a source's chunks, and the options that suit them."""
 
-import re
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from functools import cached_property
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
 from dctppdc.config.data_options import DataSpec, Kind
-from dctppdc.data.chunk import Chunk, Reading, counted, listed
-from dctppdc.data.dataset import SPLITS, TEST, TRAIN
+from dctppdc.data.chunk import Chunk, Reading
+from dctppdc.data.dataset import TEST, TRAIN
 from dctppdc.data.signals.samples import LEAST_LENGTH
+from dctppdc.data.wording import counted
 from dctppdc.errors import InputError
 
-# These capture the first part of a name, and all but its last part.
-GROUP_PATTERNS = (r"^([^-_. ]+)[-_. ]", r"^(.+)[-_. ]")
-_COLUMN_OPTIONS = ("group", "ignore", "keep", "header", "skip_rows", "delimiter", "sheet")
-_SIGNAL_OPTIONS = ("window", "length", "unequal", "rate")
+if TYPE_CHECKING:
+    from dctppdc.data.tables.table import Table
+
+_ROLE_OPTIONS = ("label", "group", "time", "ignore", "keep")
+_LAYOUT_OPTIONS = ("header", "skip_rows", "delimiter", "sheet")
+SIGNAL_OPTIONS = ("window", "length", "unequal", "rate")
 
 T = TypeVar("T")
 
@@ -41,7 +46,7 @@ class Rows:
         """`used`, as a slice where that saves a copy."""
         return slice(None) if len(self.used) == sum(map(len, self.chunks)) else self.used
 
-    @property
+    @cached_property
     def given(self) -> np.ndarray:
         """The source's own split."""
         return np.repeat([c.split for c in self.chunks], [*map(len, self.chunks)])[self.used]
@@ -51,10 +56,41 @@ class Rows:
         arrays = [chunk.array for chunk in self.chunks if chunk.array is not None]
         return (arrays[0] if len(arrays) == 1 else np.concatenate(arrays))[self.index]
 
-    def file_names(self) -> list[str]:
-        """The names lack their folders and extensions."""
-        paths = self.each(lambda chunk: chunk.names or [chunk.origin] * len(chunk))
-        return [path.rpartition("/")[2].rsplit(".", 1)[0] for path in paths]
+    @cached_property
+    def files(self) -> tuple[list[str], np.ndarray]:
+        """The files' paths, and each row's index into them."""
+        paths = [path for c in self.chunks for path in c.names or [c.file or c.origin]]
+        sizes = [n for c in self.chunks for n in ([1] * len(c) if c.names else [len(c)])]
+        return paths, np.repeat(np.arange(len(paths)), sizes)[self.used]
+
+    @cached_property
+    def table(self) -> Table | None:
+        return self._joined([chunk.table for chunk in self.chunks])
+
+    @cached_property
+    def tables(self) -> list[Table]:
+        """The columns that may be inputs, and those that only describe the rows."""
+        both = self.table, self._joined([chunk.about for chunk in self.chunks])
+        return [table for table in both if table is not None and table.names]
+
+    def _joined(self, tables: list[Table | None]) -> Table | None:
+        if (first := tables[0]) is None:
+            return None
+        from dctppdc.data.tables.table import empty, join
+
+        alike = [
+            table if table and len(table.names) == len(first.names) else empty(len(chunk), first)
+            for table, chunk in zip(tables, self.chunks, strict=True)
+        ]
+        return join(alike).take(self.index)
+
+    def column(self, name: str, option: str) -> Table:
+        """The one that this option names."""
+        from dctppdc.data.tables.roles import find_column
+
+        names = tuple(each for table in self.tables for each in table.names)
+        name = find_column(name, names, option, self.chunks[0].origin)
+        return next(t.select([t.names.index(name)]) for t in self.tables if name in t.names)
 
 
 def check_alike(chunks: list[Chunk], options: DataSpec) -> None:
@@ -82,9 +118,9 @@ def check_alike(chunks: list[Chunk], options: DataSpec) -> None:
     unused = ["shape", "channels"] if first.images or first.signals else []
     unused += [] if first.images else ["size", "grey"]
     if first.table is None and not holds_flat_rows(first, options):
-        unused[:0] = _COLUMN_OPTIONS if options.labels else ("label", *_COLUMN_OPTIONS)
+        unused[:0] = _LAYOUT_OPTIONS if first.about else (*_ROLE_OPTIONS, *_LAYOUT_OPTIONS)
         unused.append("window")
-    elif first.array is None or options.window:
+    elif options.window:
         unused.append("length")
     if given := _given(options, unused):
         raise InputError(
@@ -95,12 +131,17 @@ def check_alike(chunks: list[Chunk], options: DataSpec) -> None:
 
 
 def _given(options: DataSpec, names: Iterable[str]) -> list[str]:
-    return [name for name in names if getattr(options, name) not in (None, ())]
+    return [
+        name
+        for name in names
+        if getattr(options, name) not in (None, ())
+        and not (name in _ROLE_OPTIONS and getattr(options, name) is False)
+    ]
 
 
 def _check_kind(first: Chunk, options: DataSpec) -> None:
     source, kind = options.source, options.kind
-    if not holds_signals(first, options) and (given := _given(options, _SIGNAL_OPTIONS)):
+    if not holds_signals(first, options) and (given := _given(options, SIGNAL_OPTIONS)):
         raise InputError(
             f"{source}: `{given[0]}` is for signals; set `kind: signal`, or remove it."
         )
@@ -135,7 +176,7 @@ def holds_flat_rows(chunk: Chunk, options: DataSpec) -> bool:
     """Whether it is a bare array whose rows are read as a table's."""
     if chunk.array is None or chunk.array.ndim != 2 or chunk.table is not None or options.shape:
         return False
-    has_columns = options.window or options.ignore or options.group
+    has_columns = options.window or options.ignore or options.group or options.time
     return options.kind != "signal" or bool(has_columns) or chunk.array.shape[1] < LEAST_LENGTH
 
 
@@ -147,7 +188,7 @@ def labelled(chunks: list[Chunk], reading: Reading) -> Rows:
         raise InputError(
             f"{options.test if chunks else options.source} has no labels. Images and sounds "
             "need a folder per class, tables a class column, and arrays their y; or name a "
-            "file with `labels`."
+            f"file with `labels`.{reading.hint}"
         )
     if chunks[0].split != TRAIN:
         raise InputError(f"{options.source} has no labelled training rows; add some.")
@@ -155,40 +196,3 @@ def labelled(chunks: list[Chunk], reading: Reading) -> Rows:
     if len(used) < total:
         reading.note(f"Left out {counted(total - len(used), 'row')} without a label.")
     return Rows(chunks, used)
-
-
-def group_names(names: Iterable[object], pattern: str | None) -> list[str]:
-    """The part of each name that `pattern` captures. A name that does not match stays whole."""
-    if pattern is None:
-        return [str(name) for name in names]
-    search = re.compile(pattern).search
-    found = ((search(name), name) for name in map(str, names))
-    return [(match and match[min(1, match.re.groups)]) or name for match, name in found]
-
-
-def number_groups(rows: Rows, reading: Reading) -> np.ndarray | None:
-    """Each row's group as a number, or None if the options name no groups."""
-    options = reading.options
-    if rows.chunks[0].groups is not None:
-        # Test arrays come without groups, and are then taken to share none.
-        named: Sequence[object] = rows.each(lambda c: c.groups or [f"\0{c.split}."] * len(c))
-        if None in named:
-            raise InputError(f"{rows.where(named.index(None))} has no group; fill it in.")
-    elif options.group_pattern:
-        named = rows.file_names()
-    else:
-        return None
-    names, groups = np.unique(group_names(named, options.group_pattern), return_inverse=True)
-    if len(names) == len(groups) and not reading.like:
-        raise InputError(
-            f"{options.source}: every row is a group of its own ({listed(names[:3].tolist())}), so "
-            "nothing is kept together. Name a column whose values repeat with `group`, or the part "
-            f"that repeats with `group_pattern`, such as '{GROUP_PATTERNS[0]}'."
-        )
-    sides = np.bincount(np.unique(groups * len(SPLITS) + rows.given) // len(SPLITS))
-    if shared := names[sides > 1].tolist():
-        raise InputError(
-            f"{options.source}: the groups {listed(shared)} lie in more than one of the given "
-            "splits; move each to one side, or give all rows in one table."
-        )
-    return groups

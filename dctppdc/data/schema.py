@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, model_validator
@@ -12,12 +12,10 @@ from dctppdc.config.data_options import DataSpec, Kind
 from dctppdc.data.dataset import Samples
 from dctppdc.data.encoding import Encoding
 
-if TYPE_CHECKING:
-    from dctppdc.data.tables.table import Table
-
-# Fields that version 1 lacks default to what it did. `Schema.version` selects its other rules.
-VERSION = 2
+# Fields that earlier versions lack default to what they did. `version` selects their other rules.
+VERSION = 3
 _LEAST_UNSCALED = 8  # standardised pixels stay below this
+Ending = Literal["file", "blank line"]
 Label = bool | int | float | str
 
 
@@ -58,6 +56,7 @@ class Pixels(_Stored):
     resize: bool = False
     deep: bool = False  # image files of more than 8 bits
     whole: bool = True  # whether training had whole numbers alone
+    unsigned_share: float = 1  # of the training images, that have no negative value
 
     @property
     def scale(self) -> float:
@@ -73,7 +72,10 @@ class Signal(_Stored):
     unequal: Literal["pad", "stretch"] | None = None  # what another length gets; None refuses it
     channels_last: bool = False  # in a flat row, the channels then take turns
     sound: bool = False  # from sound files, whose samples run from -1 to 1
-    recording: bool = False  # a row is a window of a table whose columns are the channels
+    recording: bool = False  # from a table whose columns are the channels
+    # What ends a recording's signal. With None, a recording is cut into windows.
+    ends_at: Ending | None = None
+    clock: str | None = None  # the column that orders a recording's rows
 
 
 class Schema(_Stored):
@@ -91,9 +93,12 @@ class Schema(_Stored):
     header: tuple[str, ...] = ()
     named: bool = False
     label: str | None = None
+    one_hot: tuple[str, ...] = ()  # the class columns, if each class has its own
     delimiter: str | None = None
     decimal: Literal[".", ","] | None = None
     sheet: str | None = None
+    # Per column or channel: the least and the greatest usual size of its training values.
+    magnitudes: tuple[tuple[float, float], ...] = ()
     # If a model reads only some of a row: the columns, or else the flat values, in ascending order.
     needed: tuple[int, ...] | None = None
 
@@ -107,6 +112,10 @@ class Schema(_Stored):
     @cached_property
     def encoding(self) -> Encoding | None:
         return _encoding(self.columns) if self.kind == "table" else None
+
+    @cached_property
+    def magnitude_bounds(self) -> np.ndarray:
+        return np.array(self.magnitudes).T
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -151,13 +160,13 @@ class Schema(_Stored):
         return Samples(x, y, split, fold, units, position, classes, self.kind, self.encoding, rate)
 
     def with_columns(
-        self, columns: tuple[Column, ...], table: "Table", options: DataSpec
+        self, columns: tuple[Column, ...], named: bool, delimiter: str | None, options: DataSpec
     ) -> "Schema":
         """With these columns of the training table, and the way in which it was written."""
         return self.updated(
             columns=columns,
-            named=table.named,
-            delimiter=table.delimiter,
+            named=named,
+            delimiter=delimiter,
             decimal=options.decimal,
             sheet=options.sheet,
         )
@@ -173,12 +182,14 @@ class Schema(_Stored):
 
         These are the features, all but the class, all of them, or just those that a model needs.
         """
-        unlabelled = tuple(name for name in self.header if name != self.label)
+        unlabelled = tuple(name for name in self.header if name not in (self.label, *self.one_hot))
         return [self.names, unlabelled, self.header, self.narrowed.names]
 
 
 class DataInfo(_Stored):
     """`fingerprint` covers the decoded rows, the labels and the split, and no path."""
+
+    model_config = ConfigDict(extra="ignore")
 
     source: str
     fallback: str | None = None
@@ -188,8 +199,17 @@ class DataInfo(_Stored):
     copies_together: bool = False  # whether identical rows were kept on one side
     majority_accuracy: float
     notes: list[str]
-    suggested: dict[str, Any] = {}  # data options against leaks, which `init` writes
+    found: dict[str, Any] = {}  # the data options that loading found, and applied
+    unstated: tuple[str, ...] = ()  # those of them that a spec could not give
+    held_out: Literal["rows", "groups", "blocks"] = "rows"  # what the split keeps whole
+    estimate_for: str = "new rows"  # what the held-out rows stand for
+    no_estimate: str | None = None  # why they stand for no new data
+    caveat: str | None = None  # a sentence on what the split could not keep apart
     schema_: Schema
+
+    @property
+    def related(self) -> bool:
+        return self.held_out != "rows"
 
     def summary(self) -> str:
         shape = self.schema_.shape

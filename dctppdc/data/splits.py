@@ -1,4 +1,4 @@
-"""Which rows train, validate and test, and the folds. Every cut is seeded and stratified.
+"""Which rows train, validate and test, and the folds. A random cut is seeded and stratified.
 
 Rows are moved in units: a group, a set of identical rows, or else a single row. scikit-learn's
 StratifiedGroupKFold loops over the groups in Python, and would give a stored sweep another split.
@@ -10,6 +10,7 @@ import numpy as np
 import xxhash
 
 from dctppdc.config.data_options import DataSpec, Kind
+from dctppdc.data import blocks
 from dctppdc.data.dataset import (
     LEFT_OUT,
     SPLITS,
@@ -19,6 +20,7 @@ from dctppdc.data.dataset import (
     balanced_count,
     without_strays,
 )
+from dctppdc.data.relations import Relation
 from dctppdc.data.schema import DataInfo
 from dctppdc.errors import InputError
 
@@ -26,7 +28,8 @@ _FOLDS, _SMALL_FOLDS = 5, 10  # on small data, a fifth fewer rows would understa
 _LARGE_ROWS = 10_000  # below this there are folds, and a held-out share is a fifth, not a tenth
 _LEAST_BALANCED_UNITS = 2_000  # larger data has folds too if its rare classes or groups are few
 _SMALL_ROWS = 1_000  # below this a test split would say too little
-_LEAST_UNITS = 3  # of one class at least
+_LEAST_ROWS, _LEAST_GROUPS = 3, 2  # of one class at least
+_FEW_GROUPS = 20  # with fewer, a test split would say too little, and cost the model too much
 # Identical rows do not count as copies if chance explains _CHANCE_SHARE of their pairs. The smaller
 # share suffices where a row equals more than _CROWDED_TWINS others on average, since keeping those
 # together would leave almost nothing to split.
@@ -45,7 +48,7 @@ class Cut:
 def cut(
     y: np.ndarray,
     given: np.ndarray,
-    groups: np.ndarray | None,
+    relation: Relation,
     copies: np.ndarray | None,
     options: DataSpec,
     seed: int,
@@ -54,13 +57,13 @@ def cut(
 ) -> Cut:
     """Splits that the source lacks are cut from its training rows.
 
-    `groups` and `copies` number the rows' groups and their sets of identical rows. With `like`,
-    whatever the spec leaves open is as it was for that data.
+    `copies` numbers the sets of identical rows. With `like`, whatever the spec leaves open is as
+    it was for that data.
     """
-    split, notes = given.copy(), []
+    split, notes, groups, order = given.copy(), [], relation.groups, relation.order
     units = np.arange(len(y)) if groups is None else groups
     together = options.duplicates != "apart" and (like.copies_together if like else True)
-    if together and copies is not None:
+    if together and copies is not None and order is None:
         units = copies if groups is None else groups
         notes += _leave_out_copies(split, copies, groups)
     rng, rows = np.random.default_rng(seed % 2**64), int((given == TRAIN).sum())
@@ -70,46 +73,69 @@ def cut(
             notes.append(f"`{name}_share` is not used: the data has its own {name} split.")
 
     def hold_out(target: int, share: float | None) -> None:
-        pool = np.flatnonzero(split == TRAIN)
         share = share or (0.1 if rows >= _LARGE_ROWS else 0.2)
-        split[pool[_hold_out(y[pool], units[pool], share, rng)]] = target
+        if order is None:
+            pool = np.flatnonzero(split == TRAIN)
+            split[pool[_hold_out(y[pool], units[pool], share, rng)]] = target
+        else:
+            split[blocks.last(order[split[order] == TRAIN], y, groups, share)] = target
+
+    def require(target: int) -> None:
         if target not in split:
             raise _too_small(options, f"set a {SPLITS[target]} split aside", groups)
 
-    wants_test = like.rows["test"] > 0 if like else len(y) >= _SMALL_ROWS
+    few_groups = groups is not None and len(np.unique(groups)) < _FEW_GROUPS
+    wants_test = like.rows["test"] > 0 if like else len(y) >= _SMALL_ROWS and not few_groups
     if TEST not in given and (options.test_share or wants_test):
         hold_out(TEST, options.test_share)
-    pool = np.flatnonzero(split <= VALIDATION)
-    strata = _strata(y[pool], units[pool])[2]
-    if folds is None and like:
-        folds = like.folds
-    elif folds is None:
+        if options.test_share or order is None:
+            require(TEST)
+    pool, fold = np.flatnonzero(split <= VALIDATION), None
+    strata, asked = blocks.strata(y[pool], units[pool])[2], folds or (like.folds if like else None)
+    has_validation = VALIDATION in given and not relation.shares_validation
+    if not (folds := asked):
         counts = without_strays(np.bincount(strata))
         few = rows < _LARGE_ROWS or balanced_count(counts) < _LEAST_BALANCED_UNITS
-        asked_for_one = options.validation_share or VALIDATION in given
-        usual = _SMALL_FOLDS if len(np.unique(units)) < _SMALL_ROWS else _FOLDS
-        folds = min(usual, max(2, len(strata))) if few and not asked_for_one else 1
-    if folds == 1:
-        if VALIDATION not in given:
-            hold_out(VALIDATION, options.validation_share)
-        return Cut(split, None, units, together, notes)
-    units_per_class = np.bincount(np.unique(np.stack([y[pool], units[pool]]), axis=1)[0])
-    if len(strata) < folds or units_per_class.max() < _LEAST_UNITS:
-        raise _too_small(options, f"make {folds} folds", groups)
-    if options.validation_share or VALIDATION in given:
-        notes.append(
-            "With folds, the rows that would be a validation split join the training rows."
-        )
-    split[pool], fold = TRAIN, np.zeros(len(y), np.int8)
-    fold[pool] = _deal(y[pool], units[pool], folds, rng)
+        related = relation.held_out != "rows"
+        small = len(np.unique(units)) < _SMALL_ROWS and not (related and rows >= _LARGE_ROWS)
+        folds = min(_SMALL_FOLDS if small else _FOLDS, max(2, len(strata)))
+        if options.validation_share or has_validation or not (few or order is not None):
+            folds = 1
+    if folds == 1 and VALIDATION not in given:
+        hold_out(VALIDATION, options.validation_share)
+        require(VALIDATION)
+    elif folds > 1:
+        per_class = np.bincount(np.unique(np.stack([y[pool], units[pool]]), axis=1)[0])
+        least = _LEAST_ROWS if groups is None else _LEAST_GROUPS
+        if len(strata) < folds or per_class.max() < least:
+            raise _too_small(options, f"make {folds} folds", groups)
+        if options.validation_share or VALIDATION in given:
+            notes.append(
+                "With folds, the rows that would be a validation split join the training rows."
+            )
+        split[pool], fold = TRAIN, np.zeros(len(y), np.int8)
+        if order is None:
+            fold[pool] = _deal(y[pool], units[pool], folds, rng)
+    if order is not None:
+        scored = order[split[order] == (VALIDATION if fold is None else TRAIN)]
+        dealt, stretches = blocks.folds(scored, y, groups, folds)
+        if fold is not None:
+            if asked and dealt.max() + 1 < folds:
+                raise _too_small(options, f"make {folds} folds", groups)
+            fold[scored] = dealt
+        if not few_groups:
+            units = len(y) + units
+            units[scored] = stretches
+        if together and copies is not None:
+            notes += _leave_out_copies(split, copies, split if fold is None else fold)
     return Cut(split, fold, units, together, notes)
 
 
 def _too_small(options: DataSpec, task: str, groups: np.ndarray | None) -> InputError:
-    unit = "different rows" if groups is None else "groups"
+    unit, least = ("different rows", _LEAST_ROWS) if groups is None else ("groups", _LEAST_GROUPS)
     return InputError(
         f"{options.source} is too small to {task}; it needs more {unit}, and at least "
-        f"{_LEAST_UNITS} {unit.split()[-1]} of a class."
+        f"{least} {unit.split()[-1]} of a class."
     )
 
 
@@ -159,20 +185,11 @@ def _leave_out_copies(
     return [f"Rows that repeat another ({repeated:,}) stay on its side of every split."]
 
 
-def _strata(y: np.ndarray, units: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each row's unit, numbered from 0; and each unit's size and commonest class."""
-    _, units, sizes = np.unique(units, return_inverse=True, return_counts=True)
-    classes = y.max() + 1
-    pairs, counts = np.unique(units * classes + y, return_counts=True)
-    ranked = pairs[np.lexsort((counts, pairs // classes))]  # by unit, its commonest class last
-    return units, sizes, ranked[np.diff(ranked // classes, append=len(sizes)) > 0] % classes
-
-
 def _hold_out(
     y: np.ndarray, units: np.ndarray, share: float, rng: np.random.Generator
 ) -> np.ndarray:
     """Marks about `share` of each class, in whole units."""
-    units, sizes, strata = _strata(y, units)
+    units, sizes, strata = blocks.strata(y, units)
     order = rng.permutation(len(sizes))
     order = order[np.argsort(strata[order], kind="stable")]
     held, owed = np.zeros(len(sizes), bool), 0.0
@@ -187,7 +204,7 @@ def _hold_out(
 
 def _deal(y: np.ndarray, units: np.ndarray, folds: int, rng: np.random.Generator) -> np.ndarray:
     """Each row's fold. Units are dealt out in turn: class by class, the largest first."""
-    units, sizes, strata = _strata(y, units)
+    units, sizes, strata = blocks.strata(y, units)
     order = np.lexsort((rng.permutation(len(sizes)), -sizes, strata))
     fold = np.empty(len(sizes), np.int8)
     fold[order] = np.arange(len(sizes)) % folds

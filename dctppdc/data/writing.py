@@ -17,7 +17,12 @@ from dctppdc.data.schema import Schema
 def decoded_suffixes(schema: Schema) -> tuple[str, ...]:
     """The formats that such rows can be written in, the usual one first."""
     binary = (".parquet", ".npy", ".npz")
-    return (".csv", *binary) if schema.columns else binary
+    return (".csv", *binary) if _has_columns(schema) else binary
+
+
+def _has_columns(schema: Schema) -> bool:
+    """A table could not show where signals that each came as a recording end."""
+    return bool(schema.columns) and not (schema.signal and schema.signal.ends_at)
 
 
 def write_decoded(schema: Schema, batches: Iterable[np.ndarray], out: Path) -> None:
@@ -47,9 +52,9 @@ def _table(schema: Schema, x: np.ndarray) -> Any:
     from dctppdc.data.tables.columns import decode_columns
 
     width = int(np.prod(schema.shape))
-    if schema.signal and schema.signal.recording:
-        x, width = x.transpose(0, 2, 1), x.shape[1]
-    if schema.columns:
+    if _has_columns(schema):
+        if schema.signal and schema.signal.recording:
+            x, width = x.transpose(0, 2, 1), x.shape[1]
         return decode_columns(x.reshape(-1, width), schema.columns).select(schema.narrowed.names)
     values = pa.FixedSizeListArray.from_arrays(x.ravel(), width)
     tensors = pa.fixed_shape_tensor(pa.float32(), x.shape[1:]).wrap_array(values)

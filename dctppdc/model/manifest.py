@@ -10,7 +10,7 @@ from dctppdc import data
 from dctppdc.errors import InputError
 from dctppdc.results.migration import settings_from_1
 
-FORMAT = 2  # a schema of format 1 is read unchanged; see `data.schema.VERSION`
+FORMAT = 3  # earlier schemas are read unchanged; see `data.schema.VERSION`
 MANIFEST, WEIGHTS, CODE = "model.json", "weights.safetensors", "code"
 
 

@@ -5,6 +5,7 @@ import itertools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -25,7 +26,7 @@ def write(
     """Returns the number of rows. The suffix of `out` chooses the format."""
     tables: Iterator[pa.Table] = (
         _table(model, batch, probabilities, {name: _copied(batch, name, source) for name in copy})
-        for batch in data.stream(model.schema, source)
+        for batch in data.stream(model.schema, source, other_rows=True)
     )
     first = next(tables)
     tables = itertools.chain([first], tables)
@@ -57,11 +58,16 @@ def _copied(batch: data.Batch, name: str, source: Path) -> pa.ChunkedArray:
 def _table(
     model: Model, batch: data.Batch, probabilities: bool, copied: dict[str, pa.ChunkedArray]
 ) -> pa.Table:
-    found = model.predict_proba_rows(batch.x)
+    nothing = np.zeros((len(batch), len(model.classes)))
+    found = model.predict_proba_rows(batch.x) if len(batch.x) else nothing
     files = {} if batch.names is None else {FILE: pa.array(batch.names, pa.string())}
     results = {PREDICTION: pa.array(model.classes[found.argmax(1)])}
     if probabilities:
         results |= dict(zip(_probability_names(model), found.T, strict=True))
+    if not len(batch.x):  # the rows are no samples
+        results = {
+            name: pa.nulls(len(batch), pa.array(each).type) for name, each in results.items()
+        }
     taken = {name.casefold() for name in files | results}
     for name in copied:
         if name.casefold() in taken:

@@ -6,12 +6,12 @@ from itertools import chain, cycle
 
 from dctppdc.config.preprocessings import PREPROCESSINGS
 from dctppdc.config.settings import label
-from dctppdc.data.chunk import counted
+from dctppdc.data.wording import counted
 from dctppdc.report.axes import Axis, cost_axis, score_axis
 from dctppdc.report.style import COLOURS, MUTED, STAR, colour_of
 from dctppdc.results import band, comparison
+from dctppdc.results.answer import Recommendation
 from dctppdc.results.front import front
-from dctppdc.results.recommendation import Recommendation
 from dctppdc.results.record import Record, Trial
 from dctppdc.results.savings import plain
 

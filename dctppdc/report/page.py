@@ -20,7 +20,7 @@ from dctppdc.report.chart import Chart, Sweep
 from dctppdc.report.style import COLOURS, MARKS
 from dctppdc.report.trials import Cell, Row
 from dctppdc.results import band
-from dctppdc.results.choice import least_accepted
+from dctppdc.results.decision import least_accepted
 from dctppdc.results.front import front, spread
 from dctppdc.results.kept import Kept, kept_by
 from dctppdc.results.recommendation import ClassResult

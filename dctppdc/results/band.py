@@ -1,7 +1,7 @@
 """The useful band: the scores that someone might settle for. Displays open on it."""
 
+from dctppdc.results.answer import Recommendation
 from dctppdc.results.evidence import ScoredRows
-from dctppdc.results.recommendation import Recommendation
 from dctppdc.results.record import Record
 
 # The band reaches this share of the way from the best score down to guessing, or `_LEAST_DEPTH`.

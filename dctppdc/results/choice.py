@@ -9,11 +9,9 @@ from dctppdc.config.preprocessings import RAW
 from dctppdc.config.spec import Spec
 from dctppdc.results.evidence import Estimate, estimate, fresh_runs
 from dctppdc.results.front import nondominated, shortfalls
-from dctppdc.results.record import Record, Trial
+from dctppdc.results.record import Record
 
 _SAME_SHARE = 0.1  # times this close count as equal, as do those within `SAME_SECONDS`
-_LEAST_REPEATED, _TRIALS_PER_REPEATED = 5, 20  # how many trials may get fresh seeds
-_BEST_SHARE = 0.08  # of all the trials' seconds, for the repeats of one best trial
 
 
 def same_time(least: float, other: float | np.ndarray) -> bool | np.ndarray:
@@ -41,15 +39,15 @@ class Chooser:
         }
 
     def allowed(self, scores: np.ndarray) -> np.ndarray:
-        """Which trials meet the requirements."""
+        """Which trials meet the requirements, by their own scores."""
         return self.affordable & (scores >= self.spec.require.get(self.spec.score, -np.inf))
 
-    def choose(self, scores: np.ndarray) -> int:
-        """If no trial meets the requirements, the one that comes closest."""
-        left = self.allowed(scores)
-        if not left.any():
+    def choose(self, scores: np.ndarray, bar: float = -np.inf) -> int:
+        """`bar` raises the lowest score that will do. If none does, the closest trial."""
+        if not self.affordable.any():
             return self._closest
-        return self.cheapest(scores, left & (scores >= self.least(scores)))
+        among = self.affordable & (scores >= max(bar, self.least(scores)))
+        return self.cheapest(scores, among) if among.any() else best_of(scores, self.affordable)
 
     def least(self, scores: np.ndarray) -> float:
         """The lowest score that will do. A required score replaces the tolerance."""
@@ -74,11 +72,6 @@ def estimates(record: Record) -> list[Estimate]:
     return [estimate(record, trial) for trial in sound or record.complete]
 
 
-def least_accepted(record: Record) -> float:
-    chooser = Chooser(estimates(record), record.spec)
-    return chooser.least(chooser.scores)
-
-
 def staircase(options: Sequence[Estimate], spec: Spec, cost: str) -> list[tuple[float, Estimate]]:
     """Rising scores, each with the cheapest trial that keeps at least that score.
 
@@ -92,25 +85,3 @@ def staircase(options: Sequence[Estimate], spec: Spec, cost: str) -> list[tuple[
         for score in sorted({each.metrics[spec.score] for each in best})
     }
     return [(score, options[pick]) for score, pick in picks.items()]
-
-
-def candidates(record: Record) -> list[Trial]:
-    """The trials that are worth fresh seeds as the evidence stands: the choice, and the best.
-
-    If their repeats disappoint, others take their places, up to a limit. The best only sets the
-    floor, so it is left out if repeating it would take long.
-    """
-    options = estimates(record)
-    if not options:
-        return []
-    chooser, spec = Chooser(options, record.spec), record.spec
-    trials = [options[chooser.choose(chooser.scores)].trial]
-    best = options[best_of(chooser.scores, chooser.allowed(chooser.scores))].trial
-    spent = sum(trial.metrics["total_seconds"] for trial in record.complete)
-    quick = len(spec.fresh_seeds) * best.metrics["total_seconds"] <= max(_BEST_SHARE * spent, 1)
-    if quick and best is not trials[0] and spec.score not in spec.require:
-        trials.append(best)
-    repeated = sum(trial.trial in record.repeats for trial in record.current)
-    room = _LEAST_REPEATED + len(record.current) // _TRIALS_PER_REPEATED - repeated
-    new = [trial for trial in trials if trial.trial not in record.repeats]
-    return [trial for trial in trials if trial.trial in record.repeats] + new[: max(0, room)]

@@ -16,7 +16,7 @@ from dctppdc.data.dataset import balanced_count
 from dctppdc.results.packing import unpack
 from dctppdc.results.record import Record, Reference, Trial
 
-Z = 1.96  # for 95% intervals
+Z, _TAIL = 1.96, 0.025  # for 95% intervals
 _ROUNDING = 1e-9
 _UNKNOWN_ERROR = 0.5  # of a score on a single group
 _MOST_BLOCKS = 1000  # more groups or rows than this are pooled, which keeps them independent
@@ -69,6 +69,10 @@ class ScoredRows:
         units = np.unique(units, return_inverse=True)[1]
         # At random, since every so-manyth row of sorted data would vary too little.
         self._blocks = np.random.default_rng(0).permutation(units.max() + 1)[units] % _MOST_BLOCKS
+        self._has_groups = bool(launch.units) and units.max() < _MOST_BLOCKS
+        # A new person's rows may all be wrong. A long stretch of time does no worse than chance.
+        chance = 0.5 if score == "roc_auc" else 1 / self.classes
+        self._worst = chance if launch.data.held_out == "blocks" else 0
         self.counts = np.bincount(self.labels, minlength=self.classes)
         self._weights = np.full(len(self.labels), 1 / len(self.labels))
         if self.score != "accuracy":
@@ -98,6 +102,13 @@ class ScoredRows:
         score = 0.5 if self.score == "roc_auc" else float(self._weights @ right)
         return score, self._influence_of(right)
 
+    def beats_guessing(self, score: float, influence: np.ndarray, margins: float = 1) -> bool:
+        guess, of_guess = self.guessing()
+        margin = self.margin(influence - of_guess)
+        if self._has_groups:  # where each has one class, guessing seems to vary more than it can
+            margin = min(margin, self.margin(influence))
+        return score - guess > margins * margin
+
     def _influence_of(self, right: np.ndarray) -> np.ndarray:
         mean = right.mean()
         if self.score != "accuracy":
@@ -120,14 +131,22 @@ class ScoredRows:
         return Z * math.hypot(self.error(influence), 1 / self.worth(self.counts))
 
     def interval(self, score: float, observed: float, error: float) -> tuple[float, float]:
-        """Wilson's interval around `score`, for as many rows as would give that standard error."""
-        rows = 1 / np.square(np.bincount(self._blocks, self._weights)).sum()
+        """Wilson's interval around `score`, for as many rows as would give that standard error.
+
+        A few groups may all do well although some that were not seen would not. So the interval
+        also allows for as large a share of those as could have gone unseen.
+        """
+        rows = groups = 1 / np.square(np.bincount(self._blocks, self._weights)).sum()
         if error > _ROUNDING and 0 < observed < 1:
             rows = min(observed * (1 - observed) / error**2, 2 * self.worth(self.counts))
+        elif self._has_groups:
+            rows = self.worth(self.counts)
         pull = Z**2 / rows
         centre = (score + pull / 2) / (1 + pull)
         half = Z * math.sqrt(score * (1 - score) / rows + pull / (4 * rows)) / (1 + pull)
-        return max(0.0, min(score, centre - half)), min(1.0, max(score, centre + half))
+        unseen = 1 - _TAIL ** (1 / groups) if self._has_groups else 0
+        low = min(centre - half, score - unseen * max(0, score - self._worst))
+        return max(0.0, low), min(1.0, max(centre + half, score + unseen * (1 - score)))
 
 
 def _assumed_labels(record: Record) -> np.ndarray:

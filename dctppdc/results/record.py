@@ -16,8 +16,10 @@ from dctppdc.data import DataInfo
 from dctppdc.errors import InputError
 from dctppdc.results import migration
 
-FORMAT = 2
+FORMAT = 3
 FILE = "record.jsonl"
+
+Run = Literal["trial", "repeat", "shuffled", "unrounded"]
 
 
 class _Entry(BaseModel):
@@ -64,9 +66,13 @@ class Host(_Entry):
 
 
 class Trial(_Entry):
-    """A finished trial or, with kind "repeat", its classifier trained again with `seed`."""
+    """A finished trial, or another run of it.
 
-    kind: Literal["trial", "repeat"] = "trial"
+    A "repeat" trains its classifier again with `seed`. A "shuffled" run has a split that takes no
+    notice of related rows, and an "unrounded" one has all 32 bits. Neither can be recommended.
+    """
+
+    kind: Run = "trial"
     trial: int
     status: Literal["complete", "stopped", "failed"]
     error: str | None = None
@@ -129,6 +135,7 @@ class Record:
         self.trials: list[Trial] = []  # trials[n].trial == n
         self.launched_by: list[Launch] = []  # per trial
         self.repeats: dict[int, list[Trial]] = {}
+        self.checks: dict[tuple[Run, int], Trial] = {}  # the shuffled and the unrounded runs
         self.references: dict[str, Reference] = {}
         self._end = self._lines = 0
         self.refresh()
@@ -205,7 +212,7 @@ class Record:
                 self._take(entry, len(line))
 
     def _parse(self, line: bytes) -> Entry:
-        if not self._lines or self.header.format == FORMAT:
+        if not self._lines or self.header.format > 1:
             return _LINE.validate_json(line)
         fields = json.loads(line)
         if fields["kind"] == "launch":
@@ -222,7 +229,7 @@ class Record:
         match entry:
             case Trial(kind="trial") if entry.trial != len(self.trials):
                 return f"has trial {entry.trial} where trial {len(self.trials)} is due"
-            case Trial(kind="repeat") if not 0 <= entry.trial < len(self.trials):
+            case Trial() if entry.kind != "trial" and not 0 <= entry.trial < len(self.trials):
                 return f"repeats trial {entry.trial}, which is not above it"
         return None
 
@@ -258,7 +265,9 @@ class Record:
                 # A cluster's head writes a launch again, with its own versions.
                 started = self.launches[-1].started
                 self.launched_by.append(next(e for e in self.launches if e.started == started))
-            case Trial():
+            case Trial(kind="repeat"):
                 self.repeats.setdefault(entry.trial, []).append(entry)
+            case Trial():
+                self.checks[entry.kind, entry.trial] = entry
         self._end += size
         self._lines += 1

@@ -1,5 +1,6 @@
 """What a trial saves, in the units that users pay in, and the words for each cost."""
 
+import math
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
@@ -89,28 +90,27 @@ class Saving(BaseModel, frozen=True):
         amount = amounts({self.metric: self.value}, [self.metric])
         if self.before is None or self.before == self.value:
             return amount
-        return f"{amount} instead of {show(self.metric, self.before)} ({self.change})"
+        of = f" for {self.source}" if self.source and self.source.startswith("raw") else ""
+        return f"{amount} instead of {show(self.metric, self.before)}{of} ({self.change})"
 
 
-def savings(trial: Trial, raw: Trial | None, record: Record) -> list[Saving]:
+def savings(trial: Trial, raw: Mapping[str, Mapping[str, float]], record: Record) -> list[Saving]:
     """The spec's own costs come first. A ratio of values is given as `features`.
 
-    Sizes are set against the input itself, since a raw trial widens its values to float32. The
-    other costs are set against `raw`, the best raw trial.
+    Sizes are set against the input itself, since a raw trial widens its values to float32. Each
+    other cost is set against the least that any of the `raw` baselines has.
     """
     data, size = record.profile, _value_bytes(record.data.schema_)
+    measured = math.prod(data.axes) if data.kind == "image" else data.original_inputs  # pixels
     inputs = {
         "features": (data.inputs, "the encoded input" if data.widths else "the input"),
         "bytes_per_sample": (size * data.original_inputs, f"the input as {8 * size}-bit values"),
-        "inputs": (data.original_inputs, "the input"),
+        "inputs": (measured, "the input"),
     }
-    others = (
-        {name: (value, "the best raw trial") for name, value in raw.metrics.items()} if raw else {}
-    )
-    names = [*record.spec.costs, *_ALWAYS]
     found = []
-    for name in in_values(name for name in names if name in trial.metrics):
-        before, source = (others | inputs).get(name, (None, None))
+    for name in in_values(n for n in (*record.spec.costs, *_ALWAYS) if n in trial.metrics):
+        others = [(metrics[name], source) for source, metrics in raw.items() if name in metrics]
+        before, source = inputs.get(name) or min(others, default=(None, None))
         found.append(Saving(metric=name, value=trial.metrics[name], before=before, source=source))
     return found
 

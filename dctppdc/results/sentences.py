@@ -2,31 +2,39 @@
 
 import statistics
 import textwrap
-from typing import TYPE_CHECKING
 
-from dctppdc.config.preprocessings import PREPROCESSINGS
 from dctppdc.config.settings import label
 from dctppdc.config.spec import Spec
-from dctppdc.data.chunk import counted, listed
+from dctppdc.data.wording import counted, listed
+from dctppdc.results.answer import Recommendation
 from dctppdc.results.evidence import Estimate
 from dctppdc.results.kept import Kept, noun_of
-from dctppdc.results.record import Record, Reference, Trial
+from dctppdc.results.record import Record, Reference
 from dctppdc.results.savings import bound, plain, words
 
-if TYPE_CHECKING:
-    from dctppdc.results.recommendation import Recommendation
-
 _CAUSE_CHARACTERS = 120
+_NOTABLE = 0.01  # a difference in score
 _NAMED_INPUTS = 20
 _STEADY = 0.7  # of the kept inputs, that a fold keeps too
 
 
-def only_guessing(answer: "Recommendation") -> str:
+def no_estimate(why: str) -> str:
+    return (
+        f"These data allow no estimate, as {why}: a model may tell the recordings apart instead "
+        "of the classes. Record each class again, at another time or from another source."
+    )
+
+
+def only_guessing(answer: Recommendation, spec: Spec, of_all: bool) -> str:
+    """`of_all` is false if the requirements rule some trials out."""
     guess, name = answer.references["guessing"], plain(answer.score)
     advice = ""
     if answer.score == "accuracy" and guess > 0.6:
         advice = " If the rarer classes matter, sweep for balanced_accuracy, with --fresh."
-    return f"No trial is clearly better than guessing, which scores {guess:.1%} {name}.{advice}"
+    among = "" if of_all else f" with {_required(spec)}"
+    return (
+        f"No trial{among} is clearly better than guessing, which scores {guess:.1%} {name}.{advice}"
+    )
 
 
 def unclear(rows: int, trials: int, margin: float) -> str:
@@ -36,16 +44,27 @@ def unclear(rows: int, trials: int, margin: float) -> str:
     )
 
 
-def choice(answer: "Recommendation", spec: Spec) -> str:
+def choice(answer: Recommendation, spec: Spec) -> str:
     name = f"trial {answer.trial} ({label(answer.settings)})"
     if not answer.meets_requirements:
         start = f"No trial has {_required(spec)}; the closest is {name}"
     else:
-        start = f"Use {name}" if answer.beats_guessing else f"The model is that of {name}"
+        start = f"Use {name}" if answer.sound else f"The model is that of {name}"
+    if answer.estimate is None or answer.interval is None:
+        return f"{start}. Its scores hold only within these recordings."
     low, high = answer.interval
     return (
-        f"{start}: expect {answer.estimate:.1%} {plain(answer.score)} (95% interval {low:.1%} to "
-        f"{high:.1%})."
+        f"{start}: expect {answer.estimate:.1%} {plain(answer.score)} on {answer.estimate_for} "
+        f"(95% interval {low:.1%} to {high:.1%})."
+    )
+
+
+def shuffled(answer: Recommendation) -> str | None:
+    if answer.shuffled is None or answer.shuffled < answer.metrics[answer.score] + _NOTABLE:
+        return None
+    return (
+        f"With the rows shuffled, as most tools would split them, it scores {answer.shuffled:.1%}. "
+        "That is higher only because it is then tested on rows that resemble its training rows."
     )
 
 
@@ -53,14 +72,19 @@ def _required(spec: Spec) -> str:
     return " and ".join(bound(metric, value) for metric, value in spec.require.items())
 
 
-def rule(answer: "Recommendation", spec: Spec, barred: Estimate | None) -> str | None:
-    """Why this trial was chosen. `barred` is the best trial, if a requirement rules it out."""
+def rule(answer: Recommendation, spec: Spec, barred: Estimate | None, raised: bool) -> str | None:
+    """Why this trial was chosen. `barred` is the best trial, if a requirement rules it out.
+
+    `raised` says that a cheaper trial fell short once its score was corrected.
+    """
     if not answer.sound:
         return None
     among = f" with {_required(spec)}" if spec.require else ""
     if spec.score not in spec.require:
         points = f"{100 * spec.tolerance:g} point{'' if spec.tolerance == 0.01 else 's'}"
-        among = f" within {points} of the best{among}"
+        among = f" within {points} of the best{among}{' that clearly beat guessing' * raised}"
+    elif raised:
+        among += ", once their luck is taken off"
     sentence = f"It has {words(spec.costs[0]).best} of the trials{among}."
     if barred:
         sentence += (
@@ -80,7 +104,7 @@ def failures(record: Record) -> str | None:
     )
 
 
-def saving(answer: "Recommendation") -> str | None:
+def saving(answer: Recommendation) -> str | None:
     """The first cost. Values are easily taken for bytes, so they come with their bytes."""
     first = answer.savings[0]
     if first.metric == "inputs" and first.value != first.before:
@@ -89,7 +113,7 @@ def saving(answer: "Recommendation") -> str | None:
     return f"It takes {' and '.join(str(e) for e in answer.savings if e.metric in shown)}."
 
 
-def against_raw(answer: "Recommendation") -> str:
+def against_raw(answer: Recommendation) -> str:
     if "raw" not in answer.references:
         return "There is no raw trial to compare with."
     if (raw := answer.against_raw) is None:
@@ -119,45 +143,12 @@ def kept_inputs(kept: Kept) -> str:
     return f"{sentence}."
 
 
-def every_input(answer: "Recommendation", record: Record) -> str | None:
+def every_input(answer: Recommendation, record: Record) -> str | None:
     """A small code is easily taken for fewer things to measure."""
     if answer.metrics["features"] >= record.profile.original_inputs:
         return None
     advice = "" if "inputs" in record.spec.costs else "; `init --goal inputs` looks for fewer"
     return f"It still needs every {noun_of(record.data.schema_)}{advice}."
-
-
-def sample_rate(
-    answer: "Recommendation", scores: list[tuple[Trial, float]], record: Record
-) -> str | None:
-    """For signals: the code's size as a rate, and how far the rate itself can be lowered."""
-    data, tolerance = record.profile, record.spec.tolerance
-    if data.kind != "signal":
-        return None
-
-    def rate(trial: Trial) -> str:
-        share = trial.metrics["features"] / data.inputs
-        if data.rate:
-            return f"{float(f'{share * data.rate:.3g}'):,g} Hz"
-        return f"{100 * share:.3g}% of the original"
-
-    chosen = record.trials[answer.trial]
-    lowered = [e for e in scores if PREPROCESSINGS[e[0].settings["preprocessing"]].downsamples]
-    original = f", down from {data.rate:,g} Hz" if data.rate else ""
-    if any(trial.trial == answer.trial for trial, _ in lowered):
-        return f"That is a sample rate of {rate(chosen)}{original}."
-    parts = []
-    if chosen.metrics["features"] < data.inputs:
-        parts.append(f"Its code has as many values as a sample rate of {rate(chosen)}{original}.")
-    if lowered:
-        least = min(chosen.metrics[answer.score], max(score for _, score in lowered)) - tolerance
-        enough = (each for each in lowered if each[1] >= least)
-        trial, score = min(enough, key=lambda each: (each[0].metrics["features"], -each[1]))
-        parts.append(
-            f"Simply lowering the sample rate to {rate(trial)} scores {score:.1%} "
-            f"(trial {trial.trial})."
-        )
-    return " ".join(parts)
 
 
 def stronger_reference(stronger: list[Reference], best: float, record: Record) -> str | None:
@@ -171,7 +162,7 @@ def stronger_reference(stronger: list[Reference], best: float, record: Record) -
     )
 
 
-def contradiction(answer: "Recommendation") -> str:
+def contradiction(answer: Recommendation) -> str:
     tested = answer.metrics[f"test_{answer.score}"]
     return (
         f"Do not rely on it yet: it scores {tested:.1%} on the test rows, which chance does not "
@@ -179,7 +170,7 @@ def contradiction(answer: "Recommendation") -> str:
     )
 
 
-def references(answer: "Recommendation", record: Record) -> str:
+def references(answer: Recommendation, record: Record) -> str:
     """Each reference's score, and whether it was trained on a sample."""
     parts = []
     for name, score in answer.references.items():

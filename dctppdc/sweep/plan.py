@@ -7,17 +7,19 @@ from typing import Any
 
 from dctppdc import data
 from dctppdc.config import domains
+from dctppdc.config.metrics import SCORES
 from dctppdc.config.settings import BUILT_IN_MODELS, SETTINGS, with_derived
 from dctppdc.config.space import Space
 from dctppdc.config.spec import MAX_TRIALS, Request, Spec
 from dctppdc.errors import InputError
 from dctppdc.model import usercode
-from dctppdc.results.record import Record
+from dctppdc.results.record import Launch, Record
 from dctppdc.search import cost
 
+BALANCED = "balanced_accuracy"  # the default score where a class is rare
 RESULTS = Path("results")
 _OVERRULED = {"ignore", "keep", "decimal", "shape", "channels", "size", "grey", "duplicates"}
-_OVERRULED |= {"kind", "window", "length", "unequal", "rate"}
+_OVERRULED |= {"kind", "window", "length", "unequal", "rate", "split", "time", "label_pattern"}
 
 
 @dataclass(frozen=True)
@@ -52,11 +54,16 @@ class Plan:
 def plan(request: Request, progress: data.Progress | None = None, fresh: bool = False) -> Plan:
     """Unless `fresh`, a sweep that has begun keeps its reading of the data and its defaults."""
     spec = request.spec
-    loaded, kept = (None if fresh else _as_begun(request, progress)) or (
+    loaded, begun = (None if fresh else _as_begun(request, progress)) or (
         data.load(request.data, request.base, spec.seed, progress, folds=spec.folds),
-        {},
+        None,
     )
-    space = Space(spec, loaded.samples.profile, kept)
+    if not spec.names_score and (
+        begun.spec.score == BALANCED if begun else loaded.samples.is_imbalanced
+    ):
+        costs = (name for name in spec.objectives if name not in SCORES)
+        spec = spec.model_copy(update={"objectives": (BALANCED, *costs)})
+    space = Space(spec, loaded.samples.profile, begun.defaults if begun else {})
     space.check(spec, request.where)
     frozen = {b["model"][0] for b in space.branches if b.get("frozen") == (True,)}
     code = {
@@ -80,8 +87,8 @@ def _name(spec: Spec, fallback: str | None) -> str:
 
 def _as_begun(
     request: Request, progress: data.Progress | None
-) -> tuple[data.Loaded, dict[str, Any]] | None:
-    """The data and the defaults of this sweep's record, if it has one and the data is the same."""
+) -> tuple[data.Loaded, Launch] | None:
+    """The data and the last launch of this sweep, if it has begun and the data is the same."""
     spec = request.spec
     for name in dict.fromkeys([spec.name, _name(spec, spec.data.fallback)]):
         with suppress(InputError):  # a damaged record or other data is reported when resuming
@@ -91,7 +98,7 @@ def _as_begun(
                     request.data, request.base, spec.seed, progress, record.data, spec.folds
                 )
                 if loaded.info.fingerprint == record.data.fingerprint:
-                    return loaded, record.launches[-1].defaults
+                    return loaded, record.launches[-1]
     return None
 
 

@@ -3,7 +3,7 @@
 import hashlib
 import os
 
-from dctppdc.results.record import Host, Record, Reference, Trial
+from dctppdc.results.record import Host, Record, Reference, Run, Trial
 from dctppdc.tune.tasks import Outcome, Task
 
 KEEP_ALL_BYTES = 1 << 30  # past this, only trials that reach the front keep their weights
@@ -22,14 +22,14 @@ class Recorder:
         scales = {host: next(iter(hosts.values())) / seconds for host, seconds in hosts.items()}
         return {h: 1.0 if 1 / _ALIKE_HOSTS < s < _ALIKE_HOSTS else s for h, s in scales.items()}
 
-    def entry(self, task: Task, outcome: Outcome, repeats: int | None) -> Trial:
-        """The outcome as the next trial, or as a repeat of that one. It is not yet appended."""
+    def entry(self, task: Task, outcome: Outcome, kind: Run, trial: int | None) -> Trial:
+        """The outcome as the next trial, or as another run of that one. It is not yet appended."""
         record = self.record
         if outcome.host and outcome.host not in record.hosts:
             record.append(Host(host=outcome.host, reference_seconds=outcome.reference_seconds))
         return Trial(
-            kind="trial" if repeats is None else "repeat",
-            trial=len(record.trials) if repeats is None else repeats,
+            kind=kind,
+            trial=len(record.trials) if trial is None else trial,
             status=outcome.status,  # type: ignore[arg-type]
             error=outcome.error,
             host=outcome.host,

@@ -1,4 +1,4 @@
-"""What to run next: the search's trials, the reference models, and repeats of the leaders."""
+"""What to run next: the search's trials, the reference models, and more runs of the leaders."""
 
 import itertools
 import math
@@ -10,9 +10,10 @@ from dataclasses import dataclass, replace
 from dctppdc.config.declarations import Settings
 from dctppdc.config.settings import fold_prefix, identity, shared_stages
 from dctppdc.config.space import Space
-from dctppdc.results.choice import candidates
+from dctppdc.results.baseline import to_unround, unrounded
+from dctppdc.results.decision import Decision, candidates, decide
 from dctppdc.results.front import front, meets
-from dctppdc.results.record import Record, Trial
+from dctppdc.results.record import Record, Run, Trial
 from dctppdc.search import cost
 from dctppdc.search.stopping import Stopping
 from dctppdc.search.study import Search
@@ -30,11 +31,12 @@ _LAST_TRIALS_SHARE = 0.05  # repeats start while this share still runs, as it se
 @dataclass(frozen=True)
 class _Job:
     task: Task
-    repeats: int | None = None  # the trial that it runs again
+    kind: Run = "trial"
+    trial: int | None = None  # that it runs again
 
     @property
     def is_trial(self) -> bool:
-        return self.repeats is None and not self.task.reference
+        return self.kind == "trial" and not self.task.reference
 
 
 class Schedule:
@@ -97,7 +99,7 @@ class Schedule:
             ready = next((j for j in self._waiting if making.isdisjoint(j.task.shares)), None)
             if ready or len(self._waiting) >= most_waiting:
                 break
-            if not (new := self._reference() or self._trial() or self._repeat()):
+            if not (new := self._reference() or self._trial() or self._again()):
                 break
             self._waiting.append(new)
         job = ready or (self._waiting[0] if idle and self._waiting else None)
@@ -117,18 +119,31 @@ class Schedule:
         self._left = self._left - 1 if settings else 0
         return _Job(self._task(settings)) if settings else None
 
-    def _repeat(self) -> _Job | None:
+    def _again(self) -> _Job | None:
         jobs, record = [*self._waiting, *self.running.values()], self.record
         searching = sum(job.is_trial for job in jobs) > _LAST_TRIALS_SHARE * len(record.trials)
-        if searching or not (self.spec.fresh_seeds and self._has_predictions):
+        if searching or not (self._has_predictions and (decision := decide(record))):
             return None
-        begun = {(job.repeats, job.task.classifier_seed) for job in jobs}
-        begun |= {(n, run.seed) for n, runs in record.repeats.items() for run in runs}
-        # They go seed by seed, so that a time limit leaves the candidates on equal terms.
-        for seed, trial in itertools.product(self.spec.fresh_seeds, candidates(record)):
-            if (trial.trial, seed) not in begun:
-                return _Job(self._task(trial.settings, seed), trial.trial)
+        begun = {(job.kind, job.trial, job.task.classifier_seed) for job in jobs}
+        begun |= {("repeat", n, run.seed) for n, runs in record.repeats.items() for run in runs}
+        begun |= {(kind, n, None) for kind, n in record.checks}
+        for kind, trial, seed in self._due(decision):
+            if (kind, trial.trial, seed) not in begun:
+                settings = unrounded(trial.settings) if kind == "unrounded" else trial.settings
+                task = self._task(settings, seed)
+                if kind == "shuffled":
+                    task = replace(task, shuffled=True, shares=())
+                return _Job(task, kind, trial.trial)
         return None
+
+    def _due(self, decision: Decision) -> Iterator[tuple[Run, Trial, int | None]]:
+        # Repeats go seed by seed, so that a time limit leaves the candidates on equal terms.
+        leaders = candidates(self.record, decision)
+        for seed, trial in itertools.product(self.spec.fresh_seeds, leaders):
+            yield "repeat", trial, seed
+        if self.record.data.related and not self.record.data.no_estimate:
+            yield "shuffled", decision.options[decision.chosen].trial, None
+        yield from (("unrounded", trial, None) for trial in to_unround(decision))
 
     def _task(self, settings: Settings, classifier_seed: int | None = None) -> Task:
         spec, data = self.spec, self.data
@@ -162,7 +177,7 @@ class Schedule:
             return None
         if outcome.status != "failed":
             self._stages_made.update(job.task.shares)
-        trial = self._recorder.entry(job.task, outcome, job.repeats)
+        trial = self._recorder.entry(job.task, outcome, job.kind, job.trial)
         if job.is_trial:
             self._recorder.keep_files(trial, outcome, on_front=self._learn_from(trial))
         self.record.append(trial)

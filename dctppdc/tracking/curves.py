@@ -7,8 +7,8 @@ from mlflow.entities import Run
 
 from dctppdc.config.metrics import METRICS, SCORES
 from dctppdc.report.style import COLOURS, colour_of
+from dctppdc.results.answer import Recommendation
 from dctppdc.results.front import front
-from dctppdc.results.recommendation import Recommendation
 from dctppdc.results.record import Record, Trial
 from dctppdc.tracking.derived import Derived, Point, digest
 from dctppdc.tracking.runs import COLOUR_TAG, RECOMMENDED_COLOUR

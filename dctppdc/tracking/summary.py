@@ -2,8 +2,8 @@
 
 from mlflow.entities import LoggedModelOutput, Run
 
+from dctppdc.results.answer import Recommendation
 from dctppdc.results.front import front
-from dctppdc.results.recommendation import Recommendation
 from dctppdc.results.record import Record
 from dctppdc.tracking import notes
 from dctppdc.tracking.derived import SUMMARY, Derived, Point
@@ -18,9 +18,10 @@ def of(record: Record, answer: Recommendation | None) -> Derived:
     tags, points = provenance(record.launches[-1]), _front(record)
     if answer:
         tags["recommended"] = str(answer.trial)
-        low, high = answer.interval
-        figures = {"estimate": answer.estimate, "interval_low": low, "interval_high": high}
-        figures |= {f"reference/{name}": score for name, score in answer.references.items()}
+        figures = {f"reference/{name}": score for name, score in answer.references.items()}
+        if answer.estimate is not None and answer.interval:
+            low, high = answer.interval
+            figures |= {"estimate": answer.estimate, "interval_low": low, "interval_high": high}
         points += [(name, 0, value) for name, value in figures.items()]
     note = " ".join(answer.summary) if answer else "No trial is complete."
     return Derived(SUMMARY, SUMMARY, tags, points, note=notes.verbatim(note))

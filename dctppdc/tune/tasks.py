@@ -22,6 +22,7 @@ class Task:
     memory: float = 0
     seconds: float | None = None  # the time limit
     classifier_seed: int | None = None  # for a repeat
+    shuffled: bool = False  # whether its split takes no notice of related rows
     stopping: StoppingRule | None = None
     time_scales: dict[str, float] = field(default_factory=dict)  # by host
     reference: str | None = None  # one of `REFERENCES`, which has no settings

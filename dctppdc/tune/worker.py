@@ -34,7 +34,7 @@ _ERROR_CHARACTERS = 2000
 class Worker:
     def __init__(self, samples: Samples, threads: int) -> None:
         torch.set_num_threads(threads)
-        self.data = samples.dataset()
+        self.samples, self.data = samples, samples.dataset()
         self.host, self.cache = socket.gethostname(), stage_cache(CACHE_BYTES)
         self.reference_seconds, self.warm_up = host_seconds(), WarmUp(self.data)
         self._process, self._held_at_first = psutil.Process(), 0
@@ -53,7 +53,7 @@ class Worker:
         if self._held_at_first and self._held() - self._held_at_first > _MOST_LEAKED_BYTES:
             # Tune ends the actor, and the launcher sends the task again.
             raise MemoryError(REPLACED)
-        stages, started = Stages(self.cache, fetch), time.time()
+        stages, started = Stages() if task.shuffled else Stages(self.cache, fetch), time.time()
         try:
             with _time_limit(task.seconds):
                 found = self._reference(task) if task.reference else self._trial(task, stages)
@@ -69,7 +69,7 @@ class Worker:
             **found,
         )
         self._held_at_first = self._held_at_first or self._held()
-        return outcome, stages.made
+        return outcome, {} if task.shuffled else stages.made
 
     def _reference(self, task: Task) -> dict[str, Any]:
         from dctppdc.core import references  # scikit-learn would delay the first trial
@@ -89,8 +89,9 @@ class Worker:
         def should_stop(done: float, metrics: dict[str, float]) -> bool:
             return task.stopping is not None and task.stopping.stops(done, metrics, time_scale)
 
+        data = self.samples.shuffled(task.seed).dataset() if task.shuffled else self.data
         result = run_trial(
-            task.settings, self.data, task.seed, stages, should_stop, task.classifier_seed
+            task.settings, data, task.seed, stages, should_stop, task.classifier_seed
         )
         found = {"metrics": result.metrics, "epochs": result.epochs, "rounds": result.rounds}
         if result.scored is None:

@@ -134,7 +134,7 @@ def test_decoded_images_read_again(x, suffix, streamed):
         ({"x_test": X / 255, "y_test": Y}, "scale them alike"),
         ({"x_test": X[:, :1], "y_test": Y}, "make them alike"),
         ({"x_test": X, "y_test": Y + 5}, "not among the training"),
-        ({"groups": np.zeros(30)}, "3 groups"),
+        ({"groups": np.zeros(30)}, "2 groups of a class"),
     ],
 )
 def test_a_fault_is_named(given_, message):

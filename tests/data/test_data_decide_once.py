@@ -182,4 +182,4 @@ def test_a_gap_among_whole_number_categories_stays_one_in_a_short_frame(rows):
     grades = pd.Categorical([None, *np.arange(29) % 3])
     frame = pd.DataFrame({"a": np.arange(30) % 5, "b": np.arange(30) % 7, "grade": grades})
     schema = load(Arrays(frame, np.arange(30) % 2), Path(), 0).info.schema_
-    assert encode(schema, frame[:rows]).tolist() == [[0, 0, 1, 1], [1, 1, 0, 0]][:rows]
+    assert encode(schema, frame[:rows]).tolist() == [[0, 0, 0, 0, 0, 1], [1, 1, 1, 0, 0, 0]][:rows]

@@ -39,7 +39,7 @@ def test_an_empty_cell_is_a_feature(loaded):
 
 def test_case_keeps_symbols_and_columns_apart(loaded):
     genes, units = np.resize(["AA", "Aa", "aa"], 120), np.resize(["Mb", "MB"], 120)
-    schema = loaded(columns(d=genes, D=units, label=np.roll(genes, 1))).info.schema_
+    schema = loaded(columns(d=genes, D=units, label=np.sort(genes))).info.schema_
     assert [c.categories for c in schema.columns] == [("AA", "Aa", "aa"), ("MB", "Mb")]
     assert schema.classes == ["AA", "Aa", "aa"]
 

@@ -15,7 +15,7 @@ from table_files import as_csv, write
 from dctppdc.cli.starter import starter_spec
 from dctppdc.config import spec
 from dctppdc.data import Arrays, DataSpec, encode, load, stream, write_decoded
-from dctppdc.data.signals import recordings
+from dctppdc.data.signals import windows
 from dctppdc.errors import InputError
 
 Y = np.arange(24) % 2
@@ -85,12 +85,12 @@ def test_bad_ts_files_are_refused(loaded, text, options, message):
 
 
 @pytest.mark.parametrize("last", [False, True])
-def test_arrays_stay_images_until_kind_is_set(loaded, streamed, last):
+def test_arrays_of_channels_are_signals_unless_kind_is_set(loaded, streamed, last):
     raw = X.transpose(0, 2, 1) if last else X
     np.savez("a.npz", x=raw, y=Y)
-    assert loaded("a.npz").info.schema_.kind == "image"
+    assert loaded("a.npz", kind="image").info.schema_.kind == "image"
     assert init("a.npz")[0].kind == "signal"
-    found = loaded("a.npz", kind="signal")
+    found = loaded("a.npz")
     np.testing.assert_array_equal(in_order(found), X)
     for name in ("back.npy", "back.parquet"):
         write_decoded(found.info.schema_, [X], Path(name))
@@ -108,7 +108,7 @@ def test_the_names_of_columns_give_the_channels(loaded, streamed, interleaved):
     names, x = (names.T, X.transpose(0, 2, 1)) if interleaved else (names, X)
     table = pd.DataFrame(x.reshape(24, 80), columns=names.ravel()).assign(id=range(24), label=Y)
     table.to_csv("t.csv", index=False)
-    assert loaded("t.csv").info.schema_.shape == (80,)
+    assert loaded("t.csv", kind="table").info.schema_.shape == (80,)
     schema = init("t.csv")[1].schema_
     np.testing.assert_array_equal(encode(schema, table.iloc[:, ::-1]), X)
     write_decoded(schema, [X], Path("back.csv"))
@@ -123,13 +123,13 @@ def test_tables_and_images_are_not_taken_for_signals(loaded):
     one_factor, sorted_by_class = 9 * noise[:, :1] + noise, noise[:, :4] + y[:, None]
     slow_sensors = np.linspace(0, 9, 200)[:, None] + noise[:, :3] / 100
     for x in (digits, digits.reshape(200, -1), smooth, one_factor, sorted_by_class, slow_sensors):
-        assert "kind" not in load(Arrays(x, y), Path(), 0).info.suggested
+        assert "kind" not in load(Arrays(x, y), Path(), 0).info.found
     replicates = pd.DataFrame(random.normal(size=(500, 4)).repeat(6, 0), columns=list("abcd"))
     replicates = replicates.assign(patient_id=np.arange(3000) // 6)
     hourly = recording(10).assign(time_ms=3_600_000 * np.arange(3000)).drop(columns="activity")
     for x in (replicates, hourly):
-        assert "kind" not in load(Arrays(x, np.arange(3000) // 1500), Path(), 0).info.suggested
-    assert load(Arrays(noise.cumsum(1), y), Path(), 0).info.suggested == {"kind": "signal"}
+        assert "kind" not in load(Arrays(x, np.arange(3000) // 1500), Path(), 0).info.found
+    assert load(Arrays(noise.cumsum(1), y), Path(), 0).info.found == {"kind": "signal"}
 
 
 def recording(bouts, rows=300):
@@ -144,7 +144,7 @@ def recording(bouts, rows=300):
 @pytest.mark.parametrize("bouts", [2, 14])
 def test_windows_never_touch_across_folds(loaded, bouts):
     recording(bouts).to_csv("r.csv", index=False)
-    assert loaded("r.csv").info.schema_.kind == "table"
+    assert loaded("r.csv", kind="table").info.schema_.kind == "table"
     options, info = init("r.csv")
     assert (options.kind, options.rate, info.schema_.names) == ("signal", 50, ("x", "y", "count"))
     samples = loaded("r.csv", kind="signal", window=20).samples
@@ -182,6 +182,7 @@ def test_a_narrow_array_may_be_a_recording(loaded):
 def test_a_recording_is_grouped_by_its_subjects():
     table = recording(16)
     table.insert(0, "subject", np.arange(len(table)) // 1200)
+    table["y"] += table["subject"]
     table.to_csv("r.csv", index=False)
     options, info = init("r.csv")
     assert (options.group, info.folds, info.schema_.shape[0]) == ("subject", 4, 3)
@@ -190,7 +191,7 @@ def test_a_recording_is_grouped_by_its_subjects():
 @settings(max_examples=200)
 @given(st.integers(0, 400), st.integers(0, 12), st.integers(2, 50))
 def test_parts_lie_within_their_bout(length, count, window):
-    starts = [start for part in recordings._parts(7, 7 + length, count, window) for start in part]
+    starts = [start for part in windows._parts(7, 7 + length, count, window) for start in part]
     assert bool(starts) == (length >= window)
     assert (np.diff([7 - window, *starts, 7 + length]) >= window).all()
 
@@ -246,15 +247,18 @@ def test_sound_beside_other_files_and_bad_sound(loaded, streamed):
     sounds(("ann", "bob", "cy", "di"))
     write("Recorded in May.", "s/README.txt")
     options, info = init("s")
-    assert (options.rate, options.length, options.group_pattern) == (8000, 400, None)
-    assert any("4 voices" in note for note in info.notes)
+    assert (options.rate, options.length) == (8000, 400)
     soundfile.write("long.wav", tone(300, seconds=9), 8000)
     with pytest.warns(UserWarning, match="Cut signals after 400 samples"):
         np.testing.assert_allclose(streamed(info.schema_, "long.wav")[0, 0], tone(300), atol=1e-4)
     with pytest.raises(InputError, match="divide 16-bit samples by 32768"):
         encode(info.schema_, 32768 * tone(300)[None])
+    soundfile.write("whole.wav", 32768 * tone(300), 8000, "FLOAT")
+    with pytest.raises(InputError, match=r"whole\.wav has values up to 16384"):
+        streamed(info.schema_, "whole.wav")
     write(as_csv([["f", "label"], *zip(X[:, 0, 0], Y, strict=True)]), "s/features.csv")
-    assert loaded("s").info.schema_.kind == "table"
+    assert loaded("s", kind="table").info.schema_.kind == "table"
+    assert loaded("s", label="label").info.schema_.kind == "table"
     assert init("s")[1].schema_ == info.schema_
     soundfile.write("s/low/empty.wav", [], 8000)
     with pytest.raises(InputError, match=r"low/empty\.wav has a channel without any value"):

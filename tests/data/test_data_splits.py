@@ -8,14 +8,17 @@ from hypothesis import strategies as st
 
 from dctppdc.data import Arrays, DataSpec, load, splits
 from dctppdc.data.dataset import LEFT_OUT, TEST, TRAIN
+from dctppdc.data.relations import Relation
 from dctppdc.errors import InputError
 
 OPTIONS = DataSpec(source="rows")
 
 
-def cut(y, groups=None, copies=None, folds=None, seed=0, **options):
+def cut(y, groups=None, copies=None, folds=None, seed=0, order=None, **options):
     options = OPTIONS.model_copy(update=options)
-    return splits.cut(y, np.zeros(len(y), int), groups, copies, options, seed, folds, None)
+    return splits.cut(
+        y, np.zeros(len(y), int), Relation(groups, order), copies, options, seed, folds, None
+    )
 
 
 @pytest.mark.parametrize(
@@ -119,3 +122,35 @@ def test_a_blank_row_in_every_group_chains_none_of_them():
 def test_four_groups_that_hold_both_classes_give_four_folds():
     rows = np.arange(44)
     assert len(set(cut(rows % 2, rows // 11).fold)) == 4
+
+
+def test_blocks_follow_the_order_and_the_test_rows_are_the_last():
+    order = np.random.default_rng(0).permutation(2000)
+    found = cut(np.random.default_rng(1).integers(2, size=2000), order=order)
+    side = np.where(found.split == TEST, 5, found.fold)[order]
+    assert (np.diff(side) >= 0).all()
+    assert np.bincount(side).tolist() == pytest.approx([320] * 5 + [400], abs=10)
+    assert len(set(found.units[found.split == TRAIN])) == 10
+
+
+def test_a_single_validation_split_in_blocks_comes_just_before_the_test_rows():
+    found = cut(np.arange(2000) % 2, order=np.arange(2000), folds=1)
+    assert np.bincount(found.split).tolist() == [1280, 320, 400]
+    assert (np.diff(found.split) >= 0).all()
+
+
+def test_a_file_sorted_by_class_is_cut_class_by_class():
+    found = cut(np.arange(3000) // 1000, order=np.arange(3000))
+    side = np.where(found.split == TEST, 5, found.fold).reshape(3, 1000)
+    assert (side == np.r_[np.arange(800) // 160, [5] * 200]).all()
+
+
+@given(st.integers(0, 999))
+def test_blocks_part_no_event_and_leave_every_class_to_train_on(seed):
+    random, y = np.random.default_rng(seed), np.zeros(3000, int)
+    starts = 100 * random.choice(np.arange(0, 30, 2), random.integers(3, 8), replace=False)
+    y[starts[:, None] + np.arange(40)] = 1
+    found = cut(y, order=np.arange(3000))
+    side = np.where(found.split == TEST, -1, found.fold)
+    assert not np.ptp(side[starts[:, None] + np.arange(40)], axis=1).any()
+    assert len(set(side[y == 1]) - {-1}) >= 2 and set(side) >= set(range(5))

@@ -182,7 +182,7 @@ def test_columns_that_may_leak_the_label_are_pointed_out(loaded):
     assert "serial" not in notes
     serial = with_column("Cell", [207_800_000 + i * 7919 % 9973 for i in range(40)])
     assert "any ids: 'Cell'." in " ".join(loaded(write(serial)).info.notes)
-    assert "read straight from 'code';" in notes
+    assert "Left out 'code': this gives the class away" in notes
 
 
 def test_fills_and_categories_come_from_the_training_rows_alone(loaded):

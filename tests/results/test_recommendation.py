@@ -5,8 +5,8 @@ import pytest
 from support import new_record, trial
 
 from dctppdc.core import scores
-from dctppdc.results import recommendation
-from dctppdc.results.choice import Chooser, candidates, estimates, staircase
+from dctppdc.results import decision, recommendation
+from dctppdc.results.choice import Chooser, estimates, staircase
 from dctppdc.results.packing import pack
 from dctppdc.results.recommendation import recommend
 from dctppdc.results.record import Reference
@@ -25,7 +25,9 @@ class Sweep:
             "units": None if units is None else pack(units),
             "test_counts": pack(np.bincount(self.y)),
             "profile": launch.profile.__class__("table", (100,), len(y), classes, folds, len(y)),
-            "data": launch.data.model_copy(update={"schema_": schema}),
+            "data": launch.data.model_copy(
+                update={"schema_": schema, "estimate_for": "new rows", "held_out": "rows"}
+            ),
         }
         self.record.launches[-1] = launch.model_copy(update=known)
 
@@ -52,6 +54,10 @@ class Sweep:
         return recommend(self.record)
 
 
+def candidates(record):
+    return decision.candidates(record, decision.decide(record))
+
+
 def filled(folder, **written):
     sweep = Sweep(folder, np.arange(20_000) % 10, **written).add(0.98, 8.0, 100, "raw")
     return sweep.add(0.975, 2.0, 25).add(0.972, 1.0, 20).add(0.90, 0.5, 4)
@@ -61,9 +67,10 @@ def test_the_cheapest_within_a_point_is_recommended_and_published(tmp_path):
     sweep = filled(tmp_path)
     answer = recommendation.publish(sweep.record)
     assert answer.summary == [
-        "Use trial 2 (dct D=3 mlp-16): expect 97.2% accuracy (95% interval 97.0% to 97.4%).",
+        "Use trial 2 (dct D=3 mlp-16): expect 97.2% accuracy on new rows (95% interval 97.0% to "
+        "97.4%).",
         "It has about the shortest time of the trials within 1 point of the best.",
-        "It takes 1 s to train instead of 8 s (8.0x faster).",
+        "It takes 1 s to train instead of 8 s for raw trial 0 (8.0x faster).",
         "It scores -0.8 points (-0.9 to -0.7) against the best raw trial (0).",
         "It still needs every pixel; `init --goal inputs` looks for fewer.",
     ]
@@ -162,7 +169,7 @@ def test_a_requirement_that_the_repeats_disprove_is_not_met(tmp_path):
 
 
 def test_the_estimate_is_free_of_the_winners_luck_and_its_interval_covers(tmp_path, monkeypatch):
-    monkeypatch.setattr(recommendation, "_BOOTSTRAPS", 100)
+    monkeypatch.setattr(decision, "_BOOTSTRAPS", 100)
     random, answers, seen = np.random.default_rng(0), [], []
     for i in range(80):
         sweep, hardness = Sweep(tmp_path / str(i), np.arange(200) % 2), random.normal(size=200)
@@ -215,7 +222,7 @@ def test_a_reference_that_beats_every_trial_is_said(tmp_path, score, said):
 def test_test_rows_raise_few_false_alarms_with_a_rare_class_and_change_no_choice(
     tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(recommendation, "_BOOTSTRAPS", 20)
+    monkeypatch.setattr(decision, "_BOOTSTRAPS", 20)
     random, y = np.random.default_rng(0), (np.arange(800) % 20 == 0).astype(int)
     sweep = Sweep(tmp_path, y, objectives=["balanced_accuracy"])
 
@@ -254,3 +261,60 @@ def test_a_trial_that_fails_with_every_fresh_seed_is_not_recommended(tmp_path):
     sweep = filled(tmp_path)
     sweep.record.repeats[2] = [trial(2, 0, 0, kind="repeat", status="failed", metrics={})]
     assert sweep.answer.trial == 1
+
+
+def test_the_choice_beats_guessing_if_any_trial_does(tmp_path):
+    y = (np.arange(20_000) % 125 == 0).astype(int)
+    sweep = Sweep(tmp_path / "a", y).add(y >= 0, 5.0).add(y == 0, 0.1)
+    assert (sweep.answer.trial, sweep.answer.beats_guessing) == (0, True)
+    assert "within 1 point of the best that clearly beat guessing" in sweep.answer.summary[1]
+    bound = Sweep(tmp_path / "b", y, require={"total_seconds": 1}).add(y >= 0, 5.0).add(y == 0, 0.1)
+    assert (bound.answer.trial, bound.answer.beats_guessing) == (1, False)
+    assert bound.answer.summary[0].startswith("No trial with total_seconds at most 1 s is clearly")
+
+
+def test_a_required_score_is_judged_by_the_estimate(tmp_path):
+    random = np.random.default_rng(0)
+    sweep = Sweep(tmp_path, np.arange(300) % 2, require={"accuracy": 0.83})
+    for features in range(1, 41):  # all are truly right on 80% of the rows
+        sweep.add(random.random(300) < 0.8, features=features)
+    assert sweep.answer.metrics["accuracy"] > 0.83 > sweep.answer.estimate
+    assert not sweep.answer.meets_requirements
+    answer = sweep.add(random.random(300) < 0.92, 9.0).answer
+    assert (answer.trial, answer.meets_requirements) == (40, True) and answer.estimate > 0.83
+
+
+def test_a_saving_is_against_the_cheapest_unrounded_raw_trial_that_is_as_good(tmp_path):
+    def before(sweep):
+        return sweep.answer.savings[0].before, sweep.answer.savings[0].source
+
+    sweep = Sweep(tmp_path, np.arange(20_000) % 10).add(0.97, 1.0).add(0.1, 30.0, 100, "raw")
+    assert before(sweep) == (None, None)
+    assert before(sweep.add(0.9, 2.0, 100, "raw")) == (2, "raw trial 2, which scores lower")
+    sweep.add(0.975, 9.0, 100, "raw").add(0.971, 4.0, 100, "raw").add(0.972, 3.0, 100, "raw")
+    sweep.record.trials[5].settings["weight_bits"] = 4
+    assert before(sweep) == (4, "raw trial 4")
+
+
+@pytest.mark.parametrize("groups", [4, 12, 30])
+def test_intervals_cover_where_one_subject_in_ten_does_badly(tmp_path, monkeypatch, groups):
+    monkeypatch.setattr(decision, "_BOOTSTRAPS", 5)
+    random, units = np.random.default_rng(0), np.arange(100 * groups) // 100
+    sweep, covered = Sweep(tmp_path, np.arange(len(units)) % 2, units, folds=groups), []
+    for _ in range(200):
+        sweep.record.trials.clear()
+        chance = np.where(random.random(groups) < 0.1, 0.4, 0.998)[units]
+        low, high = sweep.add(random.random(len(units)) < chance).answer.interval
+        covered.append(low <= 0.1 * 0.4 + 0.9 * 0.998 <= high)
+    assert np.mean(covered) >= 0.95
+
+
+def test_one_mistake_hardly_moves_the_interval_of_a_few_groups(tmp_path):
+    y, units = np.arange(1200) % 2, np.arange(1200) // 100
+    perfect, one = (Sweep(tmp_path / f"{n}", y, units).add(1 - n / 1200).answer for n in (0, 1))
+    assert 0 <= perfect.interval[0] - one.interval[0] < 0.002 and one.interval[0] < 0.9
+
+
+def test_a_few_recordings_that_are_all_right_beat_guessing(tmp_path):
+    units = np.arange(120) // 15
+    assert Sweep(tmp_path, units % 2, units, folds=4).add(1.0).answer.beats_guessing

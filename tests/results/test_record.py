@@ -28,7 +28,7 @@ def test_a_record_cut_anywhere_keeps_its_whole_lines_and_carries_on(tmp_path_fac
 def test_a_newer_or_damaged_record_is_refused(tmp_path):
     path = new_record(tmp_path).folder / FILE
     text = path.read_text()
-    path.write_text(text.replace('"format":2', '"format":3'))
+    path.write_text(text.replace('"format":3', '"format":4'))
     with pytest.raises(InputError, match="upgrade dctppdc"):
         Record(tmp_path)
     path.write_text(text + "oops\n")

@@ -55,3 +55,11 @@ def test_a_code_of_fewer_values_may_have_more_bytes(tmp_path, write, said):
         "It takes 40 values per sample instead of 100 (2.5x fewer) and 160 B per sample instead of "
         f"{said}."
     ) in recommend(record).summary
+
+
+def test_a_colour_pixel_is_one_input(tmp_path):
+    np.savez(tmp_path / "a.npz", x=RANDOM.integers(256, size=(40, 3, 10, 10)), y=Y)
+    info = data.load(data.DataSpec(source="a.npz", test_share=0.2), tmp_path, 0, folds=1).info
+    record = sweep(tmp_path / "r", data=info, objectives=["accuracy", "inputs"])
+    add(record, metrics={"inputs": 100})
+    assert recommend(record).savings[0].before == 100

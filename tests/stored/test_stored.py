@@ -163,7 +163,7 @@ def test_a_finished_sweep_trains_nothing_and_a_longer_one_keeps_its_split_and_de
     assert after.data.fingerprint == before.data.fingerprint and after.spec.folds == 1
     for setting in ("epochs", "learning_rate", "dropout", "weight_decay", "class_weight"):
         assert sweep.trials[setting].nunique() == 1
-    assert (before.header.format, after.header.format) == (1, 2)
+    assert (before.header.format, after.header.format) == (1, 3)
 
 
 @over("1/table.yaml")

@@ -16,8 +16,9 @@ from PIL import Image, ImageOps
 from PIL.ExifTags import Base
 
 from dctppdc.config.data_options import DataSpec
-from dctppdc.data.chunk import CHUNK_VALUES, Chunk, Reading, read_errors
+from dctppdc.data.chunk import CHUNK_VALUES, Chunk, Reading
 from dctppdc.data.schema import VERSION, Schema
+from dctppdc.data.wording import read_errors
 from dctppdc.errors import InputError
 
 DEFAULT_SIDE = 64
@@ -63,6 +64,8 @@ def _open(name: str, content: str | bytes) -> Image.Image:
     try:
         image = Image.open(content if isinstance(content, str) else io.BytesIO(content))
     except Image.UnidentifiedImageError:
+        if name.lower().endswith((".heic", ".heif")):
+            raise InputError(f"{name}: HEIC is not supported; convert it to JPEG.") from None
         raise InputError(f"{name} is not an image that Pillow can read; {_REMEDY}.") from None
     except Image.DecompressionBombError:
         pass

@@ -12,6 +12,7 @@ _MOST_CHANNELS = 4
 _DIMMEST = 32  # training images that reach this value, and at most 255, are taken for 8-bit ones
 _OVERSHOOT = 0.75  # how far reconstructions leave a known range, as a share of it
 LARGEST_FRACTION = 1 + _OVERSHOOT
+_CHANCE = 0.002
 _BEYOND = 4  # how far new images may leave a measured range, as a multiple of it
 
 
@@ -48,7 +49,15 @@ def infer_pixels(train: np.ndarray, options: DataSpec) -> tuple[tuple[int, ...],
     low, high = min(0.0, float(train.min())), max(1.0, float(train.max()))
     high = 255 if low == 0 and _DIMMEST <= high <= 255 else high
     whole = bool(_whole(train).all())
-    return shape, Pixels(low=low, high=high, channels_last=last, flat=train.ndim == 2, whole=whole)
+    unsigned = (train.reshape(len(train), -1).min(1) >= 0).sum() if low < 0 else len(train)
+    return shape, Pixels(
+        low=low,
+        high=high,
+        channels_last=last,
+        flat=train.ndim == 2,
+        whole=whole,
+        unsigned_share=(unsigned + 1) / (len(train) + 1),
+    )
 
 
 def arrange(x: np.ndarray, shape: tuple[int, ...], pixels: Pixels, origin: str) -> np.ndarray:
@@ -95,6 +104,8 @@ def encode_pixels(x: np.ndarray, schema: Schema, chunk: Chunk) -> np.ndarray:
         divided = ~whole & (pixels.low == 0) & (low >= -_OVERSHOOT) & (high <= LARGEST_FRACTION)
         standardised = ~whole & (low < pixels.low - _OVERSHOOT) & (high <= pixels.scale / _DIMMEST)
         fits &= ~standardised & ~(whole & (high == 1))  # 0 and 1 alone would suit either scale
+    if (low >= 0).all() and high.any() and pixels.unsigned_share ** len(x) < _CHANCE:
+        fits[0] = False  # standardised images have negative values, and these have none
     if not fits.all():
         row = int(fits.argmin())
         raise InputError(

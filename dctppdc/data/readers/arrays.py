@@ -9,8 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from dctppdc.config.data_options import Arrays
-from dctppdc.data.chunk import CHUNK_VALUES, Chunk, Reading, check_size, listed, read_errors
+from dctppdc.data.chunk import CHUNK_VALUES, Chunk, Reading, check_size
 from dctppdc.data.dataset import TEST, TRAIN, VALIDATION
+from dctppdc.data.wording import listed, read_errors
 from dctppdc.errors import InputError
 
 _IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}

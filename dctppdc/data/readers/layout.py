@@ -1,4 +1,4 @@
-"""Where the table lies among a file's rows: below its titles and header, and above its totals."""
+"""Where the table lies among a file's rows: below its titles and its header."""
 
 import csv
 import re
@@ -9,10 +9,13 @@ from itertools import chain, islice
 
 import numpy as np
 
-from dctppdc.data.chunk import LABEL_NAMES, Chunk, Reading, counted
-from dctppdc.data.readers import delimited
+from dctppdc.data.chunk import Chunk, Reading, whole_file
+from dctppdc.data.names import LABEL_NAMES
+from dctppdc.data.readers import delimited, other_rows
+from dctppdc.data.readers.other_rows import Blanks, Block
 from dctppdc.data.tables import cells
-from dctppdc.data.tables.table import Table, column_names, from_cells, from_texts, join, numbered
+from dctppdc.data.tables.table import column_names, from_cells, from_texts, numbered
+from dctppdc.data.wording import counted
 from dctppdc.errors import InputError
 
 HEAD_ROWS = 200
@@ -23,7 +26,6 @@ _ROW_NAMES = "rownames"
 _LONG_RUN = 8  # this many measurements are in order by chance once in 20,000 rows
 
 Row = Sequence[object]
-Block = tuple[Table, np.ndarray]  # rows, and their numbers in the file
 
 
 def _text(cell: object) -> str:
@@ -31,7 +33,7 @@ def _text(cell: object) -> str:
 
 
 def _filled(
-    rows: Iterable[Row], origin: str, skip: int | None, done: int = 0
+    rows: Iterable[Row], origin: str, skip: int | None, blanks: Blanks, done: int = 0
 ) -> Iterator[tuple[int, Row]]:
     """The rows that are not blank, numbered as a spreadsheet shows them, after `done` others."""
     number = done
@@ -39,6 +41,8 @@ def _filled(
         for number, row in enumerate(rows, done + 1):
             if number > (skip or 0) and any(map(_text, row)):
                 yield number, row
+            else:
+                blanks.append((number, len(row)))
     except csv.Error as error:
         raise InputError(f"{origin}, row {number + 1}: {error}; check its quotes.") from None
 
@@ -82,6 +86,10 @@ def _is_header(rows: list[list[str]], reading: Reading) -> bool:
     if not is_number[0].any():
         return bool(2 * unique.sum() > len(unique))
     numbers = table.values[:, is_number[0]]
+    # Words such as `call`, above columns that have a few other words each.
+    levels = 1 + (np.diff(np.sort(codes[1:], 0), axis=0) > 0).sum(0)
+    if (unique & (_LONG_RUN * levels <= len(rows))).sum() >= _LONG_RUN:
+        return True
     if (unique != is_text[0]).any():
         return False
     if _are_positions(numbers[0], numbers[1:]):
@@ -100,6 +108,8 @@ def _find_header(rows: list[list[str]], first: int, reading: Reading) -> int | N
     header, known, row = reading.options.header, reading.header, rows[first]
     if header is not None:
         return first if header else None
+    if tuple(row) == known:
+        return first
     if known:
         keys = set(map(cells.key, known))
         hits = [len(keys & set(map(cells.key, _ends(row)))) for row in rows[: first + _LONG_RUN]]
@@ -156,23 +166,6 @@ def _layout(rows: list[list[str]], reading: Reading) -> tuple[int, list[str] | N
     return (start, None) if header is None else (start + 1, rows[start])
 
 
-def _ends_in_totals(table: Table) -> bool:
-    """Whether the last row alone says so, or holds the sums of most columns of numbers."""
-    last, above = table.values[-1], table.values[:-1]
-    sums = np.isclose(last, np.nansum(above, 0), 1e-3) & ((np.abs(above) > 0).sum(0) >= _LONG_RUN)
-    sums &= np.abs(last) > np.fmax.reduce(np.abs(above), initial=0)
-    if 2 * sums.sum() > (~np.isnan(last)).sum():
-        return True
-    worded = table.select(np.flatnonzero(table.flags[-1] & cells.TEXT)[:_HEAD_COLUMNS].tolist())
-    words = r"(?i)(grand )?(totals?|sum|mean|average):?"
-    if not any(re.fullmatch(words, text) for text in worded.take(slice(-1, None)).texts()[1]):
-        return False
-    codes, texts = worded.texts()
-    return any(
-        re.fullmatch(words, texts[code]) for code in codes[-1, (codes[:-1] != codes[-1]).all(0)]
-    )
-
-
 def _blocks(rows: Iterator[tuple[int, Row]], width: int, origin: str) -> Iterator[Block]:
     while True:
         numbers, items = [], list[object]()
@@ -191,7 +184,12 @@ def _blocks(rows: Iterator[tuple[int, Row]], width: int, origin: str) -> Iterato
 
 
 def _text_blocks(
-    blocks: Iterator[Block], head: int, lines: Iterator[str], delimiter: str, origin: str
+    blocks: Iterator[Block],
+    head: int,
+    lines: Iterator[str],
+    delimiter: str,
+    origin: str,
+    blanks: Blanks,
 ) -> Iterator[Block]:
     """The same blocks, sooner: past row `head`, plain `lines` are split a whole block at a time."""
     for table, numbers in blocks:
@@ -206,7 +204,9 @@ def _text_blocks(
         found = None if texts is None else from_texts(texts, width)
         # A row with neither a number nor a flag may be blank, which `_filled` decides.
         if found is None or (np.isnan(found.values).all(1) & ~found.flags.any(1)).any():
-            rows = _filled(delimited.rows(chain(block, lines), delimiter), origin, None, done)
+            rows = _filled(
+                delimited.rows(chain(block, lines), delimiter), origin, None, blanks, done
+            )
             yield from _blocks(rows, width, origin)
             return
         yield found, done + 1 + np.arange(len(block))
@@ -225,7 +225,8 @@ def to_chunks(
     `named` says that the first row is the header. `text` has the lines from which `raw` draws its
     rows, and their delimiter.
     """
-    rows = _filled(raw, origin, reading.options.skip_rows)
+    blanks: Blanks = []
+    rows = _filled(raw, origin, reading.options.skip_rows, blanks)
     head = list(islice(rows, 1))
     if not head:
         return
@@ -238,21 +239,18 @@ def to_chunks(
         reading.header = reading.header or header
     blocks, delimiter = _blocks(chain(head[first:], rows), len(names), origin), None
     if text:
-        blocks, delimiter = _text_blocks(blocks, head[-1][0], *text, origin), text[1]
-    tables, numbers, size = [], [], 0
-    for table, block in blocks:
-        table = replace(table, names=names, named=bool(header), delimiter=delimiter)
-        if reading.streaming:
-            yield Chunk(origin, table=table, numbers=block)
-            continue
+        blocks, delimiter = _text_blocks(blocks, head[-1][0], *text, origin, blanks), text[1]
+    blocks = (
+        (replace(t, names=names, named=bool(header), delimiter=delimiter), n) for t, n in blocks
+    )
+    if reading.streaming:
+        start = head[first - 1][0] if first else 0
+        yield from other_rows.streamed(blocks, blanks, start, origin, reading)
+        return
+    parts, size = [], 0
+    for table, numbers in blocks:
         size += _BYTES_PER_CELL * table.values.size + table.vocabulary.nbytes
         reading.reserve(size, origin)
-        tables.append(table)
-        numbers.append(block)
-    if tables:
-        table = join(tables)
-        tables.clear()
-        if reading.version > 1 and len(table) > _LONG_RUN and _ends_in_totals(table):
-            reading.note(f"Left out the last row of {origin}, which holds totals.")
-            table = table.take(slice(-1))
-        yield Chunk(origin, table=table, numbers=np.concatenate(numbers))
+        parts.append(Chunk(origin, table=table, numbers=numbers))
+    if parts:
+        yield other_rows.without(whole_file(parts), reading)

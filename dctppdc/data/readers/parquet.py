@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -40,6 +41,9 @@ def read_parquet(path: Path, reading: Reading) -> Iterator[Chunk]:
         tensor = next((f for f in fields if isinstance(f.type, pa.FixedShapeTensorType)), None)
         width = tensor.type.storage_type.list_size if tensor else len(schema)
         width = max(width, stored // max(1, 4 * metadata.num_rows))
+        # Arrow gives pandas' categories back as such only if they are text.
+        of_pandas = (schema.pandas_metadata or {}).get("columns", ())
+        categorical = {each["name"] for each in of_pandas if each["pandas_type"] == "categorical"}
         class_names, start = _class_names(schema), 1
         for batch in file.iter_batches(max(1, min(CHUNK_VALUES // width, 65_536))):
             batch.validate(full=True)
@@ -60,7 +64,9 @@ def read_parquet(path: Path, reading: Reading) -> Iterator[Chunk]:
             elif tensor:
                 chunk.array = columns.pop(tensor.name).to_numpy_ndarray()
             if columns:
-                chunk.table = as_table(columns, str(path))
+                table = as_table(columns, str(path))
+                text = {name for name, each in columns.items() if "string" in str(each.type)}
+                chunk.table = replace(table, declared_text=table.declared_text | text | categorical)
                 chunk.typed = columns if reading.streaming else None
             yield chunk
 

@@ -11,19 +11,21 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import xxhash
 
 from dctppdc.config.data_options import Kind
 from dctppdc.data.cache import cache_folder
-from dctppdc.data.chunk import Chunk, Reading, check_size, counted, listed, read_errors
+from dctppdc.data.chunk import Chunk, Reading, check_size
 from dctppdc.data.dataset import TEST, TRAIN, VALIDATION
+from dctppdc.data.names import PEOPLE
 from dctppdc.data.readers.arrays import array_chunks, is_idx, per_row, read_array, read_npz
 from dctppdc.data.readers.builtin import BUNDLED, DOWNLOADS, bundled_file, read_bundled
 from dctppdc.data.readers.download import UnavailableError, download
 from dctppdc.data.signals.files import read_sounds, read_ts
+from dctppdc.data.wording import counted, listed, read_errors
 from dctppdc.errors import InputError
 
 _TEXT = (".csv", ".tsv", ".tab", ".txt", ".data", ".dat", ".arff", ".trn", ".tst")
@@ -35,11 +37,33 @@ _IMAGES = (
     ".tiff", ".webp", ".avif", ".jp2", ".j2k", ".jpx", ".pbm", ".pgm", ".ppm", ".pnm", ".pfm",
     ".tga", ".pcx", ".psd", ".qoi", ".sgi", ".dds", ".fits", ".heic", ".heif",
 )  # fmt: skip
-_SOUNDS, _SERIES = (".wav", ".wave", ".flac", ".ogg", ".aif", ".aiff"), (".ts", ".ts.gz")
+_SOUNDS, _SERIES = (
+    (".wav", ".wave", ".flac", ".ogg", ".aif", ".aiff", ".mp3", ".opus"),
+    (".ts", ".ts.gz"),
+)
+_UNSUPPORTED = (
+    ".m4a",
+    ".aac",
+    ".wma",
+    ".amr",
+    ".webm",
+    ".mp4",
+    ".dcm",
+    ".nii",
+    ".h5",
+    ".mat",
+    ".edf",
+    ".json",
+    ".jsonl",
+    ".cbor",
+)
 _SPLIT_WORDS = {"train": TRAIN, "training": TRAIN, "test": TEST, "testing": TEST, "t10k": TEST}
 _SPLIT_WORDS |= {"trn": TRAIN, "tst": TEST}
 _SPLIT_WORDS |= dict.fromkeys(("val", "valid", "validation", "dev"), VALIDATION)
 _LABEL_ARRAY = r"(labels|(?<![a-zA-Z])[yY](?![a-zA-Z]))(?!.*\.npz$)"
+_DESCRIBING = {"label", "labels", "class", "classes", "target", "targets", "meta", "metadata"}
+_DESCRIBING |= {"group", "groups", "annotations", "index"}
+_SAMPLES_PER_DESCRIPTION = 5  # tables that describe files are far fewer than those
 _SHARD = r"\d-of-\d|(?<![a-z])(part|shard|chunk)[-_.]?\d"
 
 
@@ -120,18 +144,39 @@ def _digest(path: Path) -> str:
         return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
 
 
-def _label_file(path: Path) -> Path | None:
-    """The file of labels that goes with a file of rows: x_train.csv has y_train.csv."""
+def _companion(path: Path, words: Iterable[str]) -> Path | None:
+    """The file that has one of these words where a file of rows has x, as y_train.csv does."""
     name = path.name.replace("images", "labels").replace("idx3", "idx1")
-    for letter in "yY":
-        other = path.with_name(re.sub(r"(?<![a-zA-Z])[xX](?![a-zA-Z])", letter, name))
+    for word in words:
+        other = path.with_name(re.sub(r"(?<![a-zA-Z])[xX](?![a-zA-Z])", word, name))
         if other != path and other.is_file():
             return other
     return None
 
 
+def _label_file(path: Path) -> Path | None:
+    return _companion(path, "yY")
+
+
+def _group_files(path: Path) -> dict[str, Path]:
+    """By the column that each is to be."""
+    if _kind(path.name) != "table" or not _label_file(path):
+        return {}
+    found = {word: _companion(path, (word, f"{word}s")) for word in (*sorted(PEOPLE), "group")}
+    return {word: other for word, other in found.items() if other}
+
+
+def _descriptions(wanted: list[str], tables: list[str]) -> list[str]:
+    """The tables that may describe the wanted files. Among tables, their names must say so."""
+    if (kind := _kind(wanted[0])) == "table":
+        words = (set(re.split("[^a-z]+", name.lower())) for name in _unwrapped(tables))
+        tables = [name for name, own in zip(tables, words, strict=True) if own & _DESCRIBING]
+    few = _SAMPLES_PER_DESCRIPTION * len(tables) <= len(wanted)
+    return tables if few and kind in ("table", "image", "sound") else []
+
+
 def _on_disk(path: Path, labels: Path | None, kind: Kind | None) -> Source:
-    has_signals = False
+    has_signals, about = False, list[str]()
     root, wanted, strays, empty = path.parent, [path.name] if path.is_file() else [], [], []
     if path.is_dir():
         root, by_kind, whole = path, defaultdict(list), path.resolve()
@@ -149,10 +194,18 @@ def _on_disk(path: Path, labels: Path | None, kind: Kind | None) -> Source:
         # Files of signals that lie beside other data are read only with `kind: signal`.
         if kind != "signal" and (others := [k for k in ranked if k not in ("sound", "series")]):
             has_signals, ranked = ranked[0] != others[0], others
-        names = by_kind.pop(ranked[0]) if ranked else []
+        tables, names = by_kind["table"], by_kind.pop(ranked[0]) if ranked else []
         wanted = [name for name in names if not name.endswith(_UNSURE)] or names
+        if wanted:
+            about = _descriptions(wanted, [n for n in tables if not n.endswith(_UNSURE)])
         strays = sorted({*strays, *names}.union(*by_kind.values()) - set(wanted))
         empty = sorted(set(folders) - {name[: name.rfind("/") + 1] for name in wanted})
+    other = [name for name in strays or wanted if name.lower().endswith(_UNSUPPORTED)]
+    if other and len(other) >= len(wanted) and not any(map(_kind, wanted[len(other) - 1 :])):
+        raise InputError(
+            f"{path}: {Path(other[0]).suffix} files are not supported; convert sound to WAV or "
+            "FLAC, images to PNG, and tables or arrays to CSV, parquet or .npz."
+        )
     if not wanted:
         raise InputError(
             f"{path} holds no data in a known format; give images, CSV, TSV, parquet, xlsx, ARFF, "
@@ -169,15 +222,28 @@ def _on_disk(path: Path, labels: Path | None, kind: Kind | None) -> Source:
         else:
             files = {root / name for name in wanted}
             check_size(sum(file.stat().st_size for file in files), path)
+            files |= {other for file in files for other in _group_files(file).values()}
             marks = [_digest(f) for f in sorted(files | {_label_file(f) or f for f in files})]
+        marks += [_digest(root / name) for name in about]
         return xxhash.xxh3_128_hexdigest(ascii((wanted, marks, strays, empty)).encode())
 
     def read(reading: Reading) -> Iterator[Chunk]:
-        if strays:
-            reading.note(f"Passed over {counted(len(strays), 'other file')}: {listed(strays, 3)}.")
-        if empty:
-            reading.note(f"These folders hold no data, so they are no classes: {listed(empty)}.")
-        return _read_files(root, wanted, reading)
+        describing = about if reading.version > 2 else []
+        chunks = _read_files(root, [name for name in wanted if name not in describing], reading)
+        if not path.is_dir():
+            chunks = (replace(chunk, file=None) for chunk in chunks)
+        if reading.streaming:
+            return chunks
+        every, used = list(chunks), list[Path]()
+        if describing and every and not reading.options.labels:
+            from dctppdc.data.readers.labels import discover
+
+            used = discover([root / name for name in describing], every, reading)
+        if passed := sorted(name for name in {*strays, *describing} if root / name not in used):
+            reading.note(f"Passed over {counted(len(passed), 'other file')}: {listed(passed, 3)}.")
+        if bare := [name for name in empty if not any(each.startswith(name) for each in about)]:
+            reading.note(f"These folders hold no data, so they are no classes: {listed(bare)}.")
+        return iter(every)
 
     return Source(identity, read, path.resolve(), has_signals)
 
@@ -223,6 +289,7 @@ def _read_files(root: Path, names: list[str], reading: Reading) -> Iterator[Chun
         # torchvision keeps each file both packed and unpacked.
         spare = {
             *pairs.values(),
+            *(other for name in pairs for other in _group_files(root / name).values()),
             *(root / n[:-3] for n in names if is_idx(n) and n.endswith(".gz")),
         }
         if kind == "array":
@@ -249,7 +316,7 @@ def _read_files(root: Path, names: list[str], reading: Reading) -> Iterator[Chun
             with read_errors(root / name):
                 for chunk in _read_file(root / name, pairs.get(name), reading):
                     chunk.split = chunk.split or split
-                    chunk.file_class = None if is_shard else stem
+                    chunk.file, chunk.file_class = name, None if is_shard else stem
                     yield chunk
 
 
@@ -289,11 +356,13 @@ def _read_file(path: Path, labels: Path | None, reading: Reading) -> Iterable[Ch
             (chunk,) = chunks = list(chunks)
             chunk.labels = per_row(read_array(labels), len(chunk), path)
         return chunks
-    from dctppdc.data.readers.labels import attach_labels
+    from dctppdc.data.readers.labels import attach
     from dctppdc.data.readers.tabular import read_table
 
     chunks = read_table(path, reading)
     if labels and not reading.streaming and (chunks := list(chunks)):
-        attach_labels(labels, chunks, None)
+        attach(labels, chunks, reading)
         reading.note("The labels come from the files named y beside those named x.")
+        for column, other in _group_files(path).items():
+            attach(other, chunks, reading, column)
     return chunks

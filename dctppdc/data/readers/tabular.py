@@ -10,11 +10,13 @@ from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
-from dctppdc.data.chunk import Chunk, Reading, check_size, listed
+from dctppdc.data.chunk import Chunk, Reading, check_size
 from dctppdc.data.readers import delimited
+from dctppdc.data.readers.arff_file import read_arff
 from dctppdc.data.readers.layout import HEAD_ROWS, to_chunks
 from dctppdc.data.readers.parquet import read_parquet
 from dctppdc.data.readers.text import open_text
+from dctppdc.data.wording import listed
 from dctppdc.errors import InputError
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
@@ -30,20 +32,25 @@ def read_table(path: Path, reading: Reading, delimiters: str = ",;\t| ") -> Iter
         return
     with open_text(path) as file:
         if ".arff" in path.name.lower():
-            import arff
-
-            content = arff.load(file, return_type=arff.DENSE_GEN)
-            names = [name for name, _ in content["attributes"]]
-            yield from to_chunks(chain([names], content["data"]), str(path), reading, named=True)
+            yield from read_arff(file, str(path), reading)
             return
         head = list(islice(file, HEAD_ROWS))
         sample = [line.strip("\r\n ") for line in head[reading.options.skip_rows :] if line.strip()]
         if not sample:
             raise InputError(f"{path} is empty; give a table with one row per sample.")
+        lines: Iterator[str] = chain(head, file)
+        if reading.version > 2 and _end_in_semicolons(sample):
+            sample = [line.rstrip(";") for line in sample]
+            lines = (line.rstrip("; \r\n") + "\n" for line in lines)
         delimiter = reading.options.delimiter or _delimiter(sample, delimiters, reading)
-        lines = chain(head, file)
         rows = delimited.rows(lines, delimiter)
         yield from to_chunks(rows, str(path), reading, text=(lines, delimiter))
+
+
+def _end_in_semicolons(lines: list[str]) -> bool:
+    """As the records of some loggers do, whose cells are separated otherwise."""
+    ended = sum(line.find(";") == len(line) - 1 and len(line.split(",")) > 1 for line in lines)
+    return 2 * ended > len(lines)
 
 
 def _delimiter(lines: list[str], candidates: str, reading: Reading) -> str:

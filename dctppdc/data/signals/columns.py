@@ -7,12 +7,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from dctppdc.data.chunk import Chunk, Reading, Where, listed
-from dctppdc.data.leaks import is_id_name
+from dctppdc.data.chunk import Chunk, Reading, Where
+from dctppdc.data.names import is_id_name, source_word
 from dctppdc.data.schema import Column
 from dctppdc.data.tables import cells
+from dctppdc.data.tables.clocks import find_clocks, names_time
 from dctppdc.data.tables.inference import infer_columns
 from dctppdc.data.tables.table import Table
+from dctppdc.data.wording import listed
 from dctppdc.errors import InputError
 
 _LEAST_SAMPLES = 8
@@ -60,7 +62,9 @@ def are_text(table: Table) -> np.ndarray:
 
 def as_samples(train: Table, where: Where, reading: Reading) -> tuple[Column, ...]:
     """Every column as numbers. A cell of text is refused when it is read."""
-    numbers = replace(train, flags=train.flags & ~np.uint8(cells.TEXT | cells.OTHER))
+    numbers = replace(
+        train, flags=train.flags & ~np.uint8(cells.TEXT | cells.OTHER), declared_text=frozenset()
+    )
     columns = infer_columns(numbers, set(train.names), 1, where, replace(reading, notes=[]))
     return tuple(column.model_copy(update={"gap": False}) for column in columns)
 
@@ -82,6 +86,15 @@ def find_samples(train: Table, reading: Reading) -> tuple[Table, int, bool]:
             table.select(np.sort(found, None).tolist()),
             len(found),
             order,
+        )
+    elif not options.shape and reading.version > 2:
+        timed = [i for i in find_clocks(table) if names_time(table.names[i])]
+        table = table.select(
+            [
+                i
+                for i in range(len(table.names))
+                if i not in timed and not source_word(table.names[i])
+            ]
         )
     if not table.names:
         raise InputError(f"{options.source} has no columns of numbers, which a signal needs.")

@@ -8,6 +8,7 @@ import numpy as np
 
 from dctppdc.data.chunk import Reading, sample_shape
 from dctppdc.data.rows import Rows
+from dctppdc.data.scales import check_loudness, peaks
 from dctppdc.data.schema import Schema
 from dctppdc.data.signals import samples
 from dctppdc.errors import InputError
@@ -23,13 +24,17 @@ def for_signals(
     rates = rows.each(lambda chunk: chunk.rates or ()) if rows.chunks[0].rates else None
 
     def decode(train: np.ndarray, schema: Schema, reading: Reading) -> tuple[np.ndarray, Schema]:
-        if not schema.signal:  # a recording has its own already
+        if not schema.shape:  # windows have theirs already
             own = signals[train] if isinstance(signals, np.ndarray) else [signals[i] for i in train]
             shape, signal = samples.infer(own, rates and [rates[i] for i in train], reading.options)
-            signal = signal.model_copy(update={"channels_last": channels_last})
+            known = schema.signal.model_dump(exclude_defaults=True) if schema.signal else {}
+            signal = signal.model_copy(update=known | {"channels_last": channels_last})
             schema = schema.updated(kind="signal", shape=shape, signal=signal, dtype=dtype)
         used = reading.schema if reading.schema and reading.schema.signal else schema
-        return samples.conform(signals, rates, used, rows.where, reading), schema
+        x = samples.conform(signals, rates, used, rows.where, reading)
+        if rates and not reading.schema:
+            check_loudness(x, float(np.median(peaks(x))), rows.where)
+        return x, schema
 
     return decode
 
@@ -56,7 +61,7 @@ def for_table(table: Table, rows: Rows) -> Decoder:
     def decode(train: np.ndarray, schema: Schema, reading: Reading) -> tuple[np.ndarray, Schema]:
         own, channels, last = find_samples(table.take(train), reading)
         columns = as_samples(own, lambda i: rows.where(train[i]), reading)
-        schema = schema.with_columns(columns, table, reading.options)
+        schema = schema.with_columns(columns, table.named, table.delimiter, reading.options)
         x = read_columns(
             table.select(find_names(own.names, table.names)), schema, rows.where, reading
         )

@@ -11,10 +11,12 @@ from pathlib import Path
 
 import numpy as np
 
-from dctppdc.data.chunk import CHUNK_VALUES, Chunk, Reading, check_size, listed, read_errors
+from dctppdc.data.chunk import CHUNK_VALUES, Chunk, Reading, check_size
 from dctppdc.data.readers.text import open_text
+from dctppdc.data.wording import listed, read_errors
 from dctppdc.errors import InputError
 
+_UNKNOWN_LENGTH = 2**62  # libsndfile gives the largest count there is
 _FILTER_SAMPLES = 64  # the resampling filter looks less far ahead than this
 
 
@@ -71,7 +73,11 @@ def _sounds(
             path.open("rb") as binary,
             soundfile.SoundFile(binary.fileno(), closefd=False) as file,
         ):
-            length = file.frames
+            if (length := file.frames) >= _UNKNOWN_LENGTH:
+                raise InputError(
+                    f"{path} does not state its length, as a streamed FLAC file may not. Such "
+                    "files are not supported; encode it again, or convert it to WAV."
+                )
             if schema and schema.signal and schema.signal.rate and schema.signal.unequal == "pad":
                 needed = (schema.shape[1] + _FILTER_SAMPLES) / schema.signal.rate
                 length = min(length, math.ceil(needed * file.samplerate) + _FILTER_SAMPLES)
@@ -96,8 +102,8 @@ def _header(lines: Iterator[tuple[int, str]], path: Path) -> dict[str, list[str]
     """The words after each keyword. This reads up to and including @data."""
     header = {}
     for _, line in lines:
-        if not line.startswith("@"):
-            break
+        if not line.startswith("@"):  # free text, which aeon and sktime pass over too
+            continue
         keyword, *words = line.split()
         header[keyword.lower()] = words
         if "@data" in header:
@@ -113,7 +119,8 @@ def _cases(path: Path) -> Iterator[_Row]:
         stated = {key for key, words in header.items() if words and words[0].lower() == "true"}
         if "@timestamps" in stated:
             raise InputError(
-                f"{path} gives each sample a time; resample the signals at an even rate, and "
+                f"{path} gives each sample a time, which is not supported; resample the signals "
+                "at an even rate, and "
                 "write them with `@timeStamps false`."
             )
         classes = header["@classlabel"][1:] if "@classlabel" in stated else []

@@ -1,17 +1,20 @@
 """New input to signals of the training shape. pyarrow is imported for tables alone."""
 
+import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import groupby
+from itertools import chain, groupby
 
 import numpy as np
 
-from dctppdc.data.chunk import Chunk, Reading, counted
+from dctppdc.data.chunk import Chunk, Reading, whole_file
+from dctppdc.data.scales import check_loudness
 from dctppdc.data.schema import Schema
 from dctppdc.data.signals import samples
+from dctppdc.data.wording import counted
 from dctppdc.errors import InputError
 
-_LOUDEST = 16  # sound in fractions stays far below this, and sound in whole numbers does not
+_LONGEST = 8  # times the training length; a longer signal is surely several
 
 
 def encode(chunks: Iterable[Chunk], reading: Reading) -> Iterator[tuple[np.ndarray, Chunk]]:
@@ -21,22 +24,84 @@ def encode(chunks: Iterable[Chunk], reading: Reading) -> Iterator[tuple[np.ndarr
     for _, parts in groupby(chunks, lambda chunk: (chunk.origin, chunk.split)):
         rest, waiting = np.empty((0, schema.shape[0]), np.float32), None
         started = False
-        for chunk in parts:
+        for chunk in _by_the_clock(parts, schema) if schema.signal.recording else parts:
             signals = chunk.signals or _numbers(chunk, schema, reading)
-            if isinstance(signals, np.ndarray) and _runs_down(signals, schema):
+            runs_down = isinstance(signals, np.ndarray) and _runs_down(signals, schema)
+            if isinstance(signals, np.ndarray) and runs_down and schema.signal.ends_at:
+                signals, chunk = [signals.T], chunk.take(np.array([len(chunk) - 1]))
+                _check_length(signals[0], chunk, schema)
+            elif isinstance(signals, np.ndarray) and runs_down:
                 signals, rest, windows = _windows(rest, signals, chunk, schema.shape[1])
-                started, waiting, chunk = started or len(signals) > 0, chunk, windows
+                started, waiting = started or len(signals) > 0, chunk
+                yield from _around_dropouts(signals, windows, reading)
+                continue
             elif isinstance(signals, np.ndarray):
                 channels, last = schema.shape[0], schema.signal.channels_last
                 signals = samples.arrange(signals, channels, last, chunk.origin)
             if len(signals):
                 x = samples.conform(signals, chunk.rates, schema, chunk.where, reading)
-                yield _checked(x, chunk, schema), chunk
+                if schema.signal.sound:
+                    check_loudness(
+                        x, min((low for low, _ in schema.magnitudes), default=1), chunk.where
+                    )
+                yield x, chunk
         if waiting and not started:
             raise InputError(
                 f"{waiting.origin} has {counted(len(rest), 'row')}, but the model takes windows of "
                 f"{schema.shape[1]:,}; give a longer recording."
             )
+
+
+def _around_dropouts(
+    windows: np.ndarray, chunk: Chunk, reading: Reading
+) -> Iterator[tuple[np.ndarray, Chunk]]:
+    """A window in which a channel is mostly empty is no sample."""
+    assert reading.schema
+    whole = samples.are_whole(windows)
+    if not whole.all():
+        where = chunk.where(int(whole.argmin()))
+        warnings.warn(f"{where}: a window that is mostly empty gets no class.", stacklevel=2)
+    for rows in filter(len, np.split(np.arange(len(whole)), 1 + np.flatnonzero(np.diff(whole)))):
+        own = replace(chunk.take(rows), are_samples=bool(whole[rows[0]]))
+        x = windows[rows[whole[rows]]]
+        yield samples.conform(x, None, reading.schema, own.where, reading), own
+
+
+def _by_the_clock(parts: Iterator[Chunk], schema: Schema) -> Iterator[Chunk]:
+    """A file's rows in the order of time, and each of its signals whole.
+
+    Only a long recording that starts in order is passed on a block at a time.
+    """
+    first, signal = next(parts), schema.signal
+    assert signal
+    if first.table is None:
+        yield from chain([first], parts)
+        return
+    from dctppdc.data.signals.recordings import in_order, pieces_of
+    from dctppdc.data.tables.columns import find_names
+
+    names, clock = first.table.names, -1
+    if signal.clock and (first.table.named or len(names) == len(schema.header)):
+        (clock,) = find_names((signal.clock,), names)
+
+    def ordered(chunk: Chunk) -> Chunk:
+        return chunk if clock < 0 else in_order(chunk, clock, [])
+
+    if not signal.ends_at and ordered(first) is first:
+        yield from map(ordered, chain([first], parts))
+        return
+    file = whole_file([first, *parts])
+    by_lines = signal.ends_at == "blank line" and file.numbers is not None
+    yield from map(ordered, pieces_of(file) if by_lines else [file])
+
+
+def _check_length(signal: np.ndarray, chunk: Chunk, schema: Schema) -> None:
+    assert schema.signal
+    if schema.signal.unequal == "stretch" and signal.shape[1] > _LONGEST * schema.shape[1]:
+        raise InputError(
+            f"{chunk.where(0)} ends a signal of {signal.shape[1]:,} rows, but the training signals "
+            f"had about {schema.shape[1]:,}; end each with the {schema.signal.ends_at}."
+        )
 
 
 def _numbers(chunk: Chunk, schema: Schema, reading: Reading) -> np.ndarray:
@@ -71,21 +136,4 @@ def _windows(
     x = np.concatenate([rest, x])
     whole, rest = np.split(x, [len(last) * window])
     windows = whole.reshape(len(last), window, x.shape[1]).transpose(0, 2, 1)
-    chunk = replace(
-        chunk,
-        table=chunk.table and chunk.table.take(last),
-        typed=chunk.typed and {name: column.take(last) for name, column in chunk.typed.items()},
-        numbers=last + 1 if chunk.numbers is None else chunk.numbers[last],
-    )
-    return windows, rest, chunk
-
-
-def _checked(x: np.ndarray, chunk: Chunk, schema: Schema) -> np.ndarray:
-    assert schema.signal
-    if schema.signal.sound and not chunk.rates and (loud := np.abs(x).max((1, 2)) > _LOUDEST).any():
-        row = int(loud.argmax())
-        raise InputError(
-            f"{chunk.where(row)} has values up to {np.abs(x[row]).max():g}, but the training "
-            "sounds run from -1 to 1; divide 16-bit samples by 32768."
-        )
-    return x
+    return windows, rest, chunk.take(last)

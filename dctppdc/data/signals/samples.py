@@ -9,8 +9,9 @@ from fractions import Fraction
 import numpy as np
 
 from dctppdc.config.data_options import DataSpec
-from dctppdc.data.chunk import Reading, Where, counted
+from dctppdc.data.chunk import Reading, Where
 from dctppdc.data.schema import Schema, Signal
+from dctppdc.data.wording import counted
 from dctppdc.errors import InputError
 
 Signals = np.ndarray | Sequence[np.ndarray]  # (N, C, T), or a (C, T) array each
@@ -44,6 +45,11 @@ def arrange(x: np.ndarray, channels: int, last: bool, origin: str) -> np.ndarray
     raise InputError(
         f"{origin} has shape {x.shape}, but the training signals need (N, {channels}, samples)."
     )
+
+
+def are_whole(windows: np.ndarray) -> np.ndarray:
+    """Which of these (N, C, T) have at least half of the samples of every channel."""
+    return 2 * np.isnan(windows).sum(2).max(1) <= windows.shape[2]
 
 
 def _length(signal: np.ndarray) -> int:

@@ -6,7 +6,7 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
-from dctppdc.data.chunk import tidy
+from dctppdc.data.wording import tidy
 
 # A cell's flags. POINT and COMMA name its decimal mark. With UNSURE, as in 1,234, that mark could
 # also group thousands. GROUPED numbers surely do. OTHER is a date if also TEXT, else a list.

@@ -8,10 +8,12 @@ from functools import lru_cache
 import numpy as np
 import pyarrow as pa
 
-from dctppdc.data.chunk import LABEL_NAMES, Reading, Where, counted, listed
+from dctppdc.data.chunk import Reading, Where
+from dctppdc.data.names import LABEL_NAMES
 from dctppdc.data.schema import Column, Schema
 from dctppdc.data.tables import cells
 from dctppdc.data.tables.table import Table
+from dctppdc.data.wording import counted, listed
 from dctppdc.errors import InputError
 
 _UNSURE = "may hold a decimal or a thousands mark"

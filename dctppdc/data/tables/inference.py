@@ -1,21 +1,24 @@
 """Which columns of a table are features, and of what type. The training rows decide, once."""
 
 from collections import Counter, defaultdict
+from collections.abc import Container
 
 import numpy as np
 
-from dctppdc.data.chunk import Reading, Where, listed
-from dctppdc.data.leaks import is_id_name
+from dctppdc.data.chunk import Reading, Where
+from dctppdc.data.names import is_id_name
 from dctppdc.data.schema import Column
 from dctppdc.data.tables import cells
 from dctppdc.data.tables.columns import decimal_marks
 from dctppdc.data.tables.table import Table
+from dctppdc.data.wording import listed
 from dctppdc.errors import InputError
 
 MAX_CATEGORIES = 100
 _NUMERIC_SHARE = 0.8  # from this share of numbers on, a column's text is taken for mistakes
 _COUNTER_VALUES = 8  # fewer different values than this are not taken for row numbers
 _LEAST_ID = 10_000  # a measurement seldom has five digits in every row
+_UNEVEN = 0.1  # sorted ids stay within this share of their span from a straight line
 _LEAST_SHUFFLED = 20  # fewer rows than this may fill a range by chance
 
 
@@ -28,7 +31,12 @@ def _are_row_numbers(values: np.ndarray, n_classes: int) -> np.ndarray:
     dense = (rows >= _LEAST_SHUFFLED) & (distinct == rows) & (span <= 2 * rows)
     rising = restarts <= np.minimum(2 * n_classes, rows / _COUNTER_VALUES)
     falling = (steps < 0).sum(0) == rows - 1
-    return (distinct >= _COUNTER_VALUES) & (dense | rising | falling)
+    # A measurement that the file is sorted by rises too, but crowds around its usual values.
+    line = np.linspace(values[0], values[-1], len(values))
+    even = (np.abs(values - line) <= _UNEVEN * span).all(0) | (
+        2 * (np.abs(steps) <= 3).sum(0) > rows
+    )
+    return (distinct >= _COUNTER_VALUES) & (dense | ((rising | falling) & even))
 
 
 def _categories(table: Table) -> list[tuple[tuple[str, ...], bool]]:
@@ -48,7 +56,12 @@ def _categories(table: Table) -> list[tuple[tuple[str, ...], bool]]:
 
 
 def infer_columns(
-    table: Table, keep: set[str], n_classes: int, where: Where, reading: Reading
+    table: Table,
+    keep: set[str],
+    n_classes: int,
+    where: Where,
+    reading: Reading,
+    clocks: Container[str] = (),
 ) -> tuple[Column, ...]:
     """The feature columns of these training rows, without their fill values."""
     values, rows = table.values, len(table)
@@ -56,6 +69,9 @@ def infer_columns(
     numbers, words = (~np.isnan(values)).sum(0), table.has(cells.TEXT).sum(0)
     others = table.has(cells.OTHER).sum(0)
     is_text = (words > 0) & (kept | (numbers < _NUMERIC_SHARE * (numbers + words)))
+    most = min(MAX_CATEGORIES, max(2, rows / 2))
+    for i in (i for i, name in enumerate(table.names) if name in table.declared_text):
+        is_text[i] |= len(np.unique(values[:, i])) <= most
     whole = ~(values > np.floor(values)).any(0)
     low, high = np.fmin.reduce(values), np.fmax.reduce(values)
     counting = whole & (words == 0) & ~kept
@@ -65,6 +81,9 @@ def infer_columns(
         "dates, or neither numbers nor text": 2 * others > numbers + words,
         "ids, which can leak the label": [is_id_name(name) for name in table.names],
         "row numbers, which can leak the label": counting,
+        "clocks or counters, which new rows will have moved on from": [
+            name in clocks for name in table.names
+        ],
         "constant or empty": constant,
     }
     reason = np.select([np.array(mask, bool) & ~kept for mask in reasons.values()], [*reasons], "")
@@ -80,7 +99,7 @@ def infer_columns(
         if i in categories:
             found, gap = categories[i]
             column = Column(name=name, categories=found, gap=gap)
-            if len(found) > min(MAX_CATEGORIES, max(2, rows / 2)) and not kept[i]:
+            if len(found) > most and not kept[i]:
                 why = "text with too many different values"
             elif len(found) == 1 and not gap and not kept[i]:
                 why = "constant or empty"

@@ -7,14 +7,20 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dctppdc.data.chunk import LABEL_NAMES, Chunk, Reading, listed
+from dctppdc.data import file_classes
+from dctppdc.data.chunk import Chunk, Reading
 from dctppdc.data.classes import why_not_classes
 from dctppdc.data.dataset import TRAIN
+from dctppdc.data.names import LABEL_NAMES, is_id_name, name_words, source_word
+from dctppdc.data.schema import Schema
+from dctppdc.data.signals.columns import is_ucr, numbered_channels
 from dctppdc.data.tables import cells
 from dctppdc.data.tables.columns import find_names
-from dctppdc.data.tables.table import Table
+from dctppdc.data.tables.table import Table, beside
+from dctppdc.data.wording import listed
 from dctppdc.errors import InputError
 
+_RUN = 32  # rows
 _WIDE = 20  # from this many columns on, a lone first column of text is the class
 
 
@@ -52,6 +58,23 @@ def _unnamed_label(table: Table, origin: str, reading: Reading) -> str:
     if not filled:
         raise InputError(f"{origin} has no column of classes; add one.")
     first, last = filled[0], filled[-1]
+    numbered = numbered_channels(table.names) if table.named else None
+    if (
+        numbered is not None
+        and set(filled) - set(numbered.flat) == {first}
+        and _holds_classes(table, first)
+    ):
+        reading.note(f"The class is {table.names[first]!r}, as the other columns are numbered.")
+        return table.names[first]
+    names_source = is_id_name(table.names[last]) or source_word(table.names[last])
+    if (
+        names_source
+        and len(filled) > 2
+        and is_text[filled[-2]]
+        and _holds_classes(table, filled[-2])
+    ):
+        reading.note(f"The class is the column {table.names[filled[-2]]!r}; `label` changes that.")
+        return table.names[filled[-2]]
     if reading.options.force_classes or _holds_classes(table, last):
         reading.note(f"The class is the last column, {table.names[last]!r}; `label` changes that.")
         return table.names[last]
@@ -64,6 +87,15 @@ def _unnamed_label(table: Table, origin: str, reading: Reading) -> str:
             f"The class is the first column, {table.names[first]!r}; `label` changes that."
         )
         return table.names[first]
+    # A logger's file without a header names its activity in one column, in long runs.
+    if not table.named and len(worded := np.flatnonzero(is_text & readable).tolist()) == 1:
+        labels = np.array(table.labels(worded[0]), object)
+        if _RUN * (1 + (labels[1:] != labels[:-1]).sum()) <= len(labels) and _holds_classes(
+            table, worded[0]
+        ):
+            name = table.names[worded[0]]
+            reading.note(f"The class is the one column of text, {name!r}; `label` changes that.")
+            return name
     if able := [table.names[i] for i in filled[:_WIDE] if _holds_classes(table, i)]:
         reading.hint = f" Columns that could be the class: {listed(able, 4)}."
     if not (able and _mostly_empty(table.labels(last))):
@@ -74,28 +106,75 @@ def _unnamed_label(table: Table, origin: str, reading: Reading) -> str:
     )
 
 
-def _label_column(chunks: list[Chunk], table: Table, reading: Reading) -> str | None:
-    first, names = chunks[0], [name.lower() for name in table.names]
+def _one_hot(table: Table, describes: bool) -> tuple[str, ...]:
+    """The last columns, if they are a flag per class. A file of labels may leave rows unmarked."""
+    flags = ((table.values == 0) | (table.values == 1)).all(0)
+    count = len(flags) if flags.all() else int(flags[::-1].argmin())
+    marks = np.cumsum(table.values[:, : -count - 1 : -1], 1)
+    if len(sizes := 1 + np.flatnonzero((marks == 1).all(0))) and sizes[-1] > 2 - describes:
+        return table.names[-sizes[-1] :]
+    if not describes or count < 2:
+        return ()
+    if (marks[:, -1] > 1).any():
+        raise InputError(
+            f"The labels mark several of {listed(table.names[-count:])} in one row, and a sample "
+            "can have only one class; name one of these columns with `label`."
+        )
+    return table.names[-count:]
+
+
+def named_label(table: Table, describes: bool = False, has_y: bool = True) -> str | None:
+    """In a file that only `describes` the samples, a name such as class_label is enough."""
+    names = [name.lower() for name in table.names]
+    words = [word for word in LABEL_NAMES if word != "y" or (has_y and "x" not in names)]
+    found = [table.names[names.index(word)] for word in words if word in names]
+    for word in (*LABEL_NAMES[:-1], "category") if describes else ():
+        found += [name for name in table.names if word in name_words(name)]
+    return next(iter(found), None)
+
+
+def find_label(
+    table: Table, name: str | None, origin: str, reading: Reading, describes: bool = False
+) -> tuple[str, ...]:
+    """The class column, or the one-hot columns. `name` is the one that is named so, if any is."""
+    if name:
+        reading.note(f"The class is the column {name!r}; `label` changes that.")
+        return (name,)
+    if columns := _one_hot(table, describes):
+        reading.note(f"The class is the one of {listed(columns)} that is 1; `label` changes that.")
+        return columns
+    return (_unnamed_label(table, origin, reading),)
+
+
+def labels_of(table: Table, columns: Sequence[int]) -> Sequence[object]:
+    if len(columns) == 1:
+        return table.labels(columns[0])
+    flags = table.values[:, columns] == 1
+    names = [*(table.names[i] for i in columns), None]
+    return [names[i] for i in np.where(flags.any(1), flags.argmax(1), -1).tolist()]
+
+
+def _label_columns(chunks: list[Chunk], table: Table, reading: Reading) -> tuple[str, ...]:
+    first = chunks[0]
     if first.labels is not None:
-        return None
-    usual = [table.names[names.index(word)] for word in LABEL_NAMES if word in names]
+        return ()
+    if reading.options.kind == "signal" and is_ucr(first):
+        return table.names[:1]
     per_class = len({chunk.file_class for chunk in chunks if chunk.split == TRAIN}) > 1
-    if per_class or "x" in names:  # then y is a coordinate
-        usual = [name for name in usual if name.lower() != "y"]
-    usual = [name for name in (*usual, first.label_column) if name in table.names]
-    if usual:
-        reading.note(f"The class is the column {usual[0]!r}; `label` changes that.")
-        return usual[0]
-    if per_class:
-        reading.note("Each file's name is its rows' class; `label` names a column instead.")
-        return None
-    return _unnamed_label(table, first.origin, reading)
+    name = named_label(table, has_y=not per_class)
+    name = name or (first.label_column if first.label_column in table.names else None)
+    if per_class and not name:
+        has_classes = table.has(cells.TEXT)[:, -1].any() and _holds_classes(table, -1)
+        if not (has_classes and file_classes.are_numbered(chunks)):
+            file_classes.of_tables(chunks, reading)
+            return ()
+    return find_label(table, name, first.origin, reading)
 
 
-def take_roles(chunks: list[Chunk], reading: Reading) -> tuple[tuple[str, ...], str | None]:
-    """Sets each chunk's labels and groups, and leaves it the same other columns in order.
+def take_roles(chunks: list[Chunk], schema: Schema, reading: Reading) -> Schema:
+    """Sets each chunk's labels, and leaves it the same columns of possible inputs, in order.
 
-    Returns the whole header and the class column.
+    The group, the clock and what is ignored go to `about`.
     """
     options, first = reading.options, chunks[0]
     assert first.table is not None
@@ -106,37 +185,51 @@ def take_roles(chunks: list[Chunk], reading: Reading) -> tuple[tuple[str, ...], 
             f"{first.origin} has only one column; it needs features and a class. If its cells "
             "are separated by another character, set `delimiter`."
         )
-    group = options.group and find_column(options.group, header, "group", first.origin)
-    others = {group, *(find_column(n, header, "ignore", first.origin) for n in options.ignore)}
-    if options.label and not options.labels:
-        label: str | None = find_column(options.label, header, "label", first.origin)
+    described = first.about.names if first.about else ()
+
+    def find(name: str, option: str) -> str:
+        return name if name in described else find_column(name, header, option, first.origin)
+
+    named = {o: find(n, o) for o in ("group", "time") if (n := getattr(options, o))}
+    kept = {find(name, "keep") for name in options.keep}
+    aside = {*named.values(), *(find(name, "ignore") for name in options.ignore)}
+    aside -= kept & {named.get("time")}
+    reading.options = options.model_copy(update=named)
+    if options.label and not reading.described:
+        label: tuple[str, ...] = (find_column(options.label, header, "label", first.origin),)
     elif reading.schema and reading.schema.columns:
-        label = reading.schema.label
+        label = (reading.schema.label,) if reading.schema.label else reading.schema.one_hot
     else:
-        rest = first.table.select([i for i, name in enumerate(header) if name not in others])
-        label = _label_column(chunks, rest, reading)
-    if label and label == group:
-        raise InputError(f"{first.origin}: `label` and `group` both name {label!r}; change one.")
-    features = tuple(name for name in header if name not in others and name != label)
+        rest = first.table.select([i for i, name in enumerate(header) if name not in aside])
+        label = _label_columns(chunks, rest, reading)
+    for option, name in named.items():
+        if name in label:
+            raise InputError(
+                f"{first.origin}: `label` and `{option}` both name {name!r}; change one."
+            )
+    features = [name for name in header if name not in aside and name not in label]
+    others = [name for name in header if name in aside and name not in label]
     for chunk in chunks:
         table = chunk.table
         assert table is not None
         place = dict(zip(header, find_names(header, table.names), strict=True))
-        if label and place.get(label, -1) < 0 and chunk.split != TRAIN and table.named:
+        if label and place.get(label[0], -1) < 0 and chunk.split != TRAIN and table.named:
             chunk.labels = [None] * len(chunk)
             continue
-        odd = [name for name in (*features, label, group) if name and place.get(name, -1) < 0]
+        odd = [name for name in (*features, *label, *named.values()) if place.get(name, 0) < 0]
         odd += [table.names[i] for i in set(range(len(table.names))) - set(place.values())]
         if odd:
             raise InputError(
                 f"{chunk.origin} and {first.origin} differ in the columns {listed(sorted(odd))}; "
-                "give all files the same ones."
+                "give all files the same ones, or name a file of classes with `labels`."
             )
         if label:
-            chunk.labels = table.labels(place[label])
+            chunk.labels = labels_of(table, [place[name] for name in label])
         elif chunk.labels is None:
             chunk.labels = [chunk.file_class] * len(chunk)
-        if group:
-            chunk.groups = table.labels(place[group])
+        if own := [place[name] for name in others if place[name] >= 0]:
+            chunk.about = beside([table.select(own), *filter(None, [chunk.about])])
         chunk.table = table.select([place[name] for name in features])
-    return header, label
+    if len(label) > 1:
+        return schema.updated(header=header, one_hot=label)
+    return schema.updated(header=header, label=next(iter(label), None))

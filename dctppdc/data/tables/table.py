@@ -13,8 +13,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dctppdc.data.chunk import listed, tidy
 from dctppdc.data.tables import cells
+from dctppdc.data.wording import listed, tidy
 from dctppdc.errors import InputError
 
 # A number in its shortest form can be written again from its value, so its text is not kept.
@@ -36,6 +36,7 @@ class Table:
     names: tuple[str, ...] = ()
     named: bool = True  # whether a header gave the names
     delimiter: str | None = None
+    declared_text: frozenset[str] = frozenset()  # columns whose numbers the file calls categories
 
     def __len__(self) -> int:
         return len(self.values)
@@ -98,6 +99,18 @@ def join(tables: Sequence[Table], axis: int = 0) -> Table:
         words=np.concatenate(words, axis),
         vocabulary=pa.concat_arrays([table.vocabulary for table in tables]),
     )
+
+
+def beside(tables: Sequence[Table]) -> Table:
+    """Side by side. Of columns that have the same name, the first is kept."""
+    names = [name for table in tables for name in table.names]
+    whole = replace(join(tables, axis=1), names=tuple(names))
+    return whole.select([names.index(name) for name in dict.fromkeys(names)])
+
+
+def empty(rows: int, like: Table) -> Table:
+    blank = _from_numbers(np.full((rows, len(like.names)), np.nan))
+    return replace(like, values=blank.values, flags=blank.flags, words=blank.words)
 
 
 def _parse_matching(texts: pa.Array, pattern: str, marks: str) -> tuple[np.ndarray, np.ndarray]:
@@ -191,6 +204,9 @@ def _from_column(given: Any) -> Table:
     elif pa.types.is_nested(kind) or "binary" in str(kind) or "extension" in str(kind):
         return _from_numbers(np.full((len(column), 1), np.nan), cells.OTHER)
     table = from_texts(column.cast(pa.large_string()), 1)
+    if pa.types.is_duration(kind):  # in seconds, whatever its unit
+        seconds = column.to_numpy(zero_copy_only=False) / np.timedelta64(1, "s")
+        return replace(table, values=seconds[:, None])
     flag = cells.BOOLEAN if kind == pa.bool_() else 0
     flag |= cells.OTHER | cells.TEXT if pa.types.is_temporal(kind) else 0
     table.flags[column.is_valid().to_numpy(zero_copy_only=False)] |= flag
@@ -202,7 +218,8 @@ def column_names(header: tuple[object, ...], origin: str) -> tuple[str, ...]:
     names = tuple(tidy(cell) or f"column{i}" for i, cell in enumerate(header, 1))
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(
-            f"{origin} has several columns named {listed(repeated)}; rename them, or set "
+            f"{origin} has several columns named {listed(repeated)}. If each sample is a column, "
+            "transpose the table, so that each is a row. Otherwise rename them, or set "
             "`header: false` if the first row is data."
         )
     return names
@@ -242,4 +259,11 @@ def as_table(data: Any, origin: str) -> Table:
     names = column_names(tuple(header), origin)
     if hasattr(data, "iloc") and len(data) < len(names):  # pandas is slow to hand out a column
         return replace(as_table(_frame_rows(data), origin), names=names, named=True)
-    return replace(join([_from_column(column) for column in columns], axis=1), names=names)
+    columns = list(columns)
+    types = (getattr(column, "type", None) or getattr(column, "dtype", "") for column in columns)
+    text = frozenset(n for n, kind in zip(names, types, strict=True) if _is_categorical(kind))
+    return replace(join([*map(_from_column, columns)], axis=1), names=names, declared_text=text)
+
+
+def _is_categorical(kind: Any) -> bool:
+    return isinstance(kind, pa.DictionaryType) or getattr(kind, "name", "") == "category"

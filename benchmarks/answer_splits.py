@@ -1,6 +1,6 @@
 """How often are independent rows taken for related ones, and what does finding out cost?
 
-Each draw is a shuffled sample of a public table, with an id and a column of users that mean nothing.
+Each draw is a random sample of a public table, with an id and a user that mean nothing.
 """
 
 import os

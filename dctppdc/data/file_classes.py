@@ -6,7 +6,14 @@ from collections import Counter
 
 from dctppdc.data.chunk import Chunk, Reading
 from dctppdc.data.dataset import TRAIN
-from dctppdc.data.names import FIRST_PART, LABEL_NAMES, as_matched, captured, source_word
+from dctppdc.data.names import (
+    FIRST_PART,
+    LABEL_NAMES,
+    as_matched,
+    captured,
+    sees_folders,
+    source_word,
+)
 from dctppdc.data.wording import listed
 from dctppdc.errors import InputError
 
@@ -24,7 +31,7 @@ def _paths(chunks: list[Chunk]) -> list[str]:
 
 def _classes(paths: list[str], pattern: str) -> list[str]:
     """None unless the pattern gives every file a class, and each class several files."""
-    files = Counter(captured(as_matched(paths, pattern), pattern))
+    files = Counter(captured(as_matched(paths, False), pattern))
     if None in files or len(files) < 2 or statistics.median(files.values()) < _LEAST_FILES:
         return []
     return [] if source_word(str(next(iter(files)))) else sorted(map(str, files))
@@ -51,7 +58,7 @@ def apply_pattern(chunks: list[Chunk], reading: Reading) -> None:
     if not (pattern := reading.options.label_pattern):
         return
     for chunk in chunks:
-        names = as_matched(chunk.names or [chunk.file or chunk.origin], pattern)
+        names = as_matched(chunk.names or [chunk.file or chunk.origin], sees_folders(pattern))
         chunk.labels = captured(names, pattern) * (1 if chunk.names else len(chunk))
     if not any(label for chunk in chunks for label in chunk.labels or ()):
         raise InputError(

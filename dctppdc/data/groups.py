@@ -8,12 +8,13 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from dctppdc.data.chunk import Reading
-from dctppdc.data.dataset import FEW_ROWS, SPLITS, TRAIN
+from dctppdc.data.dataset import FEW_ROWS, SPLITS, TEST, TRAIN
 from dctppdc.data.names import (
     BUT_LAST_PART,
     FIRST_PART,
@@ -21,6 +22,7 @@ from dctppdc.data.names import (
     as_matched,
     captured,
     is_id_name,
+    sees_folders,
     source_word,
 )
 from dctppdc.data.resemblance import Resemblance
@@ -38,11 +40,11 @@ _OWN_FOLDER = r"([^/]+)/[^/]*$"
 _PART, _GAP = "[^-_. ]+", "[-_. ]+"
 _MOST_PARTS = 4  # that are tried from each end of a name
 _DATE = re.compile(r"(19|20)\d\d([-_.]?[0-3]\d){2}([-_. T]?[0-5]\d){0,3}")
-_LEAST_SIZE = 1.5  # rows in a group, on average
+_REPEATS = 1 / 3  # of the rows, at least, share their group with an earlier one
 _LEAST_RUN, _HEAD_ROWS = 4, 200
 # That rows share their class means something only if each class has several groups.
 _MANY_GROUPS, _MANY_PER_CLASS = 10, 4
-_STRETCHES, _STRETCH_ROWS = 100, 100  # a larger table is judged on so many stretches of rows
+_STRETCHES, _STRETCH_ROWS = 100, 60  # a larger table is judged on so many stretches of rows
 
 
 @dataclass(frozen=True)
@@ -54,18 +56,7 @@ class Source:
 
     def groups(self, rows: Rows, at: np.ndarray) -> tuple[list[str], np.ndarray]:
         """The groups' sorted names, and the group of each of these rows. "" is no name."""
-        if self.column:
-            codes, texts = rows.column(self.column, "group").take(at).texts()
-            codes = codes[:, 0]
-        else:
-            paths, codes = rows.files
-            used, codes = np.unique(codes[at], return_inverse=True)
-            texts = as_matched((paths[i] for i in used), self.pattern)
-        parts = [
-            part or text for part, text in zip(captured(texts, self.pattern), texts, strict=True)
-        ]
-        names, groups = np.unique(parts, return_inverse=True)
-        return names.tolist(), groups[codes]
+        return _grouped(*_texts(rows, at, self.column, sees_folders(self.pattern)), self.pattern)
 
     def what(self, names: list[str]) -> str:
         """Completes "an estimate for ..."."""
@@ -78,6 +69,27 @@ class Source:
         return f"new people or sources (in the file names, such as {names[0]!r})"
 
 
+def _texts(
+    rows: Rows, at: np.ndarray, column: str | None, folders: bool
+) -> tuple[list[str], np.ndarray]:
+    """The different cells or file names of these rows, and each row's index into them."""
+    if column:
+        codes, texts = rows.column(column, "group").take(at).texts()
+        return texts, codes[:, 0]
+    paths, codes = rows.files
+    used, codes = np.unique(codes[at], return_inverse=True)
+    return as_matched((paths[i] for i in used.tolist()), folders), codes
+
+
+def _grouped(
+    texts: list[str], codes: np.ndarray, pattern: str | None
+) -> tuple[list[str], np.ndarray]:
+    """A text that the pattern does not match stays whole."""
+    parts = [part or text for part, text in zip(captured(texts, pattern), texts, strict=True)]
+    names, groups = np.unique(parts, return_inverse=True)
+    return names.tolist(), groups[codes]
+
+
 def given_groups(rows: Rows, reading: Reading) -> tuple[np.ndarray, str] | None:
     """The groups that the options or the arrays state, and what an estimate is then for."""
     options = reading.options
@@ -87,9 +99,8 @@ def given_groups(rows: Rows, reading: Reading) -> tuple[np.ndarray, str] | None:
         # Test arrays come without groups, and are then taken to share none.
         named = rows.each(lambda c: c.groups or [f"\0{c.split}."] * len(c))
         texts = ["" if name is None else str(name) for name in named]
-        parts = [p or t for p, t in zip(captured(texts, options.group_pattern), texts, strict=True)]
-        found, groups = np.unique(parts, return_inverse=True)
-        names, what = found.tolist(), "new groups"
+        names, groups = _grouped(texts, np.arange(len(texts)), options.group_pattern)
+        what = "new groups"
     elif options.group or options.group_pattern:
         column = rows.column(options.group, "group").names[0] if options.group else None
         source = Source(column, options.group_pattern)
@@ -159,7 +170,7 @@ def candidates(rows: Rows, at: np.ndarray, schema: Schema, reading: Reading) -> 
 def _of_files(paths: list[str]) -> Iterator[Source]:
     if len(paths) < 2:
         return
-    name, patterns = as_matched(paths[:1], None)[0], [FIRST_PART]
+    name, patterns = as_matched(paths[:1], False)[0], [FIRST_PART]
     for skipped in range(_MOST_PARTS):
         patterns += [f"^(?:{_PART}{_GAP}){{{skipped}}}({_PART})"] if skipped else []
         patterns += [f"({_PART})(?:{_GAP}{_PART}){{{skipped}}}$" if skipped else f"({_PART})$"]
@@ -210,14 +221,17 @@ def find(
 ) -> Finding:
     """The closest groups are chosen, or else coarser ones that hold them, such as their people."""
     related: dict[Source, tuple[float, np.ndarray]] = {}
-    y, alone, seen = y[at], None, set()
+    # Of a group's rows, a sample holds only its share.
+    least = _REPEATS * len(at) ** 2 / np.count_nonzero(rows.given != TEST)
+    y, alone, seen, texts = y[at], None, set(), cache(partial(_texts, rows, at))
     sizeable = np.bincount(y) >= min(FEW_ROWS, np.bincount(y).max())
     for source, doubtful in possible.items():
-        names, groups = source.groups(rows, at)
-        groups = apart_if_unnamed(names, groups)
+        groups = apart_if_unnamed(
+            *_grouped(*texts(source.column, sees_folders(source.pattern)), source.pattern)
+        )
         _, firsts, groups = np.unique(groups, return_index=True, return_inverse=True)
         key = source.column, firsts[groups].tobytes()
-        if key in seen or not 2 <= len(firsts) <= len(at) / _LEAST_SIZE:
+        if key in seen or not 2 <= len(firsts) <= len(at) - least:
             continue
         seen.add(key)
         usual = np.quantile(per_class(groups, y)[sizeable], 0.5, method="lower")

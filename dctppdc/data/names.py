@@ -37,7 +37,8 @@ def source_word(name: str) -> str | None:
 
 def stem(path: str) -> str:
     """Without its extension, and without the .gz after that."""
-    return re.sub(r"(?i)(\.[^./]*)?(\.gz)?$", "", path, count=1)
+    bare, dot, suffix = path.removesuffix(".gz").rpartition(".")
+    return bare if dot and "/" not in suffix else bare + dot + suffix
 
 
 def captured(names: Iterable[str], pattern: str | None) -> list[str | None]:
@@ -50,7 +51,11 @@ def captured(names: Iterable[str], pattern: str | None) -> list[str | None]:
     ]
 
 
-def as_matched(paths: Iterable[str], pattern: str | None) -> list[str]:
-    """Files as a pattern sees them: with no extension, and with folders only if it has a slash."""
-    whole = "/" in re.sub(r"\[\^[^]]*\]", "", pattern or "")
-    return [stem(path if whole else path.rpartition("/")[2]) for path in paths]
+def sees_folders(pattern: str | None) -> bool:
+    """Whether it can match a slash."""
+    return "/" in re.sub(r"\[\^[^]]*\]", "", pattern or "")
+
+
+def as_matched(paths: Iterable[str], folders: bool) -> list[str]:
+    """Files as a pattern sees them, with no extension."""
+    return [stem(path if folders else path.rpartition("/")[2]) for path in paths]

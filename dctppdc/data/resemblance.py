@@ -20,8 +20,8 @@ _OF_GROUPS, _OF_NEIGHBOURS, _ERRORS = 0.9, 0.83, 3.5
 _OF_ONE_VALUE, _ERRORS_OF_ONE = 0.5, 6.0
 _IN_RUNS = 0.75  # classes that change less often than this times chance come in runs
 _FARTHEST = 3  # times a value's usual distance, so that outliers decide nothing
-_FRAME, _FRAMES, _BANDS, _POINTS, _CHANNELS = 128, 16, 16, 16, 6  # that describe a signal
-_SORTED_ROWS, _SORT_KEYS, _LEAST_TIES, _NEARBY_ROWS, _FOLLOWS_KEY = 1000, 3, 4, 16, 0.6
+_FRAME, _FRAMES, _BANDS, _POINTS, _CHANNELS = 128, 8, 16, 16, 6  # that describe a signal
+_SORTED_ROWS, _SORT_KEYS, _LEAST_TIES, _NEARBY_ROWS, _FOLLOWS_KEY = 1000, 3, 4, 6, 0.6
 
 
 class Resemblance:
@@ -98,7 +98,8 @@ class Resemblance:
         compared &= np.abs(ranks[:, key] @ ranks) < _FOLLOWS_KEY * np.square(ranks[:, key]).sum()
         changes = np.diff(np.nan_to_num(self._x[rows, self._columns[key]]), prepend=np.nan) != 0
         if _LEAST_TIES * changes.sum() > len(rows):
-            changes &= np.arange(len(rows)) % _NEARBY_ROWS == 0
+            at = np.flatnonzero(changes)
+            changes[at[1:][np.diff(at // _NEARBY_ROWS) == 0]] = False
         return np.cumsum(changes | (np.diff(strata, prepend=-1) != 0))
 
     def _closer(

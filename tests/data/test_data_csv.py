@@ -100,3 +100,8 @@ def test_signs_stay_as_they_are_and_formulas_stay_text():
     with Path("t.csv").open(newline="") as file:
         found = [cell for [cell] in csv.reader(file)]
     assert found == ["'=a", *plain, *(f"'{cell}" for cell in formulas)]
+
+
+def test_valid_utf_8_is_never_read_as_windows_1252(loaded):
+    rows = "".join(f"{i % 7},\N{MINUS SIGN}{i % 5}.5,{'ab'[i % 2]}\n" for i in range(900))
+    assert loaded(write(f"x,y,label\n{rows}")).samples.x[:, 1].max() == -0.5

@@ -303,3 +303,20 @@ def test_a_copy_of_the_label_is_left_out_unless_it_is_kept(read):
     assert "code" in read(table, keep="code").info.schema_.names
     x = table[["a", "code", "c"]].to_numpy()
     assert load(Arrays(x, table["label"]), Path(), 0).info.schema_.names == ("column1", "column3")
+
+
+def test_small_groups_that_are_scattered_over_a_large_table_are_found():
+    random = np.random.default_rng(0)
+    patient = random.permutation(np.arange(60_000) // 3)
+    x = random.normal(size=(20_000, 4))[patient] + 0.3 * random.normal(size=(60_000, 4))
+    table = frame(x, patient % 2, patient_id=patient)
+    found = load(Arrays(table.drop(columns="label"), table["label"]), Path(), 0)
+    assert is_kept_together(found, patient)
+
+
+def test_a_stray_cell_leaves_the_clock_and_a_last_clock_is_no_class(read):
+    table = recording(np.arange(6000) // 500 % 2).rename(columns={"label": "state"})
+    clean = read(table).info
+    assert read(table[["a", "b", "state", "time"]]).info.fingerprint == clean.fingerprint
+    table["time"] = ["#REF!", *table["time"][1:]]
+    assert read(table).info.schema_.signal.rate == 50

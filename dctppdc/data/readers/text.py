@@ -23,7 +23,8 @@ def _encoding(head: bytes, path: Path) -> str:
 
     if len(head) == _HEAD_BYTES and b"\0" not in head:  # end at a whole character
         head = head[: head.rfind(b"\n") + 1] or head
-    best = charset_normalizer.from_bytes(head, threshold=10, cp_isolation=_ENCODINGS).best()
+    found = charset_normalizer.from_bytes(head, threshold=10, cp_isolation=_ENCODINGS)
+    best = min(found, key=lambda each: each.encoding == "cp1252", default=None)  # it fits anything
     if best is None or "\0\0" in str(best):
         raise InputError(
             f"{path} is neither text nor data in a known format; save a table as CSV UTF-8. "

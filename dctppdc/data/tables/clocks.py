@@ -41,7 +41,7 @@ def find_clocks(table: Table) -> list[int]:
     recent = (low >= _RECENT_SERIAL[0]) & (np.fmax.reduce(head.values) <= _RECENT_SERIAL[1])
     recent &= recent.sum() <= _MOST_RECENT
     is_date = _are_dates(head)
-    in_order |= [name[0] in "tT" for name in table.names]  # a time may come in any order
+    in_order |= np.array([name[0] in "tT" for name in table.names], bool)  # times may be shuffled
     found = [
         int(i)
         for i in np.flatnonzero(is_date | (~np.isnan(low) & (in_order | (low >= _SERIAL[0]))))
@@ -139,7 +139,7 @@ def times(table: Table, column: int) -> tuple[np.ndarray, bool]:
     """The column's times, with NaN for an empty cell, and whether they are dates in seconds."""
     table = table.select([column])
     values = table.values[:, 0].astype(np.float64)
-    if table.has(cells.TEXT).any():
+    if _are_dates(table)[0]:
         words = table.words[:, 0]
         return _parsed(
             table.vocabulary.take(pa.array(words, mask=~table.has(cells.TEXT)[:, 0]))

@@ -15,6 +15,7 @@ from dctppdc.data.names import LABEL_NAMES, is_id_name, name_words, source_word
 from dctppdc.data.schema import Schema
 from dctppdc.data.signals.columns import is_ucr, numbered_channels
 from dctppdc.data.tables import cells
+from dctppdc.data.tables.clocks import find_clocks, names_time
 from dctppdc.data.tables.columns import find_names
 from dctppdc.data.tables.table import Table, beside
 from dctppdc.data.wording import listed
@@ -57,6 +58,12 @@ def _unnamed_label(table: Table, origin: str, reading: Reading) -> str:
     filled = np.flatnonzero(readable & (is_text | ~np.isnan(table.values).all(0))).tolist()
     if not filled:
         raise InputError(f"{origin} has no column of classes; add one.")
+    if (
+        len(filled) > 1
+        and names_time(table.names[filled[-1]])
+        and find_clocks(table.select(filled[-1:]))
+    ):
+        filled.pop()
     first, last = filled[0], filled[-1]
     numbered = numbered_channels(table.names) if table.named else None
     if (

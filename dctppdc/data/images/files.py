@@ -6,8 +6,8 @@ import signal
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -25,7 +25,7 @@ DEFAULT_SIDE = 64
 MAX_PIXELS = 120_000_000
 # Work is counted in pixels: that of opening a file, of one batch, and of starting a process.
 _FILE_COST, _BATCH_COST, _PROCESS_COST = 20_000, 20_000_000, 150_000_000
-_QUEUED, _WAITING = 3, 16  # batches per helper process: not yet decoded, and not yet yielded
+_AHEAD = 16  # batches per process that are decoded before they are asked for
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # ITU-R 601-2, as in Pillow
 _SAMPLE = 200  # about this many training images decide size, colour and depth
 _SIDEWAYS = (5, 6, 7, 8)  # the EXIF orientations that swap width and height
@@ -231,24 +231,15 @@ def decode(images: list[Picture], target: Target) -> Iterator[tuple[np.ndarray, 
         cost = _FILE_COST + first.width * first.height
     step = max(1, min(_BATCH_COST // cost, CHUNK_VALUES // int(np.prod(target.shape))))
     batches = [images[start : start + step] for start in range(0, len(images), step)]
-    helpers = min(loky.cpu_count(), len(images) * cost // _PROCESS_COST) - 1
-    if helpers < 1:
+    workers = min(loky.cpu_count(), len(images) * cost // _PROCESS_COST)
+    if workers < 2:
         yield from (_decode(batch, target) for batch in batches)
         return
-    # joblib.Parallel leaves this process idle while the others start, which makes loading 60,000
-    # small files on two cores a fifth slower. Idle helpers leave if their parent is killed.
+    # Unlike joblib.Parallel's, these processes end with the pool, or soon after a killed parent.
     ignore_ctrl_c = {"initializer": signal.signal, "initargs": (signal.SIGINT, signal.SIG_IGN)}
-    with loky.ProcessPoolExecutor(helpers, timeout=5, **ignore_ctrl_c) as pool:
-        pending: list[Future] = []
-        for batch in batches:
-            if sum(not future.done() for future in pending) < _QUEUED * helpers:
-                pending.append(pool.submit(_decode, batch, target))
-            else:
-                pending.append(Future())
-                pending[-1].set_result(_decode(batch, target))
-            while pending and (pending[0].done() or len(pending) > _WAITING * helpers):
-                yield pending.pop(0).result()
-        yield from (future.result() for future in pending)
+    with loky.ProcessPoolExecutor(workers, timeout=5, **ignore_ctrl_c) as pool:
+        for start in range(0, len(batches), ahead := _AHEAD * workers):
+            yield from pool.map(partial(_decode, target=target), batches[start : start + ahead])
 
 
 def decode_all(

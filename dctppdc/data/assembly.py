@@ -22,7 +22,7 @@ from dctppdc.data.rows import (
     holds_signals,
     labelled,
 )
-from dctppdc.data.schema import VERSION, Loaded, Schema
+from dctppdc.data.schema import Loaded, Schema
 from dctppdc.data.signals import decoders as signal_decoders
 from dctppdc.data.signals.recognition import why_signals
 
@@ -85,7 +85,7 @@ def _labelled(
     chunks = [replace(as_kind(chunk, options.kind)) for chunk in chunks if len(chunk)]
     chunks.sort(key=lambda chunk: chunk.split)
     check_alike(chunks, options)
-    first, schema = chunks[0], Schema(version=VERSION, shape=(), classes=[])
+    first, schema = chunks[0], Schema(shape=(), classes=[])
     if from_array := holds_flat_rows(first, options):
         from dctppdc.data.tables.table import as_table
 

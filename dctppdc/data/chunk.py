@@ -15,7 +15,7 @@ import numpy as np
 
 from dctppdc.config.data_options import DataSpec, Progress
 from dctppdc.data.dataset import TRAIN
-from dctppdc.data.schema import VERSION, DataInfo, Schema
+from dctppdc.data.schema import DataInfo, Rule, Schema
 from dctppdc.errors import InputError
 
 if TYPE_CHECKING:
@@ -120,9 +120,8 @@ class Reading:
         if self.schema and self.schema.named:
             self.header = self.schema.header
 
-    @property
-    def version(self) -> int:
-        return self.schema.version if self.schema else VERSION
+    def lacks(self, rule: Rule) -> bool:
+        return self.schema is not None and rule in self.schema.lacks
 
     def find(self, stated: bool = True, **options: object) -> None:
         """From here on, the data is read as if the spec gave these options."""

@@ -29,7 +29,7 @@ def typed_labels(rows: Counter[Any], reading: Reading) -> Mapping[object, Label]
         return {value: value for value in rows}
     texts = {value: tidy(value) for value, _ in rows.most_common()}
     if not all(_NUMBER.fullmatch(text) for text in texts.values()):
-        spelled = cells.spellings(texts.values(), merge_all=reading.version == 1)
+        spelled = cells.spellings(texts.values(), merge_all=reading.lacks("case in short words"))
         if merged := sorted(f"{text} as {to}" for text, to in spelled.items() if text != to):
             reading.note(f"Counted other spellings of a label as its commonest: {listed(merged)}.")
         return {value: spelled[text] for value, text in texts.items()}

@@ -8,6 +8,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from enum import Enum, auto
 from functools import cache, partial
 from typing import TYPE_CHECKING
 
@@ -22,6 +23,7 @@ from dctppdc.data.names import (
     as_matched,
     captured,
     is_id_name,
+    name_words,
     sees_folders,
     source_word,
 )
@@ -35,16 +37,26 @@ from dctppdc.errors import InputError
 if TYPE_CHECKING:
     from dctppdc.data.tables.table import Table
 
-_FOLDER, _FILE = r"^(.+)/", r"^(.+)/?$"
-_OWN_FOLDER = r"([^/]+)/[^/]*$"
+_FILE = r"^(.+)/?$"
+# Its folder by its path, and then each folder above a file by its name.
+_FOLDERS = (r"^(.+)/", *(rf"([^/]+)(?:/[^/]*){{{up}}}$" for up in (1, 2, 3)))
 _PART, _GAP = "[^-_. ]+", "[-_. ]+"
 _MOST_PARTS = 4  # that are tried from each end of a name
 _DATE = re.compile(r"(19|20)\d\d([-_.]?[0-3]\d){2}([-_. T]?[0-5]\d){0,3}")
 _REPEATS = 1 / 3  # of the rows, at least, share their group with an earlier one
-_LEAST_RUN, _HEAD_ROWS = 4, 200
+_LEAST_RUN, _LEAST_CODES, _HEAD_ROWS = 4, 8, 200
+_PERIODS = {"year", "month", "week", "day", "hour", "season"}  # these call for blocks instead
 # That rows share their class means something only if each class has several groups.
 _MANY_GROUPS, _MANY_PER_CLASS = 10, 4
 _STRETCHES, _STRETCH_ROWS = 100, 60  # a larger table is judged on so many stretches of rows
+
+
+class Hint(Enum):
+    """What suggests a source. The weaker that is, the more its rows must resemble each other."""
+
+    NAME = auto()
+    RUNS = auto()  # a column with no name, or a counter: a quantity could look the same
+    LOOKS = auto()  # a column with an ordinary name, whose many values are codes or come in runs
 
 
 @dataclass(frozen=True)
@@ -156,14 +168,14 @@ def sample(pool: np.ndarray) -> np.ndarray:
     return pool[(starts[:, None] + np.arange(_STRETCH_ROWS)).ravel()]
 
 
-def candidates(rows: Rows, at: np.ndarray, schema: Schema, reading: Reading) -> dict[Source, bool]:
-    """What could name the rows' sources, and whether it could as well be an ordered quantity."""
-    found = dict.fromkeys(_of_files(rows.files[0]), False)
+def candidates(rows: Rows, at: np.ndarray, schema: Schema, reading: Reading) -> dict[Source, Hint]:
+    """What could name the rows' sources."""
+    found = dict.fromkeys(_of_files(rows.files[0]), Hint.NAME)
     inputs = {*schema.names, *reading.options.ignore}
     for table in rows.tables:
-        for source, doubtful in _of_columns(table, at, inputs):
+        for source, hint in _of_columns(table, at, inputs):
             if source.column not in reading.options.keep:
-                found[source] = doubtful
+                found[source] = hint
     return found
 
 
@@ -185,10 +197,10 @@ def _of_files(paths: list[str]) -> Iterator[Source]:
         ):
             seen.add(part.span(1))
             yield Source(None, pattern)
-    yield from (Source(None, each) for each in (BUT_LAST_PART, _OWN_FOLDER, _FOLDER, _FILE))
+    yield from (Source(None, each) for each in (BUT_LAST_PART, *reversed(_FOLDERS), _FILE))
 
 
-def _of_columns(table: Table, at: np.ndarray, inputs: set[str]) -> Iterator[tuple[Source, bool]]:
+def _of_columns(table: Table, at: np.ndarray, inputs: set[str]) -> Iterator[tuple[Source, Hint]]:
     from dctppdc.data.tables.clocks import ticks
 
     head = table.take(at[:_HEAD_ROWS])
@@ -198,16 +210,23 @@ def _of_columns(table: Table, at: np.ndarray, inputs: set[str]) -> Iterator[tupl
     for i in np.flatnonzero(discrete).tolist():
         name, is_source = table.names[i], source_word(table.names[i])
         named = is_source or is_id_name(name) or name.lower() == "name"
-        if not (named or is_text[i] or (in_runs[i] and not table.named)):
+        if not (named or is_text[i] or in_runs[i]):
             continue
-        column = table.select([i]).take(at)
-        coded = is_text[i] and all(re.search(r"\d|^$", t) for t in head.select([i]).texts()[1])
+        codes, texts = head.select([i]).texts()
+        coded = is_text[i] and all(re.search(r"\d|^$", text) for text in texts)
         if named or (coded and name not in inputs):
-            yield Source(name), not (is_source or is_text[i]) and ticks(column.values[:, 0])
+            counts = not (is_source or is_text[i]) and ticks(table.values[at, i])
+            yield Source(name), Hint.RUNS if counts else Hint.NAME
             patterns = (FIRST_PART, BUT_LAST_PART) if is_text[i] else ()
-            yield from ((Source(name, pattern), False) for pattern in patterns)
-        elif (coded or not table.named) and runs_once(column.texts()[0][:, 0]):
-            yield Source(name), True
+            yield from ((Source(name, pattern), Hint.NAME) for pattern in patterns)
+        elif (coded or np.count_nonzero(np.diff(codes[:, 0])) < len(texts)) and not _PERIODS & {
+            *name_words(name)
+        }:
+            codes, texts = table.select([i]).take(at).texts()
+            if runs_once(codes[:, 0]) and (coded or not table.named):
+                yield Source(name), Hint.RUNS
+            elif len(texts) >= _LEAST_CODES and (coded or runs_once(codes[:, 0])):
+                yield Source(name), Hint.LOOKS
 
 
 @dataclass(frozen=True)
@@ -217,7 +236,7 @@ class Finding:
 
 
 def find(
-    possible: dict[Source, bool], rows: Rows, at: np.ndarray, y: np.ndarray, alike: Resemblance
+    possible: dict[Source, Hint], rows: Rows, at: np.ndarray, y: np.ndarray, alike: Resemblance
 ) -> Finding:
     """The closest groups are chosen, or else coarser ones that hold them, such as their people."""
     related: dict[Source, tuple[float, np.ndarray]] = {}
@@ -225,7 +244,7 @@ def find(
     least = _REPEATS * len(at) ** 2 / np.count_nonzero(rows.given != TEST)
     y, alone, seen, texts = y[at], None, set(), cache(partial(_texts, rows, at))
     sizeable = np.bincount(y) >= min(FEW_ROWS, np.bincount(y).max())
-    for source, doubtful in possible.items():
+    for source, hint in possible.items():
         groups = apart_if_unnamed(
             *_grouped(*texts(source.column, sees_folders(source.pattern)), source.pattern)
         )
@@ -240,9 +259,9 @@ def find(
             alone = source.column if is_source else alone
             continue
         # The values of a quantity that the file is sorted by resemble the next ones as much.
-        nearby = firsts.argsort().argsort()[groups] // 2 if doubtful else 0
-        distance = alike.of_groups(at, groups, nearby)
-        many = len(firsts) >= _MANY_GROUPS and usual >= _MANY_PER_CLASS and not doubtful
+        nearby = firsts.argsort().argsort()[groups] // 2 if hint != Hint.NAME else 0
+        distance = alike.of_groups(at, groups, nearby, plainly=hint == Hint.LOOKS)
+        many = len(firsts) >= _MANY_GROUPS and usual >= _MANY_PER_CLASS and hint == Hint.NAME
         if distance is not None or (many and alike.share_class(at, groups)):
             related[source] = 1.0 if distance is None else distance, groups
     ranked = sorted(related, key=lambda source: related[source][0])

@@ -25,12 +25,21 @@ def _giveaways(x: np.ndarray, y: np.ndarray, schema: Schema, reading: Reading) -
     if len(first) < 2 or len(y) < 3 * len(first):
         return []
 
-    def constant(columns: np.ndarray, rows: slice) -> np.ndarray:
-        own, usual = x[rows, columns], x[first][:, columns][y[rows]]
-        return columns[((own == usual) | (np.isnan(own) & np.isnan(usual))).all(0)]
+    def constant(columns: np.ndarray, rows: slice) -> tuple[np.ndarray, np.ndarray]:
+        """Those that are so in these rows, but for some empty cells, and each class's value."""
+        order = np.argsort(y[rows], kind="stable")
+        own, starts = x[rows][:, columns][order], np.unique(y[rows][order], return_index=True)[1]
+        low, high = np.fmin.reduceat(own, starts), np.fmax.reduceat(own, starts)
+        filled = np.add.reduceat(~np.isnan(own), starts, dtype=int)
+        enough = 2 * filled > np.diff(starts, append=len(own))[:, None]
+        found = (((low == high) & (enough | (len(own) < len(y)))) | np.isnan(low)).all(0)
+        return columns[found], np.nan_to_num(low[:, found], nan=-np.inf)
 
-    columns = constant(constant(np.arange(len(names)), slice(_HEAD_ROWS)), slice(None))
-    values = np.nan_to_num(x[first], nan=-np.inf)
+    columns, found_values = constant(
+        constant(np.arange(len(names)), slice(_HEAD_ROWS))[0], slice(None)
+    )
+    values = np.zeros((len(first), len(names)))
+    values[:, columns] = found_values
     levels = {i: len(np.unique(values[:, i])) for i in columns.tolist() if names[i] not in kept}
     found = [i for i, count in levels.items() if count == len(first)]
     parts = [i for i, count in levels.items() if 1 < count < len(first)]

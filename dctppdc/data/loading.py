@@ -143,10 +143,14 @@ def _read(
     source: Source, test: Source | None, labels: Source | None, reading: Reading
 ) -> list[Chunk]:
     spec, chunks = reading.options, list(source.read(reading))
-    if labels and labels.path and chunks:
-        from dctppdc.data.readers.labels import attach  # which loads pyarrow
 
-        attach(labels.path, chunks, reading)
+    def label(chunks: list[Chunk]) -> None:
+        if labels and labels.path and chunks:
+            from dctppdc.data.readers.labels import attach  # which loads pyarrow
+
+            attach(labels.path, chunks, reading)
+
+    label(chunks)
     if not test:
         return chunks
     if any(chunk.split == TEST for chunk in chunks):
@@ -157,7 +161,10 @@ def _read(
             "on; move it out."
         )
     chunks = [chunk for chunk in chunks if chunk.split != TEST]
-    return chunks + [replace(chunk, split=TEST) for chunk in test.read(reading)]
+    tested = [replace(chunk, split=TEST) for chunk in test.read(reading)]
+    if len({y for chunk in tested for y in chunk.labels or ()}) < 2:
+        label(tested)
+    return chunks + tested
 
 
 def stated(spec: DataSpec, info: DataInfo) -> DataSpec:

@@ -6,10 +6,12 @@ from collections.abc import Iterable
 LABEL_NAMES = ("label", "labels", "class", "target", "y")
 FIRST_PART, BUT_LAST_PART = r"^([^-_. ]+)[-_. ]", r"^(.+)[-_. ]"
 PEOPLE = {"patient", "subject", "participant", "speaker", "user", "person", "volunteer", "voice"}
-_SOURCES = PEOPLE | {"session", "recording", "trial", "device", "machine", "animal", "file"}
-_SOURCES |= {"filename", "subj", "experiment", "specimen", "clip", "video"}
+PEOPLE |= {"customer", "client", "student", "athlete", "driver", "writer", "player", "operator"}
+_SOURCES = PEOPLE | {"session", "recording", "trial", "device", "machine", "sensor", "animal"}
+_SOURCES |= {"file", "filename", "subj", "experiment", "specimen", "clip", "video"}
 _ID_WORDS = {"id", "uuid", "guid", "mrn"}
 _ID_ENDINGS = _ID_WORDS | {"name", "number", "num", "no", "nr", "code", "key", "index", "idx"}
+_ID_ENDINGS |= {"identifier"}
 _ID_NAMES = r"idx|row(id|number|num|no|names)?|indexlevel0|unnamed\d+"
 _ID_ENDING = f"(?:{'|'.join(sorted(_ID_ENDINGS))})?"
 
@@ -29,7 +31,9 @@ def source_word(name: str) -> str | None:
     words = name_words(name)
     if len(words) > 1 and words[-1] in _ID_ENDINGS:
         words.pop()
-    elif len(words) > 2 or (len(words) == 2 and words[0] not in ("src", "source", "original")):
+    elif len(words) > 2 or (
+        len(words) == 2 and words[0] not in ("src", "source", "original", "test")
+    ):
         return None
     last = words[-1] if words else ""
     return next((w for w in sorted(_SOURCES) if re.fullmatch(f"{w}s?{_ID_ENDING}", last)), None)

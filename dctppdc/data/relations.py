@@ -1,5 +1,6 @@
 """How the rows are related, and so how they must be split to score a model as it will be used."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -70,7 +71,6 @@ def _with_groups(
     if options.group is False:
         return Relation()
     given = sources.given_groups(rows, reading)
-    columns = [s.column for s in finding.related if s.column and s.column in schema.names]
     if given:
         groups, what = given
     elif finding.related:
@@ -91,17 +91,25 @@ def _with_groups(
         )
         groups = sources.apart_if_unnamed(names, groups)
     elif finding.one_per_class and not source_word(schema.label or ""):
-        return Relation(no_estimate=f"each class comes from one value of {finding.one_per_class!r}")
+        _leave_out([finding.one_per_class], schema, reading)
+        return Relation(no_estimate=f"classes come from one {finding.one_per_class!r} each")
     else:
         return Relation()
-    if others := [name for name in dict.fromkeys(columns) if name != reading.options.group]:
-        reading.note(
-            f"Left out {listed(others)}: these name the rows' source. `keep` overrides that."
-        )
-        reading.find(ignore=(*reading.options.ignore, *others))
+    _leave_out([source.column for source in finding.related], schema, reading)
     held_out = groups[(rows.given != TRAIN) & (rows.given != TEST)]
     shares = bool(np.isin(held_out, groups[rows.given == TRAIN]).any())
     return Relation(groups, estimate_for=what, shares_validation=shares)
+
+
+def _leave_out(columns: Sequence[str | None], schema: Schema, reading: Reading) -> None:
+    options = reading.options
+    if names := [
+        n for n in schema.names if n in columns and n not in (options.group, *options.ignore)
+    ]:
+        reading.note(
+            f"Left out {listed(names)}: this names the rows' source. `keep` overrides that."
+        )
+        reading.find(ignore=(*options.ignore, *names))
 
 
 def _sizeable(y: np.ndarray, schema: Schema, among: np.ndarray) -> list[object]:

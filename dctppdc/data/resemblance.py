@@ -16,7 +16,7 @@ _PAIRS, _VALUES = 600, 128  # that many pairs of rows are compared, on that many
 _LEAST_PAIRS = 10
 # Related rows lie within such a share of the usual distance, over all values or in some one. Each
 # has its number of standard errors, which chance exceeds under once in 4,000 times.
-_OF_GROUPS, _OF_NEIGHBOURS, _ERRORS = 0.9, 0.83, 3.5
+_OF_GROUPS, _PLAINLY, _ERRORS = 0.9, 0.83, 3.5
 _OF_ONE_VALUE, _ERRORS_OF_ONE = 0.5, 6.0
 _IN_RUNS = 0.75  # classes that change less often than this times chance come in runs
 _FARTHEST = 3  # times a value's usual distance, so that outliers decide nothing
@@ -38,12 +38,16 @@ class Resemblance:
         self._signals: dict[int, np.ndarray] = {}
 
     def of_groups(
-        self, rows: np.ndarray, groups: np.ndarray, nearby: np.ndarray | int = 0
+        self, rows: np.ndarray, groups: np.ndarray, nearby: np.ndarray | int, plainly: bool
     ) -> float | None:
-        """The distance within groups as a share of that within `nearby`. None if not less."""
+        """The distance within groups as a share of that within `nearby`. None if not less.
+
+        `plainly` asks for more, over all values, than an ordinary category is likely to show.
+        """
         generator, y = np.random.default_rng(0), self._y[rows]
         near = _pairs(rows, _joined(y, groups), generator)
-        return self._closer(near, _pairs(rows, _joined(y, nearby), generator), _OF_GROUPS)
+        far = _pairs(rows, _joined(y, nearby), generator)
+        return self._closer(near, far, _PLAINLY if plainly else _OF_GROUPS, by_one=not plainly)
 
     def share_class(self, rows: np.ndarray, groups: np.ndarray) -> bool:
         """Whether the rows of a group have the same class more often than chance explains."""
@@ -75,7 +79,7 @@ class Resemblance:
             pairs = [(a[copies[a] != copies[b]], b[copies[a] != copies[b]]) for a, b in pairs]
         near, far = pairs
         used = compared if self._schema.kind == "table" else True
-        return self._closer(near, far, _OF_NEIGHBOURS, used, in_runs) is not None
+        return self._closer(near, far, _PLAINLY, used, in_runs) is not None
 
     def _sorted_strata(
         self, rows: np.ndarray, strata: np.ndarray, compared: np.ndarray

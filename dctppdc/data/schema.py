@@ -6,14 +6,32 @@ from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, ConfigDict
 
 from dctppdc.config.data_options import DataSpec, Kind
 from dctppdc.data.dataset import Samples
 from dctppdc.data.encoding import Encoding
 
-# Fields that earlier versions lack default to what they did. `version` selects their other rules.
-VERSION = 3
+# The rules of reading that an older model was trained without, and so goes on without.
+Rule = Literal[
+    "stored decimal marks",  # else the rows at hand decide
+    "percentages as fractions",
+    "case in short words",  # else AA and Aa are one class
+    "pixels judged by image",  # else by the extremes of the whole batch
+    "late EXIF",  # a PNG's block may follow its pixels
+    "one frame per TIFF",
+    "totals",
+    "shards",
+    "y files",
+    "unit rows",  # and repeated headers
+    "final semicolons",
+    "fractions in ARFF integers",
+    "describing tables",
+    "label rules",  # else a file of labels has them in its last column
+    "clocks",  # else only numbers that rise are one, and they order nothing
+    "whole bouts",  # else a class is cut into parts unless it has six
+    "dropouts",
+]
 _LEAST_UNSCALED = 8  # standardised pixels stay below this
 Ending = Literal["file", "blank line"]
 Label = bool | int | float | str
@@ -76,12 +94,13 @@ class Signal(_Stored):
     # What ends a recording's signal. With None, a recording is cut into windows.
     ends_at: Ending | None = None
     clock: str | None = None  # the column that orders a recording's rows
+    sources: tuple[str, ...] = ()  # the columns that say whose they are
 
 
 class Schema(_Stored):
     """Turns raw input into rows of `shape`, and class indices into names."""
 
-    version: int = 1
+    lacks: tuple[Rule, ...] = ()
     kind: Kind = "table"
     shape: tuple[int, ...]
     classes: list[Label]
@@ -101,13 +120,6 @@ class Schema(_Stored):
     magnitudes: tuple[tuple[float, float], ...] = ()
     # If a model reads only some of a row: the columns, or else the flat values, in ascending order.
     needed: tuple[int, ...] | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _kind_of_format_1(cls, stored: object) -> object:
-        if isinstance(stored, dict) and stored.get("pixels"):
-            return {"kind": "image", **stored}
-        return stored
 
     @cached_property
     def encoding(self) -> Encoding | None:
@@ -188,8 +200,6 @@ class Schema(_Stored):
 
 class DataInfo(_Stored):
     """`fingerprint` covers the decoded rows, the labels and the split, and no path."""
-
-    model_config = ConfigDict(extra="ignore")
 
     source: str
     fallback: str | None = None

@@ -46,7 +46,9 @@ def unclear(rows: int, trials: int, margin: float) -> str:
 
 def choice(answer: Recommendation, spec: Spec) -> str:
     name = f"trial {answer.trial} ({label(answer.settings)})"
-    if not answer.meets_requirements:
+    if not answer.meets_requirements and answer.estimate is None and spec.score in spec.require:
+        start = f"So `require` cannot be judged. The model is that of {name}"
+    elif not answer.meets_requirements:
         start = f"No trial has {_required(spec)}; the closest is {name}"
     else:
         start = f"Use {name}" if answer.sound else f"The model is that of {name}"

@@ -13,7 +13,7 @@ from PIL import Image
 from table_files import as_csv, write
 
 from dctppdc.data import Arrays, encode, load, stream
-from dctppdc.data.readers import labels as label_files
+from dctppdc.data.readers import matching
 from dctppdc.errors import InputError
 
 RANDOM = np.random.default_rng(0)
@@ -64,7 +64,7 @@ def test_an_ambiguous_path_is_refused(loaded):
 def test_a_file_never_gets_the_row_of_one_that_is_missing(listed, present):
     listed, present = listed | {19, 59}, present | {19, 59}
     keys, files = [PATHS[i] for i in listed], [f"images/{PATHS[i]}" for i in present]
-    rows, _ = label_files._by_path(keys, [""] * len(keys), files, "truth.csv")
+    rows, _ = matching.by_path(keys, [""] * len(keys), files, "truth.csv")
     assert [keys[row] if row >= 0 else None for row in rows] == [
         PATHS[i] if i in listed else None for i in present
     ]
@@ -370,3 +370,41 @@ def test_a_model_of_standardised_pixels_refuses_fractions():
     with pytest.raises(InputError, match="scale them alike"):
         encode(schema, pixels[:2])
     assert len(encode(schema, (pixels - 0.5) / 0.3)) == 60
+
+
+@pytest.mark.parametrize("suffix", [".png", ".jpg"])
+def test_a_row_index_never_stands_for_the_files_names(loaded, suffix):
+    images(f"d/img_{i}.png" for i in range(60))
+    table = pd.DataFrame({"image": [f"img_{i}{suffix}" for i in range(60)], "kind": NAMES[Y]})
+    table.loc[59, "image"] = "typo.png"
+    table.assign(split="train").sample(frac=1, random_state=0, ignore_index=True).to_csv("l.csv")
+    order = sorted(range(59), key="{}.png".format)
+    assert classes_in_order(loaded("d", labels="l.csv")).tolist() == NAMES[Y[order]].tolist()
+    table.assign(sex=np.array(list("fm"))[Y % 2]).to_csv("l.csv")
+    with pytest.raises(InputError, match="any of 'kind', 'sex' could be the class"):
+        loaded("d", labels="l.csv")
+    with pytest.raises(InputError, match="no column that names the 60 files"):
+        loaded("d", labels=write("\n".join(NAMES[Y]), "l.csv"))
+
+
+def test_an_id_joins_the_labels_wherever_it_stands(loaded):
+    pd.DataFrame(X).add_prefix("v").assign(id=np.arange(60) * 7 % 60).to_csv("t.csv")
+    labels = pd.DataFrame({"label": NAMES[Y], "ID": np.arange(60) * 7 % 60})
+    labels.sample(frac=1, random_state=0, ignore_index=True).to_csv("l.csv")
+    assert classes_in_order(loaded("t.csv", labels="l.csv")).tolist() == NAMES[Y].tolist()
+
+
+def test_one_file_of_labels_serves_the_test_folder_too(loaded):
+    paths = [f"{'new' if i >= 45 else 'known'}/{i % 45:02}.png" for i in range(60)]
+    images(paths)
+    write(as_csv([["file", "label"], *np.c_[paths, NAMES[np.arange(60) // 2 % 3]]]), "l.csv")
+    found = loaded("known", test="new", labels="l.csv")
+    assert classes_in_order(found).tolist() == NAMES[np.arange(60) // 2 % 3].tolist()
+
+
+def test_a_known_category_is_no_row_of_totals(loaded):
+    quality = np.array(["good", "average", "poor"])[np.arange(60) // 2 % 3]
+    schema = loaded(
+        write(as_csv([["a", "quality", "label"], *np.c_[X[:, 0], quality, Y]]))
+    ).info.schema_
+    assert rows_out(schema, write("a,quality\n1,good\n2,poor\n3,average\n")) == [1, 2, 3]

@@ -104,7 +104,7 @@ def test_a_clock_is_no_input_and_gives_the_order(read, name, times, order):
     assert (np.diff(sides(found)[np.argsort(rows)]) >= 0).all()
 
 
-@pytest.mark.parametrize("values", [ROWS // 20, ROWS / 50, ROWS % 100, 5 * ROWS[::-1]])
+@pytest.mark.parametrize("values", [ROWS // 10, ROWS / 50, ROWS % 100, 5 * ROWS[::-1]])
 def test_a_column_that_ticks_is_no_input_whatever_its_name(read, values):
     table = independent(0, len(ROWS)).assign(z=values)
     assert "z" not in read(table).info.schema_.names
@@ -236,8 +236,8 @@ def test_one_recording_per_class_allows_no_estimate(read, kind):
 
 def test_one_person_per_class_allows_no_estimate(read):
     table = people(2).assign(label=ROWS[:480] % 2)
-    assert read(table, ignore="patient").info.no_estimate.endswith("one value of 'patient'")
-    assert read(table).info.no_estimate.endswith("one value of 'patient'")
+    assert read(table, ignore="patient").info.no_estimate.endswith("one 'patient' each")
+    assert read(table).info.no_estimate.endswith("one 'patient' each")
 
 
 def test_windows_follow_the_clock_when_training_and_predicting(read, streamed):
@@ -252,12 +252,13 @@ def test_windows_follow_the_clock_when_training_and_predicting(read, streamed):
     assert (seconds.fingerprint, seconds.schema_.signal.rate) == (clean.info.fingerprint, 50)
 
 
-def test_devices_that_take_turns_and_sessions_that_restart_are_not_mixed(read):
+def test_devices_that_take_turns_and_sessions_that_restart_are_not_mixed(read, streamed):
     table = recording(np.arange(3000) // 500 % 2).assign(device_id="A")
     both = pd.concat([table, table.assign(device_id="B", a=table["a"] + 50)])
     for each in (both.sort_values("time", kind="stable"), both.drop(columns="device_id")):
-        x = read(each).samples.x[:, 0]
-        assert np.ptp(x, axis=1).max() < 10 and (x.mean(1) > 25).mean() == 0.5
+        found = read(each, kind="signal")
+        for x in (found.samples.x[:, 0], streamed(found.info.schema_, "t.csv")[:, 0]):
+            assert np.ptp(x, axis=1).max() < 10 and (x.mean(1) > 25).mean() == 0.5
 
 
 def test_a_dropout_costs_only_its_windows(read):
@@ -320,3 +321,61 @@ def test_a_stray_cell_leaves_the_clock_and_a_last_clock_is_no_class(read):
     assert read(table[["a", "b", "state", "time"]]).info.fingerprint == clean.fingerprint
     table["time"] = ["#REF!", *table["time"][1:]]
     assert read(table).info.schema_.signal.rate == 50
+
+
+@pytest.mark.parametrize("form", ["runs", "codes"])
+def test_a_source_of_any_name_is_found_by_its_looks(read, form):
+    table = people(30, "cow")
+    table = (
+        table.sort_values("cow")
+        if form == "runs"
+        else table.assign(cow="C" + table["cow"].astype(str))
+    )
+    assert read(table).info.found == {"group": "cow"}
+
+
+def test_people_may_be_the_top_folders(loaded):
+    random = np.random.default_rng(0)
+    looks = random.integers(50, 200, (4, 6, 6))
+    for person, label, take in np.ndindex(4, 2, 6):
+        Path(f"d/s{person}/{'ab'[label]}").mkdir(parents=True, exist_ok=True)
+        pixels = np.uint8(looks[person] + random.integers(20, size=(6, 6)))
+        Image.fromarray(pixels).save(f"d/s{person}/{'ab'[label]}/{take}.png")
+    found = loaded("d", label_pattern=r"/(\w+)/")
+    assert found.info.folds == 4 and is_kept_together(found, np.arange(48) // 12)
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("steps_per_day", np.random.default_rng(0).integers(7000, 20_000, 1200)),
+        ("pressure", np.random.default_rng(0).normal(44_000, 300, 1200).round()),
+        ("time", np.random.default_rng(0).integers(300, size=1200)),
+        ("T", np.sort(np.random.default_rng(0).normal(size=1200))),
+        ("age", 20 + ROWS // 20),
+    ],
+)
+def test_measurements_are_not_taken_for_clocks(read, name, values):
+    table = frame(np.random.default_rng(1).normal(size=(1200, 3)), ROWS % 2, **{name: values})
+    assert name in read(table).info.schema_.names
+
+
+@pytest.mark.parametrize(
+    ("name", "times"),
+    [
+        ("created", np.where(ROWS == 7, 0, 1_700_000_000 + 61 * ROWS)),
+        ("year", 2010 + ROWS // 100),
+        ("period", DAYS.strftime("%Y-%m")),
+        ("at", DAYS.strftime("%Y%m%dT%H%M%S")),
+        ("at", pd.date_range("2024-01-01 20:00", periods=1200, freq="min").strftime("%H:%M:%S")),
+    ],
+)
+def test_coarse_and_unusual_clocks(read, name, times):
+    found = read(drifting(**{name: times}))
+    assert found.info.found == {"split": "blocks", "time": name}
+    assert found.info.schema_.names == tuple("abcd") and (np.diff(sides(found)) >= 0).all()
+
+
+def test_a_copy_of_the_label_may_have_some_gaps(read):
+    table = independent(0).assign(code=lambda t: (t["label"] == "yes").where(t.index % 40 > 0))
+    assert read(table).info.found == {"ignore": ["code"]}

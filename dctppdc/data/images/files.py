@@ -17,7 +17,7 @@ from PIL.ExifTags import Base
 
 from dctppdc.config.data_options import DataSpec
 from dctppdc.data.chunk import CHUNK_VALUES, Chunk, Reading
-from dctppdc.data.schema import VERSION, Schema
+from dctppdc.data.schema import Rule, Schema
 from dctppdc.data.wording import read_errors
 from dctppdc.errors import InputError
 
@@ -43,7 +43,7 @@ class Target:
     shape: tuple[int, ...]  # (C, H, W), with one channel or three
     deep: bool  # whether values keep more than 8 bits
     resize: bool = True
-    version: int = VERSION  # the schema's
+    lacks: tuple[Rule, ...] = ()  # the schema's
 
     @property
     def dtype(self) -> type:
@@ -125,11 +125,11 @@ def target_of(schema: Schema, origin: str) -> Target:
             f"{schema.shape} that image files cannot hold; give data of that kind."
         )
     deep = pixels.deep or pixels.low != 0 or pixels.high not in (1, 255)
-    return Target(schema.shape, deep, pixels.resize, schema.version)
+    return Target(schema.shape, deep, pixels.resize, schema.lacks)
 
 
 def _upright(image: Image.Image, target: Target) -> Image.Image:
-    if target.version > 1:  # a PNG's EXIF block may follow its pixels, which format 1 missed
+    if "late EXIF" not in target.lacks:
         image.load()
     return ImageOps.exif_transpose(image) if _orientation(image) != 1 else image
 
@@ -208,7 +208,7 @@ def _decode(batch: list[Picture], target: Target) -> tuple[np.ndarray, Counter[s
                     )
                 # A phone's JPEG (MPO) carries previews as further frames.
                 if getattr(image, "is_animated", False) and image.format != "MPO":
-                    if image.format == "TIFF" and target.version > 1:
+                    if image.format == "TIFF" and "one frame per TIFF" not in target.lacks:
                         raise InputError(
                             f"{name} has several frames; save each as a file of its own, or all "
                             "as the channels of an array in a .npz file."

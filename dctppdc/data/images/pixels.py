@@ -94,7 +94,7 @@ def encode_pixels(x: np.ndarray, schema: Schema, chunk: Chunk) -> np.ndarray:
     x = arrange(x, schema.shape, pixels, chunk.origin)
     check_finite(x, chunk.where)
     low, high, whole = x.min((1, 2, 3)).astype(float), x.max((1, 2, 3)).astype(float), _whole(x)
-    if schema.version == 1 and len(x):  # format 1 judged a whole batch by its extremes
+    if "pixels judged by image" in schema.lacks and len(x):
         low[:], high[:], whole[:] = low.min(), high.max(), whole.all()
     known = pixels.low == 0 and pixels.high in (1, 255)
     slack = (_OVERSHOOT if known else _BEYOND) * (pixels.high - pixels.low)

@@ -43,7 +43,9 @@ def _plain(lines: Iterable[str], origin: str, reading: Reading) -> Iterator[str]
             if kind.lower() == "relational":
                 raise _unsupported(origin, "relational attributes")
             # The library would cut off an integer's fraction, which the format allows.
-            if kind.lower().startswith("integer") and reading.version > 2:
+            if kind.lower().startswith("integer") and not reading.lacks(
+                "fractions in ARFF integers"
+            ):
                 kind = "numeric"
             line = f"{start} {'string' if kind.lower().startswith('date') else kind}"
         elif line.endswith("}") and _WEIGHT.search(line):

@@ -42,14 +42,17 @@ class _Sums:
         )
 
 
-def _ends_in_totals(table: Table, before: _Sums) -> bool:
+def _ends_in_totals(table: Table, before: _Sums, schema: Schema | None = None) -> bool:
     """Whether the last row alone says so, or holds the sums of most columns of numbers."""
     last, above = table.values[-1], before.after(table.values[:-1])
     sums = np.isclose(last, above.total, 1e-3) & (above.count >= _LEAST_SUMMED)
     if 2 * (sums & (np.abs(last) > above.largest)).sum() > (~np.isnan(last)).sum():
         return True
     worded = table.select(np.flatnonzero(table.flags[-1] & cells.TEXT)[:_HEAD_COLUMNS].tolist())
-    if not any(map(_TOTALS.fullmatch, worded.take(slice(-1, None)).texts()[1])):
+    if not (words := [*filter(_TOTALS.fullmatch, worded.take(slice(-1, None)).texts()[1])]):
+        return False
+    known = [*schema.classes, *chain(*(c.categories for c in schema.columns))] if schema else []
+    if {*map(cells.key, words)} <= {cells.key(str(each)) for each in known}:
         return False
     codes, texts = worded.texts()
     return any(_TOTALS.fullmatch(texts[c]) for c in codes[-1, (codes[:-1] != codes[-1]).all(0)])
@@ -86,13 +89,17 @@ def without(chunk: Chunk, reading: Reading) -> Chunk:
     table = chunk.table
     assert table is not None and chunk.numbers is not None
     others = np.zeros(len(table), bool)
-    if reading.version > 2:
+    if not reading.lacks("unit rows"):
         others = _are_headers(table)
         others[: _unit_rows(table)] = True
         if others.any():
             rows = listed(chunk.numbers[others].tolist())
             reading.note(f"Left out units or a repeated header in {chunk.origin}, row {rows}.")
-    if reading.version > 1 and len(table) > _LEAST_SUMMED and _ends_in_totals(table, _Sums()):
+    if (
+        not reading.lacks("totals")
+        and len(table) > _LEAST_SUMMED
+        and _ends_in_totals(table, _Sums())
+    ):
         reading.note(f"Left out the last row of {chunk.origin}, which holds totals.")
         others[-1] = True
     return chunk.take(np.flatnonzero(~others)) if others.any() else chunk
@@ -112,7 +119,7 @@ def streamed(
         if following:
             before = before.after(table.values)
         elif count or len(table) > 1:
-            others[-1] |= _ends_in_totals(table, before)
+            others[-1] |= _ends_in_totals(table, before, schema)
         if others.any():
             warnings.warn(
                 f"{origin}, row {listed(numbers[others].tolist())}: this holds units, totals or "

@@ -228,7 +228,7 @@ def _on_disk(path: Path, labels: Path | None, kind: Kind | None) -> Source:
         return xxhash.xxh3_128_hexdigest(ascii((wanted, marks, strays, empty)).encode())
 
     def read(reading: Reading) -> Iterator[Chunk]:
-        describing = about if reading.version > 2 else []
+        describing = [] if reading.lacks("describing tables") else about
         chunks = _read_files(root, [name for name in wanted if name not in describing], reading)
         if not path.is_dir():
             chunks = (replace(chunk, file=None) for chunk in chunks)
@@ -312,12 +312,15 @@ def _read_files(root: Path, names: list[str], reading: Reading) -> Iterator[Chun
             continue
         for name, within in zip(files, inner, strict=True):
             stem = within.removesuffix(".gz").rpartition(".")[0].partition("/")[0]
-            is_shard = reading.version > 1 and re.search(_SHARD, stem.lower())
+            is_shard = not reading.lacks("shards") and re.search(_SHARD, stem.lower())
+            chunk, signal = None, reading.schema and reading.schema.signal
             with read_errors(root / name):
                 for chunk in _read_file(root / name, pairs.get(name), reading):
                     chunk.split = chunk.split or split
                     chunk.file, chunk.file_class = name, None if is_shard else stem
                     yield chunk
+            if chunk is None and reading.streaming and signal and signal.ends_at:
+                raise InputError(f"{root / name} has no rows, so it is no signal; remove it.")
 
 
 def _folder_classes(files: list[str], inner: list[str]) -> list[str | None]:
@@ -336,7 +339,7 @@ def _labels_beside(path: Path, reading: Reading) -> Path | None:
     from dctppdc.data.readers.labels import read_label_table
 
     has_column = options.label or (reading.schema and reading.schema.label)
-    if has_column or options.labels or (reading.like and reading.version == 1):
+    if has_column or options.labels or (reading.like and reading.lacks("y files")):
         return None
     with suppress(InputError):
         table = read_label_table(other)

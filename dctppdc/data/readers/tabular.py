@@ -39,7 +39,7 @@ def read_table(path: Path, reading: Reading, delimiters: str = ",;\t| ") -> Iter
         if not sample:
             raise InputError(f"{path} is empty; give a table with one row per sample.")
         lines: Iterator[str] = chain(head, file)
-        if reading.version > 2 and _end_in_semicolons(sample):
+        if not reading.lacks("final semicolons") and _end_in_semicolons(sample):
             sample = [line.rstrip(";") for line in sample]
             lines = (line.rstrip("; \r\n") + "\n" for line in lines)
         delimiter = reading.options.delimiter or _delimiter(sample, delimiters, reading)

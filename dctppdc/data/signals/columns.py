@@ -87,7 +87,7 @@ def find_samples(train: Table, reading: Reading) -> tuple[Table, int, bool]:
             len(found),
             order,
         )
-    elif not options.shape and reading.version > 2:
+    elif not (options.shape or reading.lacks("clocks")):
         timed = [i for i in find_clocks(table) if names_time(table.names[i])]
         table = table.select(
             [

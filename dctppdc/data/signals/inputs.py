@@ -24,14 +24,16 @@ def encode(chunks: Iterable[Chunk], reading: Reading) -> Iterator[tuple[np.ndarr
     for _, parts in groupby(chunks, lambda chunk: (chunk.origin, chunk.split)):
         rest, waiting = np.empty((0, schema.shape[0]), np.float32), None
         started = False
-        for chunk in _by_the_clock(parts, schema) if schema.signal.recording else parts:
+        for chunk, follows in _by_the_clock(parts, schema):
             signals = chunk.signals or _numbers(chunk, schema, reading)
             runs_down = isinstance(signals, np.ndarray) and _runs_down(signals, schema)
             if isinstance(signals, np.ndarray) and runs_down and schema.signal.ends_at:
                 signals, chunk = [signals.T], chunk.take(np.array([len(chunk) - 1]))
                 _check_length(signals[0], chunk, schema)
             elif isinstance(signals, np.ndarray) and runs_down:
-                signals, rest, windows = _windows(rest, signals, chunk, schema.shape[1])
+                signals, rest, windows = _windows(
+                    rest if follows else rest[:0], signals, chunk, schema.shape[1]
+                )
                 started, waiting = started or len(signals) > 0, chunk
                 yield from _around_dropouts(signals, windows, reading)
                 continue
@@ -48,7 +50,7 @@ def encode(chunks: Iterable[Chunk], reading: Reading) -> Iterator[tuple[np.ndarr
         if waiting and not started:
             raise InputError(
                 f"{waiting.origin} has {counted(len(rest), 'row')}, but the model takes windows of "
-                f"{schema.shape[1]:,}; give a longer recording."
+                f"{schema.shape[1]:,}; give a longer recording, with no pause in it."
             )
 
 
@@ -67,32 +69,38 @@ def _around_dropouts(
         yield samples.conform(x, None, reading.schema, own.where, reading), own
 
 
-def _by_the_clock(parts: Iterator[Chunk], schema: Schema) -> Iterator[Chunk]:
-    """A file's rows in the order of time, and each of its signals whole.
+def _by_the_clock(parts: Iterator[Chunk], schema: Schema) -> Iterator[tuple[Chunk, bool]]:
+    """A file's rows in the order of time, each with whether they go on from those before.
 
-    Only a long recording that starts in order is passed on a block at a time.
+    Only a long recording of one source that starts in order is passed on a block at a time.
     """
     first, signal = next(parts), schema.signal
     assert signal
-    if first.table is None:
-        yield from chain([first], parts)
+    if first.table is None or not signal.recording:
+        yield from ((chunk, True) for chunk in chain([first], parts))
         return
     from dctppdc.data.signals.recordings import in_order, pieces_of
+    from dctppdc.data.signals.windows import breaks
     from dctppdc.data.tables.columns import find_names
 
-    names, clock = first.table.names, -1
-    if signal.clock and (first.table.named or len(names) == len(schema.header)):
-        (clock,) = find_names((signal.clock,), names)
+    names = first.table.names
+    known = names if first.table.named or len(names) == len(schema.header) else ()
+    place, *sources = find_names((signal.clock or "", *signal.sources), known)
+    clock, sources = None if place < 0 else place, [i for i in sources if i >= 0]
 
     def ordered(chunk: Chunk) -> Chunk:
-        return chunk if clock < 0 else in_order(chunk, clock, [])
+        return chunk if clock is None else in_order(chunk, clock, sources)
 
-    if not signal.ends_at and ordered(first) is first:
-        yield from map(ordered, chain([first], parts))
-        return
-    file = whole_file([first, *parts])
-    by_lines = signal.ends_at == "blank line" and file.numbers is not None
-    yield from map(ordered, pieces_of(file) if by_lines else [file])
+    blocks: Iterable[Chunk] = chain([first], parts)
+    if signal.ends_at or sources or ordered(first) is not first:
+        blocks = [file := whole_file([*blocks])]
+        if signal.ends_at == "blank line" and file.numbers is not None:
+            blocks = pieces_of(file)
+    for block in map(ordered, blocks):
+        assert block.table is not None
+        starts = () if signal.ends_at else 1 + np.flatnonzero(breaks(block.table, sources, clock))
+        for count, rows in enumerate(np.split(np.arange(len(block)), starts)):
+            yield block.take(rows) if len(starts) else block, count == 0
 
 
 def _check_length(signal: np.ndarray, chunk: Chunk, schema: Schema) -> None:

@@ -23,9 +23,10 @@ from dctppdc.data.wording import counted, listed
 from dctppdc.errors import InputError
 
 _WINDOW, _WINDOW_SECONDS, _WINDOWS = 128, 2, (8, 4096)
+LEAST_BOUT = 32  # rows, for a table to be taken for a recording
 _WINDOWS_PER_CLASS = 20  # the default window is short enough to give this many
 _PARTS = 10  # a class that has one bout is cut into about this many parts
-_LEAST_BOUTS_OF_FORMAT_2 = 6
+_FEW_BOUTS = 6
 
 
 def changes(values: Sequence[object]) -> np.ndarray:
@@ -39,15 +40,21 @@ def describing(table: Table, schema: Schema) -> Table:
     return table.select([i for i, name in enumerate(table.names) if name not in schema.names])
 
 
+def breaks(table: Table, sources: list[int], clock: int | None) -> np.ndarray:
+    """Whether the source changes or the clock pauses before each row but the first."""
+    found = np.zeros(len(table) - 1, bool)
+    for column in sources:
+        found |= changes(table.labels(column))
+    return found if clock is None else found | clocks.pauses(clocks.times(table, clock)[0])
+
+
 def _bouts(file: Chunk, sources: list[int], clock: int | None) -> list[tuple[object, int, int]]:
     """The class of each labelled bout, its first row, and the row after its last."""
     table, labels = file.table, file.labels
     assert table is not None and labels is not None
-    ends = changes(labels)
-    for values in filter(None, [file.groups, *map(table.labels, sources)]):
-        ends |= changes(values)
-    if clock is not None:
-        ends |= clocks.pauses(clocks.times(table, clock)[0])
+    ends = changes(labels) | breaks(table, sources, clock)
+    if file.groups:
+        ends |= changes(file.groups)
     edges = np.flatnonzero(np.r_[True, ends, True]).tolist()
     return [(labels[a], a, b) for a, b in pairwise(edges) if labels[a] is not None]
 
@@ -113,9 +120,9 @@ def cut(
     schema = schema.updated(shape=(len(schema.columns), window))
     _check_classes(lengths, window, reading)
     least = 2
-    if reading.version < 3:
+    if reading.lacks("whole bouts"):
         grouped = files[0].groups or options.group or options.group_pattern
-        least = 0 if grouped else _LEAST_BOUTS_OF_FORMAT_2
+        least = 0 if grouped else _FEW_BOUTS
     counts = Counter(label for label, own in lengths.items() for n in own if n >= window)
     reading.recorded_once += (few := [label for label, count in counts.items() if count < least])
     chunks = []
@@ -143,7 +150,7 @@ def _windows(file: Chunk, parts: list[range], schema: Schema, reading: Reading) 
     )
     x = x[starts[:, None] + np.arange(schema.shape[1])].transpose(0, 2, 1)
     bouts = np.array([f"{file.split} {file.origin} {part.start}" for part in parts for _ in part])
-    if reading.version > 2 and not (whole := are_whole(x)).all():
+    if not reading.lacks("dropouts") and not (whole := are_whole(x)).all():
         reading.note("Left out the windows in which a channel is mostly empty.")
         x, starts, bouts = x[whole], starts[whole], bouts[whole]
     about = describing(table.take(starts), schema)

@@ -31,6 +31,7 @@ _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(
     r"(?:\d{4}([-/.])\d\d?\1\d\d?|\d\d?([-/.])\d\d?\2(?:\d\d){1,2}"
     rf"|\d\d?\.?[- ]{_MONTH}[- ]\d{{2,4}}|{_MONTH} \d\d?, \d{{4}})(?:,?[ t]\d\d?:\d\d.*)?"
+    r"|(?:19|20)\d\d-(?:0[1-9]|1[0-2])|\d{8}t\d{4,6}z?|\d\d?:\d\d:\d\d(?:\.\d+)?"
 )
 # Patterns for Arrow, which spare `parse` a call for each id, sentence and time stamp. A word is
 # sure to be plain text unless it starts as a special one does.
@@ -86,7 +87,7 @@ def match(texts: Sequence[str], known: Sequence[str]) -> list[int]:
 def spellings(texts: Iterable[str], merge_all: bool = False) -> dict[str, str]:
     """Maps yes, Yes and YES to the first of them. In AA and Aa, or Mb and MB, case has a meaning.
 
-    Format 1 merged all but single letters, which `merge_all` repeats.
+    `merge_all` merges all but single letters.
     """
     alike = defaultdict(list)
     for text in texts:

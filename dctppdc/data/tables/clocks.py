@@ -16,7 +16,7 @@ from dctppdc.data.tables.table import Table
 _SECONDS = {"s": 1, "sec": 1, "secs": 1, "seconds": 1, "ms": 1e-3, "millis": 1e-3}
 _SECONDS |= {"milliseconds": 1e-3, "us": 1e-6, "micros": 1e-6, "ns": 1e-9}
 _TIME_WORDS = {"t", "time", "timestamp", "elapsed", "datetime", "ts"}
-_DATE_WORDS = {"date", "datetime", "timestamp", "day", "dob", "datum", "fecha", "when"}
+_DATE_WORDS = {"date", "datetime", "timestamp", "dob", "datum", "fecha"}
 _DAY = 86_400
 # Seconds since 1970, and a spreadsheet's days since 1900. The first range of each needs a name or
 # an order as further evidence. Nothing else is likely to lie wholly within the second.
@@ -24,7 +24,9 @@ _EPOCH, _RECENT_EPOCH = (3e8, 4e9), (1.2e9, 2e9)
 _SERIAL, _RECENT_SERIAL = (7_000, 73_000), (40_000, 48_000)
 _MOST_RECENT = 2  # more such columns are a sensor's counts
 _HEAD_ROWS, _LEAST_STEPS = 200, 7
-_LEAST_FRACTIONS = 200  # fewer evenly spaced fractions may be the levels of an experiment
+# Fewer evenly spaced fractions, or values that each last for some rows, may be doses or ages.
+_LEAST_FRACTIONS, _LEAST_LEVELS = 200, 110
+_FLAT = 0.48  # the middle half of bell-shaped values spans less than this of the middle 90%
 _IN_ORDER, _EVEN, _STEP_JITTER = 0.7, 0.85, 0.2  # shares of the steps, and of one step
 _LONGEST_CYCLE = 31  # hours and the days of a month come round again, and are inputs
 _PAUSE = 5  # a step this many times the usual one is a pause
@@ -32,10 +34,10 @@ _RESTART, _RARE = 16, 1 / 8  # a clock that seldom goes back by this many steps 
 _RATE_JITTER = 1e-3  # a rate this near a whole number is taken for it
 
 
-def find_clocks(table: Table) -> list[int]:
+def find_clocks(table: Table, in_recording: bool = False) -> list[int]:
     """Those most likely to give the rows' order come first."""
     head = table.take(slice(_HEAD_ROWS))
-    steps, low = np.diff(head.values, axis=0), np.fmin.reduce(head.values)
+    steps, low = np.diff(head.values, axis=0), np.fmin.reduce(_known(head.values))
     rises, falls = (steps > 0).sum(0), (steps < 0).sum(0)
     in_order = np.maximum(rises, falls) >= _IN_ORDER * (rises + falls)
     recent = (low >= _RECENT_SERIAL[0]) & (np.fmax.reduce(head.values) <= _RECENT_SERIAL[1])
@@ -45,7 +47,7 @@ def find_clocks(table: Table) -> list[int]:
     found = [
         int(i)
         for i in np.flatnonzero(is_date | (~np.isnan(low) & (in_order | (low >= _SERIAL[0]))))
-        if is_date[i] or _is_clock(table.names[i], table.values[:, i], recent[i])
+        if is_date[i] or _is_clock(table.names[i], table.values[:, i], recent[i], in_recording)
     ]
 
     def rank(i: int) -> tuple[bool, bool]:
@@ -74,17 +76,29 @@ def _is_in_order(values: np.ndarray, share: float = _IN_ORDER) -> bool:
     return len(moves) >= _LEAST_STEPS and abs((moves > 0).mean() - 0.5) >= share - 0.5
 
 
-def _is_clock(name: str, values: np.ndarray, may_be_recent: bool) -> bool:
+def _known(values: np.ndarray) -> np.ndarray:
+    """Among dates, a rare 0 or -1 stands for none."""
+    unknown = values <= 0
+    are_dates = (values >= _SERIAL[0]).sum(0) > 9 * (values < _SERIAL[0]).sum(0)
+    return np.where(unknown & are_dates, np.nan, values)
+
+
+def _is_clock(name: str, values: np.ndarray, may_be_recent: bool, in_recording: bool) -> bool:
     values, words = values[~np.isnan(values)], {*name_words(name)}
     if not np.isfinite(values).all() or values.min() == values.max():
         return False
     if _calendar(name, values, may_be_recent) is not None:
         return True
-    named = bool(words) and words <= {*_TIME_WORDS, *_SECONDS} and not re.search(r"\d", name)
-    if named and ticks(np.unique(values)) and len(np.unique(values)) > _LEAST_FRACTIONS:
-        return True
-    counts = names_time(name) or len(values) >= _LEAST_FRACTIONS or (values % 1 == 0).all()
-    return _is_in_order(values) and (named or (counts and ticks(values) and not _is_cycle(values)))
+    if name.lower() == "year":
+        return len(moves := _moves(values)) > 1 and abs(np.sign(moves).sum()) == len(moves)
+    named = bool(words) and words <= {*_TIME_WORDS, *_SECONDS} and not re.search(r"\d|^T$", name)
+    if not _is_in_order(values):  # then a duration is more likely, unless it is a shuffled tick
+        levels = np.unique(values) if named else ()
+        return len(levels) > max(_LEAST_FRACTIONS, 0.9 * len(values)) and ticks(np.array(levels))
+    steps = len(_moves(values))
+    least = _LEAST_FRACTIONS if (values % 1).any() else _LEAST_LEVELS * (2 * steps < len(values))
+    enough = in_recording or names_time(name) or steps >= least
+    return named or (enough and ticks(values) and not _is_cycle(values))
 
 
 def ticks(values: np.ndarray) -> bool:
@@ -106,6 +120,7 @@ def _is_cycle(values: np.ndarray) -> bool:
 
 def _calendar(name: str, values: np.ndarray, may_be_recent: bool = True) -> np.ndarray | None:
     """Numbers that stand for dates, as seconds."""
+    values = _known(values)
     low, high, words = np.nanmin(values), np.nanmax(values), {*name_words(name)}
     if low < _SERIAL[0]:
         return None
@@ -120,8 +135,11 @@ def _calendar(name: str, values: np.ndarray, may_be_recent: bool = True) -> np.n
         if first <= low / unit and high / unit <= last:
             return values / unit
     first, last = _SERIAL if words & _DATE_WORDS else _RECENT_SERIAL
-    is_serial = first <= low and high <= last and (sure or (whole and may_be_recent))
-    return values * _DAY if is_serial else None
+    if not (first <= low and high <= last):
+        return None
+    start, lower, upper, end = np.nanquantile(values, [0.05, 0.25, 0.75, 0.95])
+    is_flat = upper - lower > _FLAT * (end - start)
+    return values * _DAY if sure or (whole and may_be_recent and is_flat) else None
 
 
 def _from_digits(values: np.ndarray) -> np.ndarray:
@@ -158,6 +176,14 @@ def _parsed(texts: pa.Array) -> np.ndarray:
         dates = pc.utf8_rtrim(texts, "Z").cast(pa.timestamp("ns"))
         return seconds(dates.to_numpy(zero_copy_only=False))
     import pandas as pd  # which is slow to import
+
+    if pc.all(pc.match_substring_regex(texts, r"^\d\d?:")).as_py():  # the time of day alone
+        day = (
+            pd.to_timedelta(texts.to_pylist(), errors="coerce").total_seconds().to_numpy(copy=True)
+        )
+        if _is_in_order(day):
+            day[~np.isnan(day)] = np.unwrap(day[~np.isnan(day)], period=_DAY)
+        return day
 
     with warnings.catch_warnings(action="ignore"):
         readings = [

@@ -50,7 +50,7 @@ def _numbers(table: Table, columns: Sequence[Column], schema: Schema, where: Whe
     _refuse(bad, table, where, f"is not a number like the column's other cells; {remedy}")
     values, unsure = table.values, table.has(cells.UNSURE)
     if unsure.any():
-        if schema.version == 1:  # format 1 stored no mark, so the rows at hand decide
+        if "stored decimal marks" in schema.lacks:
             marks = decimal_marks(table, schema.decimal, where)
         else:
             marks = np.array([cells.COMMA if c.decimal == "," else cells.POINT for c in columns])
@@ -64,7 +64,10 @@ def _numbers(table: Table, columns: Sequence[Column], schema: Schema, where: Whe
         doubtful = thousands & np.isfinite(largest) & [not column.whole for column in columns]
         _refuse(doubtful, table, where, f"{_UNSURE}; write it as the training rows do")
         values = np.where(thousands, np.rint(1000 * values), values)
-    if schema.version > 1 and (percent := table.has(cells.PERCENT)).any():
+    if (
+        "percentages as fractions" not in schema.lacks
+        and (percent := table.has(cells.PERCENT)).any()
+    ):
         values = np.where(percent, values / 100, values)
     with np.errstate(over="ignore"):
         values = values.astype(np.float32, order="C")

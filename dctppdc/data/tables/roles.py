@@ -150,7 +150,12 @@ def find_label(
     if columns := _one_hot(table, describes):
         reading.note(f"The class is the one of {listed(columns)} that is 1; `label` changes that.")
         return columns
-    return (_unnamed_label(table, origin, reading),)
+    others = range(len(table.names) if describes else 0)
+    if len(able := [table.names[i] for i in others if _holds_classes(table, i)]) > 1:
+        raise InputError(
+            f"{origin}: any of {listed(able)} could be the class; name it with `label`."
+        )
+    return (able[0] if able else _unnamed_label(table, origin, reading),)
 
 
 def labels_of(table: Table, columns: Sequence[int]) -> Sequence[object]:
@@ -209,6 +214,8 @@ def take_roles(chunks: list[Chunk], schema: Schema, reading: Reading) -> Schema:
     else:
         rest = first.table.select([i for i, name in enumerate(header) if name not in aside])
         label = _label_columns(chunks, rest, reading)
+    if named.get("group") in kept:
+        raise InputError(f"{first.origin}: a `group` is never an input; take it out of `keep`.")
     for option, name in named.items():
         if name in label:
             raise InputError(

@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import Any
 
 import ray
-import yaml
 from ray.autoscaler.sdk import request_resources
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+from ruamel.yaml import YAML
 
 LEASE_SECONDS = 10
 _RENEW_SECONDS = 1
@@ -51,7 +51,7 @@ def fitting(bundles: list[dict], config: dict[str, Any]) -> list[dict]:
 
 def _config() -> dict[str, Any]:
     with suppress(OSError):
-        return yaml.safe_load(Path(_CONFIG).expanduser().read_bytes())
+        return YAML(typ="safe").load(Path(_CONFIG).expanduser().read_bytes())
     return {}
 
 

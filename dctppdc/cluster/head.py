@@ -15,10 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import click
-import jsonschema
-import requests
-import yaml
+from ruamel.yaml import YAML, YAMLError
 
 from dctppdc.errors import InputError, SweepError
 
@@ -80,7 +77,7 @@ def job_errors() -> Iterator[None]:
     """Wraps calls to `Head.jobs`, which raises a bare RuntimeError for any answer but success."""
     try:
         yield
-    except (requests.RequestException, RuntimeError) as error:
+    except (OSError, RuntimeError) as error:
         cause = "" if isinstance(error, OSError) else f" ({str(error).strip().splitlines()[-1]})"
         raise SweepError(f"Ray on the head stopped answering{cause}. {_CARRY_ON}") from None
 
@@ -94,7 +91,7 @@ def _login(path: Path) -> tuple[list[str], str]:
     for name in ("RAY_ADDRESS", "RAY_API_SERVER_ADDRESS"):  # would redirect the job client
         os.environ.pop(name, None)
     try:
-        config = yaml.safe_load(path.read_bytes())
+        config = YAML(typ="safe").load(path.read_bytes())
         provider = config["provider"]
         os.environ["RAY_AUTH_MODE"] = config.get("auth_mode", "token")
         if provider["type"] == "local":
@@ -107,10 +104,11 @@ def _login(path: Path) -> tuple[list[str], str]:
         login, key = f"{auth['ssh_user']}@{host}", auth.get("ssh_private_key") or ""
     except OSError as error:
         raise InputError(f"{path}: cannot read the cluster file: {error.strerror}.") from None
-    except (yaml.YAMLError, jsonschema.ValidationError, KeyError, TypeError):
+    except (YAMLError, KeyError, TypeError):
         raise InputError(f"{path} is not a file for `ray up`; start from cluster.yaml.") from None
-    except (ImportError, RuntimeError, click.ClickException) as error:
-        raise InputError(f"{path}: cannot find the cluster's head: {error}") from None
+    except Exception as error:  # Ray passes on those of its providers and of its own libraries
+        cause = str(error).partition("\n")[0]
+        raise InputError(f"{path}: cannot find the cluster's head: {cause}") from None
     if "<" in login + key or login.startswith("-"):
         raise InputError(f"{path}: fill in the addresses, the user and the key at its top.")
     options = [f"-o{option}" for option in _SSH_OPTIONS]

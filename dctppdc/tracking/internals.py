@@ -7,16 +7,13 @@ import json
 import sqlite3
 import tempfile
 from collections.abc import Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 from urllib.parse import quote
 
 import mlflow
 from mlflow.entities import Experiment
 from mlflow.models import ModelSignature
-
-from dctppdc.data.cache import cache_folder
-from dctppdc.files import replacing
 
 _CHART_PIXELS = 460
 _ARTIFACT_COLUMNS = {
@@ -45,20 +42,14 @@ def create_store(database: Path) -> None:
 
 
 def _empty_store() -> list[str]:
-    """The SQL of a store that MLflow made. It is cached, as MLflow takes 0.6 s of CPU for one."""
-    cache = cache_folder() / f"mlflow-{mlflow.__version__}-store.json"
-    with suppress(OSError, ValueError):
-        return json.loads(cache.read_bytes())
+    """The SQL of a store that MLflow made."""
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch, "empty.db")
         mlflow.MlflowClient(f"sqlite:///{path}")
         with closing(sqlite3.connect(path)) as connection:
             # The default experiment holds this folder's path. MLflow adds it to each store again.
             connection.execute("DELETE FROM experiments")
-            dump = [s for s in connection.iterdump() if s not in ("BEGIN TRANSACTION;", "COMMIT;")]
-    with suppress(OSError), replacing(cache) as partial:
-        partial.write_text(json.dumps(dump))
-    return dump
+            return [s for s in connection.iterdump() if s not in ("BEGIN TRANSACTION;", "COMMIT;")]
 
 
 def move_artifacts(database: Path, experiment: Experiment, artifacts: str) -> None:

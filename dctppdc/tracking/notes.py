@@ -1,20 +1,12 @@
-"""Descriptions of runs and experiments, in which our lines and the user's stand together."""
+"""Descriptions of runs, in which our text stands above the user's."""
 
 import re
 import textwrap
-import zlib
 from collections.abc import Mapping
 
 NOTE_TAG = "mlflow.note.content"
-LINES_TAG = "dctppdc.note"  # a checksum of each line that is ours
 _LONGEST = 8000  # MLflow's limit for a run's tag
-# Our lines in descriptions that were stored without checksums: a summary's, and an experiment's.
-_UNMARKED = re.compile(
-    r"\A(    .*\n)+\nServe it with `mlflow models serve -m \S+ --env-manager local`"
-    r"|\A    No trial is complete\."
-    r"|^\[Trade-off charts\].* holds the report and the model\.",
-    re.MULTILINE,
-)
+_OURS = re.compile(r"\A(    .*\n?)*(\n.*[Ss]erve it with.*(\n\n    .*mlflow models serve.*)?)?")
 
 
 def verbatim(text: str) -> str:
@@ -23,16 +15,7 @@ def verbatim(text: str) -> str:
 
 
 def rewritten(tags: Mapping[str, str], ours: str) -> dict[str, str]:
-    """The tags of a description that has `ours`, and below it every line that the user wrote."""
-    old, known = tags.get(NOTE_TAG, ""), tags.get(LINES_TAG, "").split()
-    rest = old if known else _UNMARKED.sub("", old)
-    own = [_checksum(line) for line in ours.splitlines() if line]
-    theirs = "\n".join(line for line in rest.splitlines() if _checksum(line) not in known + own)
-    theirs = theirs.strip("\n")
+    """The tag of a description that has `ours`, and below it what followed our earlier text."""
+    theirs = _OURS.sub("", tags.get(NOTE_TAG, "")).strip("\n")
     note = f"{ours}\n\n{theirs}" if theirs else ours
-    # The description comes first, so that a sync that is cut off between the two loses nothing.
-    return {NOTE_TAG: note if len(note) <= _LONGEST else theirs, LINES_TAG: " ".join(own)}
-
-
-def _checksum(line: str) -> str:
-    return f"{zlib.crc32(line.encode()):x}"
+    return {NOTE_TAG: note if len(note) <= _LONGEST else theirs}

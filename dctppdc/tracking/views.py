@@ -52,11 +52,10 @@ def save(client: MlflowClient, experiment: Experiment, record: Record, floor: fl
         tags |= internals.saved_view(experiment, name + suffix, runs, spec.score, axes)
         links[name] = internals.view_link([number], name + suffix)
     links["overlay"], others = _overlay(client, experiment, record, of_curves)
-    # The user may have written in the description since the sweep began.
+    # The description is written once, and is then the user's.
     experiment = client.get_experiment(number)
-    store.set_tags(
-        client, experiment, tags | notes.rewritten(experiment.tags, _NOTE.format(**links))
-    )
+    note = experiment.tags.get(notes.NOTE_TAG) or _NOTE.format(**links)
+    store.set_tags(client, experiment, tags | {notes.NOTE_TAG: note})
     return Links(**links, others=others)
 
 

@@ -83,7 +83,6 @@ def test_a_bare_ui_draws_the_curves_and_shows_the_report(work, page):
 
 
 def test_a_new_store_is_the_one_that_mlflow_would_make(work, tmp_path):
-    internals.create_store(work / "first.db")  # which fills the cache
     internals.create_store(work / "mlflow.db")
     uri = store(work)
     assert [each.name for each in MlflowClient(uri).search_experiments()] == ["Default"]

@@ -18,7 +18,7 @@ from dctppdc.errors import InputError
 from dctppdc.report.style import colour_of
 from dctppdc.results.recommendation import recommend
 from dctppdc.results.record import Record
-from dctppdc.tracking.notes import LINES_TAG, NOTE_TAG, rewritten
+from dctppdc.tracking.notes import NOTE_TAG, rewritten
 from dctppdc.tracking.runs import COLOUR_TAG, RECOMMENDED_COLOUR, SWEEP_TAG
 
 
@@ -159,7 +159,7 @@ def test_what_the_user_wrote_survives_carrying_on(work, uri):
     ours = summary.data.tags[NOTE_TAG].removesuffix(written).split()
     assert ours[: ours.index("Serve")] == " ".join(recommend(record).summary).split()
     assert [word for word in ours if word.startswith("models:/")] == [model]
-    assert client.get_experiment(number).tags[NOTE_TAG] == f"{note}\n\n{written}"
+    assert client.get_experiment(number).tags[NOTE_TAG] == f"{written}\n\n{note}"
 
 
 @pytest.mark.parametrize(
@@ -170,17 +170,16 @@ def test_what_the_user_wrote_survives_carrying_on(work, uri):
             "Serve it with `mlflow models serve -m models:/m-1 --env-manager local`\n\nMine",
             "Mine",
         ),
-        ("[Trade-off charts](#) of the front. It holds the report and the model. Mine", " Mine"),
-        ("    my(code)\n\nMine", "    my(code)\n\nMine"),
+        ("    Use trial 3.\n\n    my(code)\n\nMine", "    my(code)\n\nMine"),
     ],
 )
-def test_a_description_without_checksums_loses_only_our_lines(stored, kept):
+def test_a_description_loses_only_our_lines(stored, kept):
     assert rewritten({NOTE_TAG: stored}, "Ours")[NOTE_TAG] == f"Ours\n\n{kept}"
 
 
 def test_a_description_that_is_full_stays_the_users():
     full = "x" * 7999
-    assert rewritten({NOTE_TAG: full, LINES_TAG: "0"}, "Ours")[NOTE_TAG] == full
+    assert rewritten({NOTE_TAG: full}, "Ours")[NOTE_TAG] == full
 
 
 def test_stored_runs_without_the_sweeps_tag_are_taken_over(work, uri):

@@ -16,13 +16,14 @@ import numpy as np
 from benchmarks.common import Row, as_worker, scratch
 from dctppdc import data
 from dctppdc.config.settings import label, with_defaults
-from dctppdc.core import weights
-from dctppdc.core.rows import as_tensor, to_float
 from dctppdc.core.trial import run_trial
 from dctppdc.data.dataset import TEST
 from dctppdc.model import manifest, onnx_file, raw_inputs
 from dctppdc.model.c import compiled, header
 from dctppdc.model.inference import Model
+from dctppdc.program import storage
+from dctppdc.program.layers import Dense
+from dctppdc.program.running import run
 
 _DCT = {"preprocessing": "dct", "weight_bits": 4}
 MODELS = {
@@ -71,7 +72,7 @@ int main(void)
 def _trained(loaded: data.Loaded, given: dict, folder: Path) -> Model:
     settings = with_defaults(given, loaded.samples.profile)
     result = run_trial(settings, loaded.samples.dataset(), 0)
-    stored = weights.dump(result.compressor, result.classifier)
+    stored = storage.dump(result.program)
     (folder / manifest.WEIGHTS).write_bytes(stored)
     about = manifest.Manifest(
         format=manifest.FORMAT,
@@ -139,7 +140,7 @@ def _ours(model: Model, x: np.ndarray, expected: np.ndarray, folder: Path) -> Ro
     found = compiled.run(path, x, flags=["-O2"])[0]
     return {
         "constants": f"{model.manifest.metrics['model_bytes']:,.0f} B",
-        "stated RAM": f"{header.ram(model.program):,} B",
+        "stated RAM": f"{header.ram(model.deployed):,} B",
         **_on_m0(_OURS, x, found, folder),
         "here": _here(_OURS, x, folder),
         "agrees": f"{(found == expected).mean():.2%}",
@@ -172,11 +173,11 @@ def _emlearn(model: Model, x: np.ndarray, expected: np.ndarray, folder: Path) ->
     """The same MLP. emlearn has no DCT and no scaling, so it is given their results for free."""
     import emlearn
 
-    rows = as_tensor(raw_inputs.encoded(model, x[:_TIMED_ROWS]))
-    codes = model.classifier.scale(model.compressor(to_float(rows))).numpy()
-    layers = model.classifier.network.layers
-    matrices = [layer.weight.detach().numpy().T for layer in layers]
-    biases = [layer.bias.detach().numpy() for layer in layers]
+    first = next(i for i, each in enumerate(model.program.head) if isinstance(each, Dense))
+    rows = raw_inputs.encoded(model, x[:_TIMED_ROWS])
+    codes = run(model.program.encoder + model.program.head[:first], rows)
+    layers = [each for each in model.program.head if isinstance(each, Dense)]
+    matrices, biases = [layer.weight for layer in layers], [layer.bias for layer in layers]
     activations = ["relu"] * (len(layers) - 1) + ["identity"]
     source = f"""
         {emlearn.net.c_generate_net_loadable(activations, matrices, biases, "net")}
@@ -200,7 +201,7 @@ def _race() -> list[Row]:
             with scratch() as folder:
                 model = _trained(loaded, given | {"epochs": _EPOCHS[source]}, folder)
                 x = raw_inputs.from_samples(model, loaded.samples.x[loaded.samples.rows(TEST)])
-                expected = model.predict_proba_rows(raw_inputs.encoded(model, x)).argmax(1)
+                expected = model.outputs(raw_inputs.encoded(model, x)).argmax(1)
                 runners = {"our C": _ours, "ONNX Runtime": _onnx_runtime}
                 if model.settings["model"] == "mlp":
                     runners["emlearn"] = _emlearn

@@ -97,6 +97,7 @@ def _lda(data, chosen: Settings, seed: int) -> float | None:
     from dctppdc.core.stages import Stages
     from dctppdc.core.trial import run_trial
     from dctppdc.data.dataset import SPLITS, Dataset, Split
+    from dctppdc.program.running import run
 
     if chosen["code_width"] >= data.n_classes:
         return None
@@ -104,8 +105,8 @@ def _lda(data, chosen: Settings, seed: int) -> float | None:
     lda = LinearDiscriminantAnalysis(n_components=chosen["code_width"], solver="eigen")
     lda.fit(coded.train.double().numpy(), data.train.y)
     splits = [
-        Split(lda.transform(getattr(coded, name).numpy()).astype("f4"), getattr(data, name).y)
-        for name in SPLITS
+        Split(lda.transform(run(coded.compressor.encoder, split.x)).astype("f4"), split.y)
+        for split in (getattr(data, name) for name in SPLITS)
     ]
     codes = Dataset(*splits, data.n_classes, "table")
     return run_trial(settings("raw", **_EXACT), codes, seed).metrics["test_accuracy"]

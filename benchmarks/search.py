@@ -25,7 +25,6 @@ from dctppdc.config.metrics import log_loss
 from dctppdc.config.space import Space
 from dctppdc.results.record import Record, Trial
 from dctppdc.search import auto
-from dctppdc.search.stopping import Stopping, StoppingRule
 from dctppdc.search.study import Search
 
 GRIDS = ("mnist", "waveform", "weightlifting_har")  # `auto` was tuned to these
@@ -33,7 +32,7 @@ GRIDS += ("fashion-mnist", "SwedishLeaf", "digits", "cell_segmentation")
 SEEDS, TRIALS, MOST_TRIALS, MOST_ASKS = range(int(os.environ.get("SEEDS", "5"))), 60, 120, 150
 FAR_BELOW = 0.15
 PEERS = {"TPE": optuna.samplers.TPESampler, "GP": optuna.samplers.GPSampler}
-OURS = ("auto", "auto, no early stopping", "auto, blind to cost", "nsga2", "random")
+OURS = ("auto", "auto, blind to cost", "nsga2", "random")
 
 
 class State(NamedTuple):
@@ -61,39 +60,21 @@ class Table:
         for trial in trials:
             seconds += trial.metrics["total_seconds"]
             far_below += trial.metrics[score] < self.distance.top - FAR_BELOW
-            if trial.status == "complete":
-                complete.append(trial.metrics)
+            complete.append(trial.metrics)
             yield State(seconds, self.distance(complete), far_below)
-
-
-def _cut_short(trial: Trial, rule: StoppingRule) -> Trial:
-    """What the worker would return, given the rule as it stands when the trial starts."""
-    for count, epoch in enumerate(trial.epochs[:-1], 1):
-        done = epoch["epoch"] / trial.epochs[-1]["epoch"]
-        if rule.stops(done, trial.metrics | epoch):
-            train = done * trial.metrics["train_seconds"]
-            total = train + trial.metrics["preprocess_seconds"]
-            metrics = trial.metrics | epoch | {"train_seconds": train, "total_seconds": total}
-            update = {"status": "stopped", "metrics": metrics, "epochs": trial.epochs[:count]}
-            return trial.model_copy(update=update)
-    return trial
 
 
 def ours(table: Table, name: str, seed: int) -> Iterator[Trial]:
     """Two trials run at a time."""
     changes = {"search": name.partition(",")[0], "seed": seed, "trials": TRIALS}
-    spec, data = table.record.spec.model_copy(update=changes), table.space.data
-    search, stopping, running = Search(spec, table.space, []), Stopping(spec, data), deque[Trial]()
-    stops = data.folds == 1 and "no early stopping" not in name
+    spec = table.record.spec.model_copy(update=changes)
+    search, running = Search(spec, table.space, []), deque[Trial]()
     blind = mock.patch.object(auto, "COST_EXPONENTS", (0, 0))
     for _ in range(MOST_TRIALS):
         with blind if "blind" in name else nullcontext():
             while len(running) < 2 and (settings := search.ask()):
-                trial, rule = table.run(settings), stopping.rule(settings)
-                running.append(_cut_short(trial, rule) if rule and stops else trial)
+                running.append(table.run(settings))
         search.tell(trial := running.popleft())
-        if trial.status == "complete":
-            stopping.add(trial)
         yield trial
 
 
@@ -153,7 +134,6 @@ def compare(table: Table) -> Row:
         "grid, trials": f"{record.header.name.removeprefix('grid-')}, {len(record.current)}",
         **{name: f"{end.distance:.2f} in {end.seconds:.0f} s" for name, end in ends.items()},
         "time share": share("auto"),
-        "with no early stopping": share("auto, no early stopping"),
         "blind to cost": share("auto, blind to cost"),
         "far below": " and ".join(f"{ends[n].far_below / TRIALS:.0%}" for n in ("auto", "GP")),
     }

@@ -53,7 +53,7 @@ _RFE_ROWS, _RFE_ROUNDS = 21_000, 20  # as many rows as `select` draws from MNIST
 
 def _select(dataset: data.Dataset, count: int, seed: int) -> np.ndarray:
     settings = with_defaults({"preprocessing": "select", "code_width": count}, dataset.profile)
-    kept = compress(dataset, settings, seed, Stages()).compressor.kept_inputs()
+    kept = compress(dataset, settings, seed, Stages()).compressor.kept
     assert kept is not None
     return np.sort(kept)
 

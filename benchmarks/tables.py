@@ -47,14 +47,14 @@ def _load(path: Path) -> Row:
 
 def _write_model(path: Path, folder: Path) -> None:
     """The default network on all columns, trained for one epoch on the table's first rows."""
-    from dctppdc.core import weights  # torch must not count towards the memory of `_load`
     from dctppdc.core.trial import run_trial
+    from dctppdc.program import storage
 
     x = pd.read_csv(path, nrows=2000)
     loaded = data.load(data.Arrays(x.drop(columns="label"), x["label"]), Path(), 0, folds=1)
     settings = with_defaults({"preprocessing": "raw", "epochs": 1}, loaded.samples.profile)
     result = run_trial(settings, loaded.samples.dataset(), 0)
-    content = weights.dump(result.compressor, result.classifier)
+    content = storage.dump(result.program)
     manifest = Manifest(
         format=FORMAT,
         digest=hashlib.sha256(content).hexdigest(),

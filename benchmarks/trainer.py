@@ -92,16 +92,12 @@ def _deeper() -> list[Row]:
 
 
 def _cnn() -> list[Row]:
-    from torch import nn
-
-    from dctppdc.core.train.cnn import cnn
+    from dctppdc.core.train.networks import build_cnn
 
     rows, chosen = [], settings("raw", model="cnn", hidden_width=128, epochs=1)
     for shape in IMAGES:
         data = _noise(128 * (32_000 // math.prod(shape[1:])), shape)
-        found = _against_sliced(
-            data, chosen, lambda shape=shape: nn.Sequential(*cnn(shape, 10, chosen))
-        )
+        found = _against_sliced(data, chosen, partial(build_cnn, shape, 10, chosen))
         rows.append({"features x units": f"cnn-128 on {' x '.join(map(str, shape))}"} | found)
     return rows
 

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from dctppdc.api import run_sweep
     from dctppdc.errors import InputError, SweepError
     from dctppdc.model.estimators import PPDC, DCTTruncate, InputSelector
-    from dctppdc.model.loading import load
+    from dctppdc.model.inference import load
 
 __version__ = "0.2.0"
 __all__ = ["PPDC", "DCTTruncate", "InputError", "InputSelector", "SweepError", "load", "run_sweep"]
@@ -21,7 +21,7 @@ _HOMES = {
     "InputSelector": "model.estimators",
     "InputError": "errors",
     "SweepError": "errors",
-    "load": "model.loading",
+    "load": "model.inference",
     "run_sweep": "api",
 }
 

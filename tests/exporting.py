@@ -10,8 +10,8 @@ from support import launch_of, trial
 from dctppdc import data
 from dctppdc.config import spec
 from dctppdc.config.settings import applies, with_defaults
-from dctppdc.core import weights
 from dctppdc.core.trial import run_trial
+from dctppdc.program import storage
 from dctppdc.results.record import Header, Record
 
 STRICT = ("-std=c99", "-pedantic", "-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-Werror")
@@ -75,7 +75,7 @@ def record_of(folder, options, *chosen):
         given = {k: v for k, v in (small | given).items() if applies(k, given, profile.kind)}
         settings = with_defaults(given, profile)
         result = run_trial(settings, loaded.samples.dataset(), 0)
-        stored = weights.dump(result.compressor, result.classifier)
+        stored = storage.dump(result.program)
         record.weights(number).write_bytes(stored)
         digest = hashlib.sha256(stored).hexdigest()
         record.append(trial(number, 0, 0, settings=settings, metrics=result.metrics, digest=digest))

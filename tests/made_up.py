@@ -63,7 +63,7 @@ def add(record, status="complete", *, settings=None, metrics=None, error=None, s
     if "truncation" in method.settings:
         chosen["truncation"] = draw.randint(2, 20)
         features = chosen["truncation"] ** 2
-    elif "code_width" in method.settings and "code_width" not in method.optional:
+    elif "code_width" in method.settings and not method.settings["code_width"].optional:
         features = chosen["code_width"] = draw.randint(4, 400)
     if learned:
         chosen["cosine_threshold"] = draw.uniform(0.25, 0.96)

@@ -12,7 +12,7 @@ from support import ROOT, run
         ("dctppdc.cli.commands", {"numpy", "pydantic", "rich"}),
         ("dctppdc.sweep.launch", {"torch", "ray", "mlflow", "pandas"}),
         ("dctppdc.tune.worker", {"optuna", "mlflow"}),
-        ("dctppdc.model.predictions", {"ray", "optuna", "mlflow"}),
+        ("dctppdc.model.predictions", {"ray", "optuna", "mlflow", "torch"}),
     ],
 )
 def test_a_process_imports_only_what_it_needs(module, absent):

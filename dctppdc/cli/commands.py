@@ -158,9 +158,9 @@ def export(args: Namespace) -> None:
 def predict(args: Namespace) -> None:
     """Classify a data set: one row of CSV, TSV or parquet per input row."""
     from dctppdc.cli import guard
-    from dctppdc.model import loading, predictions
+    from dctppdc.model import inference, predictions
 
-    model = loading.load(args.model)
+    model = inference.load(args.model)
     kind = guard.Output("predict", predictions.SUFFIXES, args.force)
     write = functools.partial(predictions.write, probabilities=args.probabilities, copy=args.copy)
     _write_rows(args, model, kind, write)
@@ -169,19 +169,19 @@ def predict(args: Namespace) -> None:
 def compress(args: Namespace) -> None:
     """Write a data set's codes to a parquet file."""
     from dctppdc.cli import guard
-    from dctppdc.model import codes, loading
+    from dctppdc.model import codes, inference
 
     kind = guard.Output("compress", codes.SUFFIXES, args.force)
-    _write_rows(args, loading.load(args.model), kind, codes.compress)
+    _write_rows(args, inference.load(args.model), kind, codes.compress)
 
 
 def decompress(args: Namespace) -> None:
     """Rebuild a data set from its codes."""
     from dctppdc.cli import guard
     from dctppdc.data.writing import decoded_suffixes
-    from dctppdc.model import codes, loading
+    from dctppdc.model import codes, inference
 
-    model = loading.load(args.model)
+    model = inference.load(args.model)
     kind = guard.Output("decompress", decoded_suffixes(model.schema), args.force)
     _write_rows(args, model, kind, codes.decompress)
 

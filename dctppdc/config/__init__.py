@@ -1,1 +1,1 @@
-"""What a spec may say: settings, metrics, data options and the space. No heavy imports."""
+"""What a spec may say: settings, metrics, data options and the space. It imports no torch."""

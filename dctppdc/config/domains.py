@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from dctppdc.config.declarations import Value
-from dctppdc.config.settings import BUILT_IN_MODELS, SETTINGS
+from dctppdc.config.learners import BUILT_IN
+from dctppdc.config.settings import SETTINGS
 
 
 @dataclass(frozen=True)
@@ -101,11 +102,12 @@ def single(name: str, value: Any) -> Value:
 
 
 def _model(value: str) -> str:
-    if value.lower() in BUILT_IN_MODELS:
+    if value.lower() in BUILT_IN:
         return value.lower()
     module, _, factory = value.partition(":")
     if not all(part.isidentifier() for part in [*module.split("."), factory]):
-        raise ValueError(f"unknown value {value!r}; use mlp, cnn or package.module:factory.")
+        known = ", ".join(BUILT_IN)
+        raise ValueError(f"unknown value {value!r}; use {known} or package.module:factory.")
     return value
 
 

@@ -1,43 +1,19 @@
 """The one table of metrics."""
 
 import math
-from dataclasses import dataclass
+
+from dctppdc.config.declarations import Metric
+from dctppdc.config.tasks import TASKS
 
 _LEAST_ERROR, _LEAST_VALUE = 0.002, 1e-6  # these keep logarithms finite
 
-
-@dataclass(frozen=True)
-class Metric:
-    meaning: str
-    maximize: bool = False
-    text: str = "{:.3g}"  # how a value is shown
-    choosable: bool = True  # whether search and recommendation may see it
-
-    def loss(self, value: float) -> float:
-        """The value, signed so that less is better."""
-        return -value if self.maximize else value
-
-
-METRICS = {
-    "accuracy": Metric(
-        "Accuracy from 0 to 1, on the validation split or on all out-of-fold rows", True, "{:.2%}"
-    ),
-    "balanced_accuracy": Metric(
-        "The mean of the classes' recalls, on the same rows as `accuracy`", True, "{:.2%}"
-    ),
-    "roc_auc": Metric(
-        "The area under the ROC curve of each class against the rest, averaged over the classes, "
-        "on the same rows as `accuracy`",
-        True,
-        "{:.2%}",
-    ),
-    "test_accuracy": Metric(
-        "`accuracy` on the test split, if there is one", True, "{:.2%}", choosable=False
-    ),
-    "test_balanced_accuracy": Metric(
-        "`balanced_accuracy` on the test split", True, "{:.2%}", choosable=False
-    ),
-    "test_roc_auc": Metric("`roc_auc` on the test split", True, "{:.2%}", choosable=False),
+SCORES = {name: score for task in TASKS.values() for name, score in task.scores.items()}
+METRICS: dict[str, Metric] = {
+    **SCORES,
+    **{
+        f"test_{name}": Metric(f"`{name}` on the test split", each.maximize, each.text, False)
+        for name, each in SCORES.items()
+    },
     "train_seconds": Metric("The time to train the classifier", text="{:.3g} s"),
     "preprocess_seconds": Metric(
         "The time to fit the compressor, with PPDC's own classifier, and to encode the training "
@@ -77,7 +53,6 @@ METRICS = {
         "held-out row and for that row's reconstruction"
     ),
 }
-SCORES = ("accuracy", "balanced_accuracy", "roc_auc")
 DEPLOYED_COSTS = ("model_bytes", "multiply_adds", "inputs")
 SAME_SECONDS = 0.25  # a difference in time below this decides nothing
 TIMES = ("train_seconds", "preprocess_seconds", "total_seconds")
@@ -89,17 +64,8 @@ def show(name: str, value: float) -> str:
 
 def log_loss(name: str, value: float) -> float:
     """The scale on which effects add up, less being better: log error, log time, -log ratio."""
-    if name in SCORES:
-        return math.log(max(1 - value, 0) + _LEAST_ERROR)
+    if score := SCORES.get(name):
+        return math.log(score.shortfall(value) + (_LEAST_ERROR if score.is_share else _LEAST_VALUE))
     if name in TIMES:
         return math.log(value + SAME_SECONDS)
     return METRICS[name].loss(math.log(max(value, _LEAST_VALUE)))
-
-
-def projected(
-    metrics: dict[str, float], epochs: list[dict[str, float]], planned: int
-) -> dict[str, float]:
-    """The metrics with times as they would be after all `planned` epochs."""
-    done, before = epochs[-1]["epoch"], epochs[-2]["epoch"] if len(epochs) > 1 else 0
-    left = (planned - done) * epochs[-1]["seconds"] / (done - before)
-    return metrics | {name: metrics[name] + left for name in ("train_seconds", "total_seconds")}

@@ -4,15 +4,18 @@ import itertools
 import math
 import random
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 from dctppdc.config import domains
 from dctppdc.config.declarations import Profile, Settings, Value
 from dctppdc.config.domains import Domain, Range
+from dctppdc.config.learners import DEFAULT, learner_of
 from dctppdc.config.metrics import SCORES
 from dctppdc.config.preprocessings import PREPROCESSINGS
 from dctppdc.config.settings import BRANCHING, SETTINGS, applies, defaults, with_derived
 from dctppdc.config.spec import MAX_TRIALS, Spec
+from dctppdc.config.tasks import task_of
 from dctppdc.errors import InputError
 
 Branch = dict[str, Any]  # a setting's name -> its domain
@@ -32,29 +35,31 @@ class Space:
     """
 
     def __init__(self, spec: Spec, data: Profile, kept: dict[str, Any] | None = None) -> None:
-        self.data = data
-        # `class_weight` is no stored default, so that it follows a change of the objective.
-        weight = "balanced" if spec.score == "balanced_accuracy" else "none"
-        fixed = {name: value for name, value in defaults(data).items() if name != "class_weight"}
-        self.defaults = fixed | (kept or {})
-        stated = {name: each for name, each in self.defaults.items() if name not in PREPROCESSINGS}
-        written = {"class_weight": weight} | stated | spec.space
+        self.data = data = replace(data, task=task_of(spec.score))
+        # What a score has a default for is not kept, so that it follows a change of the objective.
+        by_score, usual = {n for each in SCORES.values() for n in each.settings}, defaults(data)
+        self.defaults = {name: usual[name] for name in usual if name not in by_score} | (kept or {})
+        written = {name: usual[name] for name in sorted(by_score)} | {**SCORES[spec.score].settings}
+        written |= {n: v for n, v in self.defaults.items() if n not in PREPROCESSINGS} | spec.space
         self.domains = {name: domains.parse(name, each) for name, each in written.items()}
-        self.domains["hidden_layers"] = tuple(self.listed("hidden_layers"))
-        self._wanted, self._frozen = self.listed("preprocessing"), True in self.listed("frozen")
+        self.domains |= {name: tuple(self.listed(name)) for name in BRANCHING}
+        self._wanted = {name: self.listed(name) for name in BRANCHING}
         self.branches = list(self._branches(dict.fromkeys(spec.space)))
         self.preprocessings = list(dict.fromkeys(b["preprocessing"][0] for b in self.branches))
         self.domains["preprocessing"] = tuple(self.preprocessings)
         used = {name for branch in self.branches for name in branch}
         self.domains = {name: domain for name, domain in self.domains.items() if name in used}
         # Once written out, an optional setting's default would count as given.
-        unsaid = {n for each in PREPROCESSINGS.values() for n in each.optional} - set(spec.space)
+        every = [pair for each in PREPROCESSINGS.values() for pair in each.settings.items()]
+        unsaid = {name for name, setting in every if setting.optional} - set(spec.space)
         self.written = {name: written[name] for name in self.domains if name not in unsaid}
         self.size = sum(math.prod(map(domains.count, b.values())) for b in self.branches)
 
     def _choices(self) -> list[Settings]:
         """Each combination of those `BRANCHING` settings that apply."""
-        choices: list[Settings] = [{"preprocessing": name} for name in self._wanted]
+        choices: list[Settings] = [
+            {"preprocessing": name} for name in self._wanted["preprocessing"]
+        ]
         for name in BRANCHING[1:]:
             options = [{name: value} for value in self.listed(name)]
             choices = [
@@ -67,9 +72,7 @@ class Space:
     def _branches(self, given: Settings) -> Iterator[Branch]:
         for chosen in self._choices():
             method = PREPROCESSINGS[chosen["preprocessing"]]
-            if chosen["model"] == "cnn" and (self.data.kind == "table" or not method.picture):
-                continue
-            if chosen.get("frozen") and not method.invertible:
+            if not learner_of(chosen).takes(method, self.data):
                 continue
             branch = {
                 n: d for n, d in self.domains.items() if applies(n, given | chosen, self.data.kind)
@@ -90,22 +93,24 @@ class Space:
 
     def _problems(self, spec: Spec) -> Iterator[str]:
         kind, shape = self.data.kind, self.data.shape
-        for name in self._wanted:
+        for name in self._wanted["preprocessing"]:
             if kind not in PREPROCESSINGS[name].kinds:
                 yield f"space.preprocessing: {name} does not take {kind}s; remove it."
         for name in (f"{score}_{figure}" for score in SCORES for figure in ("mean", "std")):
             if name in self.domains:
                 yield f"space.{name}: that is a column of the results already; rename the setting."
-        if self._frozen and not any(branch.get("frozen") == (True,) for branch in self.branches):
+        if True in self._wanted["frozen"] and (True,) not in (
+            b.get("frozen") for b in self.branches
+        ):
             yield (
                 "space.frozen needs a model of your own, such as nets:pretrained, and a "
                 "preprocessing that has an inverse."
             )
         if not self.branches:
-            pictured = ", ".join(name for name, each in PREPROCESSINGS.items() if each.picture)
+            model = self._wanted["model"][0]
             yield (
-                f"space.model is cnn, which needs images or signals, and one of {pictured}; add "
-                "mlp to it, or change the preprocessing."
+                f"space.model is {model}, which needs {learner_of({'model': model}).needs}; add "
+                f"{DEFAULT} to it, or change the preprocessing."
             )
         for name, domain in self.domains.items():
             limit = SETTINGS[name].limit if name in SETTINGS else None
@@ -120,6 +125,8 @@ class Space:
                 if name in self.domains and domains.contains(self.domains[name], value):
                     yield f"space.{name}: {value} needs a validation split; set `folds: 1`."
         for metric in (*spec.objectives, *spec.require):
+            if metric in SCORES and task_of(metric) != self.data.task:
+                yield f"{metric} and {spec.score} are scores of different tasks; remove one."
             having = [name for name, each in PREPROCESSINGS.items() if metric in each.metrics]
             if having and not set(self.preprocessings) <= set(having):
                 yield f"only {' and '.join(having)} have a {metric}; list no other preprocessing."

@@ -7,11 +7,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from dctppdc.config.training import augmented_copies
-from dctppdc.core.compress.contract import Compressor
+from dctppdc.config.learners.training import augmented_copies
+from dctppdc.core.modules import Compressor
 from dctppdc.core.rows import CHUNK_VALUES, apply, to_float
+from dctppdc.core.scale import Scale
 from dctppdc.core.stages import Stages
-from dctppdc.core.steps import Scale
 
 # The most in either direction. A shift is a share of the side.
 _SHIFT, _TURN, _SCALING = 0.05, math.radians(10), 0.1
@@ -56,7 +56,7 @@ class Augmented:
     ) -> None:
         self.images, self.compressor, self.scale = images, compressor, scale
         self.epochs, self.seed, self.stages, self.key = epochs, seed, stages, key
-        self.stays_bytes = images.dtype == torch.uint8 and not len(compressor)
+        self.stays_bytes = images.dtype == torch.uint8 and not compressor.encoder
         self.number, self.codes = -1, torch.empty(0)
 
     def __call__(self, epoch: int) -> Tensor:
@@ -64,8 +64,11 @@ class Augmented:
         if number != self.number:
             self.number = number
             codes = self.stages.local(f"copy {number} of {self.key}", self._copy, self._size)
-            self.codes = codes if self.stays_bytes else apply(self.scale.inverse, codes)
+            self.codes = codes if self.stays_bytes else apply(self._unscaled, codes)
         return self.codes
+
+    def _unscaled(self, codes: Tensor) -> Tensor:
+        return self.scale.step.inverse(codes.float())
 
     def _size(self, codes: Tensor) -> float:
         """Only the first copies are cached. Later ones would evict them before their next use."""

@@ -3,15 +3,11 @@
 import io
 
 import numpy as np
-import torch
 from PIL import Image, ImageDraw
-from torch import Tensor
 
-from dctppdc.config.declarations import Settings
-from dctppdc.config.preprocessings import PREPROCESSINGS
-from dctppdc.core.compress.contract import Compressor
-from dctppdc.core.rows import as_tensor, to_float
 from dctppdc.data.dataset import Dataset
+from dctppdc.program.running import run
+from dctppdc.program.whole import Program
 
 _IMAGES, _MOST_SIDE = 8, 96
 _SIGNALS, _CHANNELS = 3, 3
@@ -19,26 +15,27 @@ _PANEL, _MARGIN, _LINE, _SMOOTHING = (640, 200), 16, 4, 2  # in pixels, before i
 _COLOURS = ("#b4b4b4", "#0072b2")  # of an original and of its reconstruction
 
 
-def preview(compressor: Compressor, settings: Settings, data: Dataset) -> bytes | None:
+def preview(program: Program, data: Dataset) -> bytes | None:
     """A PNG of validation rows and their reconstructions. With folds, of training rows."""
-    if data.kind == "table" or not PREPROCESSINGS[settings["preprocessing"]].invertible:
+    if data.kind == "table" or program.decoder is None:
         return None
-    x = as_tensor(data.train.x if data.folds else data.validation.x)
+    x = data.train.x if data.folds else data.validation.x
     count = _IMAGES if data.kind == "image" else _SIGNALS
-    originals = to_float(x[:: max(1, len(x) // count)][:count])
-    pairs = torch.stack([originals, compressor.inverse(compressor(originals)).view_as(originals)])
-    if data.kind == "image" and x.dtype != torch.uint8:
-        pairs = (pairs - originals.min()) / (originals.max() - originals.min()).clamp(min=1e-12)
-    image = _sheet(pairs) if data.kind == "image" else _lines(pairs[:, :, :_CHANNELS].numpy())
+    x = x[:: max(1, len(x) // count)][:count]
+    pairs = np.stack([run([], x), run(program.encoder + program.decoder, x)]).reshape(2, *x.shape)
+    if data.kind == "image" and x.dtype != np.uint8:
+        pairs = (pairs - x.min()) / max(np.ptp(x), 1e-12)
+    image = _sheet(pairs) if data.kind == "image" else _lines(pairs[:, :, :_CHANNELS])
     image.save(png := io.BytesIO(), "PNG", compress_level=1)
     return png.getvalue()
 
 
-def _sheet(pairs: Tensor) -> Image.Image:
+def _sheet(pairs: np.ndarray) -> Image.Image:
     """The originals above their reconstructions."""
-    pairs = pairs[:, :, : 3 if pairs.shape[2] >= 3 else 1]
-    sheet = pairs.permute(0, 3, 1, 4, 2).flatten(2, 3).flatten(0, 1).squeeze(2)  # (2H, 8W, C)
-    image = Image.fromarray((255 * sheet.clamp(0, 1)).round().byte().contiguous().numpy())
+    pairs = pairs[:, :, :3] if pairs.shape[2] >= 3 else pairs[:, :, 0]
+    rows = np.moveaxis(pairs, 2, -1) if pairs.ndim == 5 else pairs
+    sheet = np.vstack([np.hstack(list(row)) for row in rows])  # (2H, 8W, C)
+    image = Image.fromarray(np.rint(255 * sheet.clip(0, 1)).astype(np.uint8))
     image.thumbnail((_IMAGES * _MOST_SIDE, 2 * _MOST_SIDE))
     return image
 

@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import numpy as np
 import torch
@@ -13,8 +14,18 @@ CHUNK_VALUES = 1 << 18  # a megabyte of floats, which stays in cache
 
 def as_tensor(array: np.ndarray) -> Tensor:
     """A view that must not be written to: the array may live in the object store."""
+    if array.flags.writeable:
+        return torch.from_numpy(array)
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         return torch.from_numpy(array)
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Torch's layers draw from its global generator: seed that, and put it back afterwards."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        yield
 
 
 def to_float(x: Tensor) -> Tensor:

@@ -1,54 +1,64 @@
-"""One trial: settings, data and a seed in; metrics and a fitted model out."""
+"""One trial: settings, data and a seed in; metrics and a program out."""
 
-import math
-from collections.abc import Callable, Iterator, Sequence
+import pkgutil
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import torch
 
-from dctppdc.config.declarations import Settings
-from dctppdc.config.metrics import projected
-from dctppdc.config.preprocessings import PREPROCESSINGS
-from dctppdc.config.settings import compressor_settings, identity, is_frozen
-from dctppdc.core import scores
+from dctppdc.config.declarations import Learner, Operations, Settings
+from dctppdc.config.learners import REFERENCES, learner_of
+from dctppdc.config.learners.networks import gains
+from dctppdc.config.metrics import SCORES
+from dctppdc.config.preprocessings import PREPROCESSINGS, RAW
+from dctppdc.config.settings import compressor_settings, identity, weight_bits
+from dctppdc.config.tasks import TASKS, task_of
+from dctppdc.core import modules
 from dctppdc.core.augmentation import Augmented
-from dctppdc.core.compress.contract import Compressor
-from dctppdc.core.compress.fitting import Coded, compress, picture
-from dctppdc.core.program.lowering import Source, lower
-from dctppdc.core.rows import as_tensor
+from dctppdc.core.compress.fitting import Coded, compress
+from dctppdc.core.rows import as_tensor, seeded, to_float
+from dctppdc.core.scale import Scale, fit_column_scale, fit_common_scale
 from dctppdc.core.stages import Stages, now
-from dctppdc.core.steps import Scale, fit_column_scale, fit_common_scale
-from dctppdc.core.train.classifier import Classifier, fit_together, seeded
-from dctppdc.core.train.contract import Examples, checkpoints
-from dctppdc.core.train.frozen import load_frozen
-from dctppdc.data.dataset import Dataset
+from dctppdc.core.train.contract import Examples, Lesson
+from dctppdc.data.dataset import Dataset, Split
+from dctppdc.program.operations import Encode
+from dctppdc.program.whole import BYTE, Program, Source
 
 Metrics = dict[str, float]
+_SCORED_ROWS = 256  # at a time, which keeps a wide network's activations in cache
+
+
+@dataclass(frozen=True)
+class Scored:
+    """The scores of some rows, and for each row what their sampling error is worked out from."""
+
+    metrics: Metrics
+    errors: np.ndarray  # as the task has them
+    influences: dict[str, np.ndarray]  # by score
 
 
 @dataclass(frozen=True)
 class Result:
     metrics: Metrics
-    epochs: list[Metrics]  # one per checkpoint
+    epochs: list[Metrics]  # one per checkpoint that has an epoch
     rounds: list[Metrics]
-    scored: scores.Scored | None  # of the validation or out-of-fold rows; None if stopped early
-    compressor: Compressor
-    classifier: Classifier
-    # For each of the compressor's `kept_inputs`, the number of folds that kept it too.
+    scored: Scored  # of the validation or out-of-fold rows
+    program: Program
+    # For each of the program's `kept`, the number of folds that kept it too.
     kept_in_folds: np.ndarray | None
 
 
 @dataclass(frozen=True)
-class _Fit:
-    """One data set's codes, and a classifier for them."""
+class _Part:
+    """One data set, and its codes."""
 
     data: Dataset
     coded: Coded
-    classifier: Classifier
     examples: Examples
-    setup_seconds: float
+    scale_seconds: float
 
 
 @contextmanager
@@ -67,58 +77,156 @@ def run_trial(
     data: Dataset,
     seed: int,
     stages: Stages | None = None,
-    should_stop: Callable[[float, Metrics], bool] = lambda done, metrics: False,
     classifier_seed: int | None = None,
+    task: str = "classification",
 ) -> Result:
-    """Accuracy depends on settings, data and seed alone. `stages` must serve this data and seed.
+    """Scores depend on settings, data and seed alone. `stages` must serve this data and seed.
 
-    The model, its sizes, times and test scores are those of one fit on `data.train`. The other
-    metrics come from the validation rows or, if the data has folds, from a fit per fold.
-
-    On a single split, `should_stop` gets the share of training done and the metrics so far, with
-    times projected to the end. `classifier_seed` gives the same codes another classifier.
+    The program, its sizes, times and test scores are those of one fit on `data.train`. The other
+    metrics come from the validation rows or, if the data has folds, from a fit per fold, which is
+    not charged. `classifier_seed` gives the same codes another classifier.
     """
-    stages = stages or Stages()
-    classifier_seed = seed if classifier_seed is None else classifier_seed
-    with seeded(classifier_seed):
-        final = _prepare(settings, data, seed, stages)
-        costs = lower(Source.of(data), final.coded.compressor, final.classifier).costs
-        metrics = (
-            final.coded.metrics
-            | costs
-            | _times(stages, 0.0 if is_frozen(settings) else final.setup_seconds)
-        )
-        metrics["parameters"] = sum(weight.numel() for weight in final.classifier.parameters())
-        epochs, stopped = [], False
-        for epoch in _train([final], classifier_seed, stages.clock):
-            metrics |= _times(stages, metrics["train_seconds"] + epoch["seconds"])
-            epochs.append(epoch)
-            if not data.folds:
-                metrics |= (found := _accuracies([final]))
-                epoch |= found
-                done = epoch["epoch"] / settings["epochs"]
-                if stopped := done < 1 and should_stop(
-                    done, projected(metrics, epochs, settings["epochs"])
-                ):
-                    break
-        scored = kept_in_folds = None
-        if not stopped:
-            fits = [final]
-            if data.folds:
-                fits = _cross_validate(settings, data, seed, stages, classifier_seed, epochs)
-                metrics |= _out_of_fold_means(fits)
-                kept_in_folds = _kept_in_folds(final, fits)
-            scored = scores.score(*_validated(fits))
-            metrics |= scored.metrics | _test_scores(final)
-    return Result(
-        metrics,
-        epochs,
-        final.coded.rounds,
-        scored,
-        final.coded.compressor,
-        final.classifier,
-        kept_in_folds,
+    stages, own_seed = stages or Stages(), seed if classifier_seed is None else classifier_seed
+    with seeded(own_seed):
+        fitter = _Fitter(learner_of(settings), settings, data, seed, own_seed, task)
+        parts = [final := fitter.prepare(data, stages)]
+        steps, programs = fitter.fit(parts, stages, validates=not data.folds)
+        [program] = programs
+        if data.folds:
+            parts = [fitter.prepare(fold, stages.for_fold(i)) for i, fold in enumerate(data.folds)]
+            out_of_fold, programs = fitter.fit(parts, Stages(), validates=True)
+            steps = [found | step for found, step in zip(out_of_fold, steps, strict=True)]
+    scored = _scored(programs, [part.data.validation for part in parts])
+    steps[-1] |= {name: value for name, value in scored.metrics.items() if name in steps[-1]}
+    metrics = final.coded.sizes | _validation_metrics(parts) | program.deployed(_source(data)).costs
+    train = (
+        0
+        if fitter.learner.pretrained
+        else final.scale_seconds + sum(each["seconds"] for each in steps)
     )
+    metrics |= _times(stages, train) | {"parameters": program.parameters} | scored.metrics
+    if len(data.test.y):
+        metrics |= {f"test_{n}": v for n, v in _scored([program], [data.test]).metrics.items()}
+    kept_in_folds = None
+    if data.folds and program.kept is not None:
+        kept: list[Any] = [each.kept for each in programs]
+        kept_in_folds = np.sum([np.isin(program.kept, each) for each in kept], 0)
+    epochs = [step for step in steps if "epoch" in step]
+    return Result(metrics, epochs, final.coded.rounds, scored, program, kept_in_folds)
+
+
+def run_reference(name: str, data: Dataset, seed: int, score: str) -> tuple[int, Scored]:
+    """The size of the sample that it was trained on, or 0 for all rows; and its scores."""
+    settings = {"preprocessing": RAW, **SCORES[score].settings}
+    fitter = _Fitter(REFERENCES[name], settings, data, seed, seed, task_of(score))
+    parts = [fitter.prepare(each, Stages()) for each in data.folds or (data,)]
+    steps, programs = fitter.fit(parts, Stages(), validates=False)
+    return int(steps[-1].get("rows", 0)), _scored(programs, [p.data.validation for p in parts])
+
+
+def _named(name: str) -> Any:
+    return pkgutil.resolve_name(f"{__package__}.train.{name}")
+
+
+class _Fitter:
+    """What the fit on all training rows and those of the folds have in common."""
+
+    def __init__(
+        self,
+        learner: Learner,
+        settings: Settings,
+        data: Dataset,
+        seed: int,
+        own_seed: int,
+        task: str,
+    ) -> None:
+        self.learner, self.settings, self.seed, self.own_seed = learner, settings, seed, own_seed
+        self.task, self.profile = TASKS[task], replace(data.profile, task=task)
+        self.pretrained = None
+        if learner.pretrained:
+            self.pretrained = _named(learner.pretrained)(settings, self.profile)
+
+    def prepare(self, data: Dataset, stages: Stages) -> _Part:
+        settings, rows = self.settings, len(data.train.y) + len(data.validation.y)
+        method = PREPROCESSINGS[settings["preprocessing"]]
+        # With no step and no rounding, the codes are views of the data.
+        value_bytes = 4 if method.steps or settings.get("bits", 32) < 32 else 0
+
+        def compute() -> tuple[Coded, Scale, float]:
+            stages.make_room(value_bytes * rows * method.width(settings, self.profile))
+            coded = compress(data, settings, self.seed, stages, self.pretrained)
+            with stages.uncharged():  # the scale is part of the classifier, and so of its time
+                start = now()
+                if count := gains(settings, self.profile, coded.compressor.encoder):
+                    scale = fit_common_scale(coded.train, count)
+                else:
+                    scale = fit_column_scale(coded.train, settings.get("scaling") == "robust")
+                return coded, scale, now() - start
+
+        def size(value: tuple[Coded, Scale, float]) -> int:
+            decoder = value[0].compressor.decoder or ()  # the encoder has as many constants
+            codes = value_bytes * rows * value[0].train.shape[1]
+            return codes + 2 * sum(each.nbytes(32) for each in decoder)
+
+        key = f"codes {identity(compressor_settings(settings))}"
+        coded, scale, scale_seconds = stages.local(key, compute, size)
+        augmented, y = None, as_tensor(data.train.y)
+        if settings.get("augment"):
+            images, epochs = as_tensor(data.train.x), settings["epochs"]
+            augmented = Augmented(images, coded.compressor, scale, epochs, self.seed, stages, key)
+        loss = _named(self.task.loss)
+        examples = Examples(coded.train, y, scale, augmented, coded.compressor, loss)
+        return _Part(data, coded, examples, scale_seconds)
+
+    def fit(
+        self, parts: Sequence[_Part], stages: Stages, validates: bool
+    ) -> tuple[list[Metrics], list[Program]]:
+        """Each checkpoint's progress and seconds, and each part's program."""
+        examples, fit = [part.examples for part in parts], _named(self.learner.fit)
+        lesson = Lesson(examples, self.profile, self.settings, self.own_seed, self.pretrained)
+        y = np.concatenate([part.data.validation.y for part in parts])
+        steps, start = [], stages.clock()
+        for checkpoint in fit(lesson):
+            steps.append(checkpoint.progress | {"seconds": stages.clock() - start})
+            if validates and "epoch" in checkpoint.progress:
+                found = map(_outputs, checkpoint.heads(), (p.coded.validation for p in parts))
+                measured = self.task.measure(_checked([*found]), y, cheap=True)
+                steps[-1] |= {name: value for name, (value, _) in measured.items()}
+            start = stages.clock()
+        bits, own = weight_bits(self.settings), [part.coded.compressor for part in parts]
+        return steps, [
+            Program(each.encoder, head, each.decoder, bits, each.kept, self.profile.task)
+            for each, head in zip(own, checkpoint.heads(), strict=True)
+        ]
+
+
+@torch.no_grad()
+def _outputs(head: Operations, codes: torch.Tensor) -> torch.Tensor:
+    """For the curve of training. To be quick, it may round by the batch as a program does not."""
+    return torch.cat([modules.run(head, to_float(rows)) for rows in codes.split(_SCORED_ROWS)])
+
+
+def _scored(programs: Sequence[Program], splits: Sequence[Split]) -> Scored:
+    task, y = TASKS[programs[0].task], np.concatenate([split.y for split in splits])
+    found = _checked([each.outputs(split.x) for each, split in zip(programs, splits, strict=True)])
+    measured = task.measure(found, y)
+    values, influences = ({name: pair[i] for name, pair in measured.items()} for i in (0, 1))
+    return Scored(values, task.errors(found, y), influences)  # type: ignore[arg-type]
+
+
+def _checked(outputs: Sequence[Any]) -> np.ndarray:
+    if np.isnan(joined := np.concatenate(outputs)).any():
+        raise FloatingPointError("the classifier's scores are not numbers")
+    return joined
+
+
+def _source(data: Dataset) -> Source:
+    """A trial does not know the unit of floats, and no cost depends on it."""
+    if data.kind == "table":
+        plain = Encode.outline((1,) * data.shape[0])
+        return Source(data.shape, Encode.of(data.encoding) if data.encoding else plain)
+    is_bytes = data.train.x.dtype == np.uint8
+    return Source(data.shape, None, BYTE if is_bytes else 1, is_bytes)
 
 
 def _times(stages: Stages, train_seconds: float) -> Metrics:
@@ -130,112 +238,6 @@ def _times(stages: Stages, train_seconds: float) -> Metrics:
     }
 
 
-def _cross_validate(
-    settings: Settings,
-    data: Dataset,
-    seed: int,
-    stages: Stages,
-    classifier_seed: int,
-    epochs: list[Metrics],
-) -> list[_Fit]:
-    """Fit every fold, and add the out-of-fold accuracies to `epochs`. None of it is charged."""
-    fits = [_prepare(settings, fold, seed, stages.for_fold(i)) for i, fold in enumerate(data.folds)]
-    for epoch, _ in zip(epochs, _train(fits, classifier_seed), strict=True):
-        epoch |= _accuracies(fits)
-    return fits
-
-
-def _prepare(settings: Settings, data: Dataset, seed: int, stages: Stages) -> _Fit:
-    method = PREPROCESSINGS[settings["preprocessing"]]
-    rows = sum(len(split.y) for split in (data.train, data.validation, data.test))
-    # With no step and no rounding, the codes are views of the data.
-    value_bytes = 4 if method.steps or settings.get("bits", 32) < 32 else 0
-    frozen = load_frozen(settings, data.shape, data.n_classes) if is_frozen(settings) else None
-
-    def compute() -> tuple[Coded, Scale, float]:
-        stages.make_room(value_bytes * rows * method.width(settings, data.profile))
-        coded = compress(data, settings, seed, stages, frozen)
-        with stages.uncharged():  # the scale is part of the classifier, and so of its time
-            start = now()
-            scale = _scale(coded.train, settings, data)
-            return coded, scale, now() - start
-
-    def size(value: tuple[Coded, Scale, float]) -> int:
-        tensors = sum(buffer.nbytes for buffer in value[0].compressor.buffers())
-        return tensors + value_bytes * rows * value[0].train.shape[1]
-
-    key = f"codes {identity(compressor_settings(settings))}"
-    coded, scale, scale_seconds = stages.local(key, compute, size)
-    start = now()
-    classifier = Classifier(
-        scale,
-        picture(settings, data.kind, data.shape, coded.compressor),
-        data.n_classes,
-        settings,
-        frozen,
-    )
-    augmented = None
-    if settings.get("augment"):
-        images, epochs = as_tensor(data.train.x), settings["epochs"]
-        augmented = Augmented(images, coded.compressor, scale, epochs, seed, stages, key)
-    examples = Examples(coded.train, as_tensor(data.train.y), scale, augmented)
-    return _Fit(data, coded, classifier, examples, scale_seconds + now() - start)
-
-
-def _scale(codes: torch.Tensor, settings: Settings, data: Dataset) -> Scale:
-    """Where no step has evened out the units of columns or channels, the classifier does."""
-    method = PREPROCESSINGS[settings["preprocessing"]]
-    if is_frozen(settings):
-        return Scale.unit(codes.shape[1])
-    if method.table_scaling or data.kind == "image":
-        return fit_common_scale(codes)
-    if data.kind == "signal" and method.picture:
-        return fit_common_scale(codes, data.shape[0])
-    return fit_column_scale(codes, robust=settings.get("scaling") == "robust")
-
-
-def _train(fits: Sequence[_Fit], seed: int, clock: Callable[[], float] = now) -> Iterator[Metrics]:
-    """Yields each checkpoint's epoch, training loss, and seconds since the one before."""
-    if is_frozen(fits[0].classifier.settings):
-        return
-    classifiers, generator = [fit.classifier for fit in fits], torch.Generator().manual_seed(seed)
-    losses = fit_together(classifiers, [fit.examples for fit in fits], generator)
-    start = clock()
-    for epoch, loss in zip(checkpoints(classifiers[0].settings["epochs"]), losses, strict=True):
-        if not math.isfinite(loss):
-            raise FloatingPointError(f"training diverged: the loss is {loss} in epoch {epoch}")
-        yield {"epoch": epoch, "loss": loss, "seconds": clock() - start}
-        start = clock()
-
-
-def _validated(fits: Sequence[_Fit]) -> tuple[np.ndarray, np.ndarray]:
-    """The log-probabilities and the labels of all their validation rows."""
-    found = [fit.classifier.log_probabilities(fit.coded.validation).numpy() for fit in fits]
-    return np.concatenate(found), np.concatenate([fit.data.validation.y for fit in fits])
-
-
-def _accuracies(fits: Sequence[_Fit]) -> Metrics:
-    log_probabilities, y = _validated(fits)
-    return scores.accuracies(log_probabilities.argmax(1), y)
-
-
-def _out_of_fold_means(fits: Sequence[_Fit]) -> Metrics:
-    rows = [len(fit.data.validation.y) for fit in fits]
-    return {
-        name: float(np.average([fit.coded.validation_metrics[name] for fit in fits], weights=rows))
-        for name in fits[0].coded.validation_metrics
-    }
-
-
-def _kept_in_folds(final: _Fit, folds: Sequence[_Fit]) -> np.ndarray | None:
-    kept, *others = (fit.coded.compressor.kept_inputs() for fit in (final, *folds))
-    if kept is None:
-        return None
-    return np.sum([np.isin(kept, each) for each in others if each is not None], 0)
-
-
-def _test_scores(fit: _Fit) -> Metrics:
-    if not len(fit.data.test.y):
-        return {}
-    found = scores.score(fit.classifier.log_probabilities(fit.coded.test).numpy(), fit.data.test.y)
-    return {f"test_{name}": value for name, value in found.metrics.items()}
+def _validation_metrics(parts: Sequence[_Part]) -> Metrics:
+    rows, found = [len(p.data.validation.y) for p in parts], [p.coded.measured for p in parts]
+    return {n: float(np.average([each[n] for each in found], weights=rows)) for n in found[0]}

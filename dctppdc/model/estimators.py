@@ -1,11 +1,9 @@
 """The compressors as scikit-learn transformers."""
 
-import copy
 import math
 from typing import Any, Self
 
 import numpy as np
-import torch
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags, check_array, check_random_state
@@ -15,12 +13,12 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from dctppdc.config import domains
 from dctppdc.config.declarations import Settings
 from dctppdc.config.settings import SETTINGS, with_defaults
-from dctppdc.core.compress.contract import Compressor
-from dctppdc.core.compress.dct import DCT
 from dctppdc.core.compress.fitting import Coded, compress
+from dctppdc.core.modules import Compressor
 from dctppdc.core.rows import CHUNK_VALUES, as_tensor
 from dctppdc.core.stages import Stages
 from dctppdc.data.dataset import Dataset, Split
+from dctppdc.program.transforms import Cosines, Separable
 
 _KEPT_TYPES = [np.float64, np.float32, np.uint8]
 
@@ -92,16 +90,12 @@ class _Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
 
     def _through(self, x: np.ndarray, inverse: bool) -> np.ndarray:
         kind = np.float64 if x.dtype == np.float64 else np.float32
-        module = self._module(torch.float64 if kind is np.float64 else torch.float32)
         out = np.empty((len(x), math.prod(self.shape_) if inverse else self._n_features_out), kind)
         step = max(1, CHUNK_VALUES // math.prod(self.shape_))
         for i in range(0, len(x), step):
             part = as_tensor(np.ascontiguousarray(x[i : i + step], kind))
-            out[i : i + step] = module.inverse(part) if inverse else module(part)
+            out[i : i + step] = self.module_.inverse(part) if inverse else self.module_(part)
         return out
-
-    def _module(self, dtype: torch.dtype) -> Compressor:
-        return copy.deepcopy(self.module_).to(dtype)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -127,7 +121,7 @@ class DCTTruncate(_Transformer):
         x = validate_data(self, X, allow_nd=True, dtype=_KEPT_TYPES, ensure_all_finite=False)
         check_array(x[:256], allow_nd=True, estimator=self, input_name="X")  # nothing is learned
         self.shape_ = x.shape[1:]
-        shape = self._planes = self.shape_ if self.shape is None else tuple(self.shape)
+        shape = self.shape_ if self.shape is None else tuple(self.shape)
         if math.prod(shape) != math.prod(self.shape_):
             raise ValueError(f"shape is {shape}, but X has rows of shape {self.shape_}.")
         most = min(shape[-2:])
@@ -137,12 +131,14 @@ class DCTTruncate(_Transformer):
                 f"truncation is {self.truncation}, but rows have shape {shape} "
                 f"(n_features={x.shape[1]}); use {most} or less. Channels go first."
             )
-        self.module_ = self._module(torch.float32)
-        self._n_features_out = math.prod(shape[:-2]) * self.truncation_ ** min(2, len(shape))
+        plane = shape[-2] if len(shape) > 1 else 1, shape[-1]
+        kept = self.truncation_ if len(shape) > 1 else 1, self.truncation_
+        first = self.high * (plane[0] - kept[0]), self.high * (plane[1] - kept[1])
+        # In float64, which the module lowers to its input's type.
+        rows, columns = Cosines(count := math.prod(shape[:-2]), plane, kept, first).bases()
+        forth, back = Separable(count, rows, columns), Separable(count, rows.T, columns.T)
+        self.module_, self._n_features_out = Compressor([forth], [back]), forth.size
         return self
-
-    def _module(self, dtype: torch.dtype) -> Compressor:
-        return Compressor(DCT.truncating(self._planes, self.truncation_, self.high, dtype))
 
 
 class PPDC(_Transformer):
@@ -199,7 +195,7 @@ class InputSelector(SelectorMixin, BaseEstimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         data = _dataset(self, X, y, allow_nd=False)
         every = {"preprocessing": "select", "code_width": self.n_features_in_}
-        self.order_: Any = _fit(data, every, self.random_state).compressor.kept_inputs()
+        self.order_: Any = _fit(data, every, self.random_state).compressor.kept
         return self
 
     def _get_support_mask(self) -> np.ndarray:

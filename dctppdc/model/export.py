@@ -10,16 +10,24 @@ from dctppdc import data, files
 from dctppdc.data.dataset import Samples
 from dctppdc.errors import InputError
 from dctppdc.model import usercode
-from dctppdc.model.manifest import CODE, FORMAT, MANIFEST, WEIGHTS, Manifest, read_manifest
+from dctppdc.model.manifest import (
+    CODE,
+    FORMAT,
+    MANIFEST,
+    WEIGHTS,
+    Files,
+    Manifest,
+    code_files,
+    manifest_of,
+    read_files,
+)
+from dctppdc.program import storage
 from dctppdc.results.recommendation import recommend
 from dctppdc.results.record import Record, Trial
 
 
-def export(record: Record, number: int | None, out: Path, aside: Path | None = None) -> Trial:
-    """Write that trial's model, or else the recommended one's, in place of any that is in `out`.
-
-    With `aside`, all that `out` holds is first moved to that new folder.
-    """
+def model_files(record: Record, number: int | None) -> tuple[Trial, Files]:
+    """Of that trial, or else of the recommended one."""
     trial = _choose(record, number)
     if not (weights := _kept_weights(record, trial)):
         weights, trial = _retrain(record, trial)
@@ -33,13 +41,19 @@ def export(record: Record, number: int | None, out: Path, aside: Path | None = N
         metrics=trial.metrics,
         schema=record.data.schema_,
     )
-    out = out.resolve()
+    held = {MANIFEST: manifest.model_dump_json(indent=2).encode(), WEIGHTS: weights}
+    return trial, held | code_files(record.code(trial.settings["model"]))
+
+
+def export(record: Record, number: int | None, out: Path, aside: Path | None = None) -> Trial:
+    """Write `model_files` in place of any model that is in `out`.
+
+    With `aside`, all that `out` holds is first moved to that new folder.
+    """
+    (trial, held), out = model_files(record, number), out.resolve()
     # The files move in one by one, so that the folder keeps its mode and any shell that is in it.
     with files.staging(out / MANIFEST) as staged:
-        (staged / MANIFEST).write_text(manifest.model_dump_json(indent=2), encoding="utf-8")
-        (staged / WEIGHTS).write_bytes(weights)
-        if (code := record.code(trial.settings["model"])).is_dir():
-            shutil.copytree(code, staged / CODE, ignore=shutil.ignore_patterns("__pycache__"))
+        usercode.write(held, staged)
         out.mkdir(parents=True, exist_ok=True)
         with files.locked(out, writing=True):
             if aside:
@@ -77,24 +91,21 @@ def _is_from(record: Record, folder: Path) -> bool:
     The record serves as the receipt, since a results folder travels and outlives the cache.
     """
     try:
-        found, held = read_manifest(folder), _bytes(folder)
+        found = manifest_of(held := read_files(folder), folder)
         trial = record.trials[found.trial]
     except (InputError, IndexError, OSError):
         return False
-    written, weights = json.loads(held.pop(Path(MANIFEST))), held.pop(Path(WEIGHTS))
-    kept, code = _kept_weights(record, trial), _bytes(record.code(trial.settings["model"]))
+    others = len(files.contents(folder)) - len(held)
+    written, weights = json.loads(held.pop(MANIFEST)), held.pop(WEIGHTS)
+    kept = _kept_weights(record, trial)
     return (
         written.keys() == found.model_dump().keys()
         and (found.sweep, found.settings) == (record.header.name, trial.settings)
         and any(found.schema_ == launch.data.schema_ for launch in record.launches)
         # A model that was trained again may have rounded otherwise.
         and (not kept or (weights, found.metrics) == (kept, trial.metrics))
-        and held == {CODE / name: content for name, content in code.items()}
+        and (held, others) == (code_files(record.code(trial.settings["model"])), 0)
     )
-
-
-def _bytes(folder: Path) -> dict[Path, bytes]:
-    return {path.relative_to(folder): path.read_bytes() for path in files.contents(folder)}
 
 
 def _choose(record: Record, number: int | None) -> Trial:
@@ -134,7 +145,6 @@ def _retrain(record: Record, trial: Trial) -> tuple[bytes, Trial]:
     """
     import torch
 
-    from dctppdc.core import weights
     from dctppdc.core.trial import run_trial
 
     lacking = f"{record.weights(trial.trial)} is absent or damaged, and training it again"
@@ -153,4 +163,4 @@ def _retrain(record: Record, trial: Trial) -> tuple[bytes, Trial]:
             stacklevel=1,
         )
         trial = trial.model_copy(update={"metrics": result.metrics})
-    return weights.dump(result.compressor, result.classifier), trial
+    return storage.dump(result.program), trial

@@ -57,11 +57,11 @@ def _copied(batch: data.Batch, name: str, source: Path) -> pa.ChunkedArray:
 def _table(
     model: Model, batch: data.Batch, probabilities: bool, copied: dict[str, pa.ChunkedArray]
 ) -> pa.Table:
-    found = model.predict_proba_rows(batch.x)
+    found = model.outputs(batch.x)
     files = {} if batch.names is None else {FILE: pa.array(batch.names, pa.string())}
-    results = {PREDICTION: pa.array(model.classes[found.argmax(1)])}
+    results = {PREDICTION: pa.array(model.predictions(found))}
     if probabilities:
-        results |= dict(zip(_probability_names(model), found.T, strict=True))
+        results |= dict(zip(_probability_names(model), model.probabilities(found).T, strict=True))
     taken = {name.casefold() for name in files | results}
     for name in copied:
         if name.casefold() in taken:

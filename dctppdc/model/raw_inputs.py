@@ -11,52 +11,52 @@ import numpy as np
 
 from dctppdc.data.images.pixels import rescale
 from dctppdc.data.schema import Column, Signal
-from dctppdc.model.inference import Model
+from dctppdc.model.stored import Stored
 from dctppdc.results.kept import column_name
 
 _LISTED_PER_LINE = 8
 _EMPTY_SHARE = 0.05  # of a made-up table's cells
 
 
-def count(model: Model) -> int:
-    return len(model.program.needed) if model.schema.encoding else math.prod(model.schema.shape)
+def count(model: Stored) -> int:
+    return len(model.deployed.needed) if model.schema.encoding else math.prod(model.schema.shape)
 
 
-def dtype(model: Model) -> np.dtype:
+def dtype(model: Stored) -> np.dtype:
     """The training data's type. Tables and stretched signals hold fractions whatever that was."""
     schema = model.schema
     if schema.dtype and not (schema.signal and schema.signal.unequal == "stretch"):
         return np.dtype(schema.dtype)
-    return np.dtype(np.uint8 if model.program.source.is_bytes else np.float32)
+    return np.dtype(np.uint8 if model.deployed.source.is_bytes else np.float32)
 
 
-def _typed(model: Model, x: np.ndarray) -> np.ndarray:
+def _typed(model: Stored, x: np.ndarray) -> np.ndarray:
     return (x if dtype(model).kind == "f" else np.rint(x)).astype(dtype(model))
 
 
-def from_samples(model: Model, x: np.ndarray) -> np.ndarray:
+def from_samples(model: Stored, x: np.ndarray) -> np.ndarray:
     """From rows of `Samples.x`."""
     if model.schema.encoding:
-        return x[:, model.program.needed]
-    return _typed(model, x * np.float32(1 if x.dtype == np.uint8 else model.program.source.unit))
+        return x[:, model.deployed.needed]
+    return _typed(model, x * np.float32(1 if x.dtype == np.uint8 else model.deployed.source.unit))
 
 
-def encoded(model: Model, x: np.ndarray) -> np.ndarray:
-    """To the rows that `Model.predict_proba_rows` takes."""
+def encoded(model: Stored, x: np.ndarray) -> np.ndarray:
+    """To the rows that `Stored.outputs` takes."""
     if encoding := model.schema.encoding:
         cells = np.full((len(x), len(encoding.fill)), np.nan, np.float32)
-        cells[:, model.program.needed] = x
+        cells[:, model.deployed.needed] = x
         return encoding.apply(cells)
     return rescale(x, model.schema.pixels) if model.schema.pixels else x.astype(np.float32)
 
 
-def made_up(model: Model, rows: int) -> np.ndarray:
+def made_up(model: Stored, rows: int) -> np.ndarray:
     """Random rows, for when the data is not at hand."""
     random, pixels = np.random.default_rng(0), model.schema.pixels
     if not (encoding := model.schema.encoding):
         low, high = (pixels.low, pixels.high) if pixels else (0, 1)
         x = random.uniform(low, high, (rows, *model.schema.shape))
-        return _typed(model, np.rint(x) if model.program.source.is_bytes else x)
+        return _typed(model, np.rint(x) if model.deployed.source.is_bytes else x)
     size = (rows, len(encoding.fill))
     numbers = np.where(encoding.fill, encoding.fill, 1) * random.normal(1, 0.5, size)
     x = np.where(encoding.categories, random.integers(-1, encoding.categories, size), numbers)
@@ -64,14 +64,14 @@ def made_up(model: Model, rows: int) -> np.ndarray:
     return from_samples(model, x.astype(np.float32))
 
 
-def columns(model: Model) -> list[Column]:
+def columns(model: Stored) -> list[Column]:
     """Under the names by which the recommendation lists them."""
     schema = model.schema
-    needed = [schema.columns[i] for i in model.program.needed] if schema.encoding else []
+    needed = [schema.columns[i] for i in model.deployed.needed] if schema.encoding else []
     return [each.model_copy(update={"name": column_name(each.name, schema)}) for each in needed]
 
 
-def description(model: Model, quoted: Callable[[str], str]) -> list[str]:
+def description(model: Stored, quoted: Callable[[str], str]) -> list[str]:
     """Lines of text. A user's names go through `quoted`."""
     if model.schema.encoding:
         return list(_table(model, quoted))
@@ -83,7 +83,7 @@ def description(model: Model, quoted: Callable[[str], str]) -> list[str]:
         lines = list(_signal(model.schema.signal or Signal(), sizes))
         if model.schema.signal and model.schema.signal.recording:
             lines += [f"  channel {i}: {quoted(name)}" for i, name in enumerate(model.schema.names)]
-    if len(needed := model.program.needed) < count(model):
+    if len(needed := model.deployed.needed) < count(model):
         runs = np.split(needed, np.flatnonzero(np.diff(needed) > 1) + 1)
         words = [f"{run[0]} to {run[-1]}" if len(run) > 1 else str(run[0]) for run in runs]
         lines.append("Only these positions of the flat sample are read, so the others may be 0:")
@@ -102,7 +102,7 @@ def _signal(signal: Signal, sizes: str) -> Iterator[str]:
         yield "Stretch a signal of another length to this one, by linear interpolation."
 
 
-def _table(model: Model, quoted: Callable[[str], str]) -> Iterator[str]:
+def _table(model: Stored, quoted: Callable[[str], str]) -> Iterator[str]:
     yield "x holds these columns. Give NAN for an empty cell. Give a text column's category by its"
     yield "number, and any other text as -1."
     yield ""

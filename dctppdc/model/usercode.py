@@ -156,7 +156,7 @@ def _check(model: str) -> None:
 
 def _pinned(model: str, data: Profile) -> Sources:
     """The module that holds a sweep to a frozen model's present weights."""
-    from dctppdc.core.train.frozen import checked_digest  # the model has imported torch already
+    from dctppdc.core.train.own import checked_digest  # the model has imported torch already
 
     try:
         found = checked_digest(model, data)

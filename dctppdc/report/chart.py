@@ -148,9 +148,10 @@ def _series(sweeps: Sequence[Sweep]) -> list[Series]:
             for sweep, colour in zip(sweeps, cycle(COLOURS))
         ]
     [sweep] = sweeps
+    recorded = (trial.settings["preprocessing"] for trial in sweep.record.complete)
     return [
         Series(name, colour_of(name), sweep, trials, STAR)
-        for name in PREPROCESSINGS
+        for name in dict.fromkeys([*PREPROCESSINGS, *recorded])
         if (trials := [t for t in sweep.record.complete if t.settings["preprocessing"] == name])
     ]
 

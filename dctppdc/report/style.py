@@ -17,8 +17,8 @@ COLOURS = [_PALETTE[n] for n in (2, 7, 5, 3, 6, 1, 0)]  # for anything else, mos
 
 
 def colour_of(preprocessing: str) -> str:
-    """A preprocessing has the same colour in every sweep."""
-    return dict(zip(PREPROCESSINGS, cycle(_PALETTE)))[preprocessing]
+    """A preprocessing has the same colour in every sweep. One that is no longer known is grey."""
+    return dict(zip(PREPROCESSINGS, cycle(_PALETTE))).get(preprocessing, MUTED)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,6 @@ import statistics
 import textwrap
 from typing import TYPE_CHECKING
 
-from dctppdc.config.preprocessings import PREPROCESSINGS
 from dctppdc.config.settings import label
 from dctppdc.config.spec import Spec
 from dctppdc.data.chunk import counted, listed
@@ -142,7 +141,7 @@ def sample_rate(
         return f"{100 * share:.3g}% of the original"
 
     chosen = record.trials[answer.trial]
-    lowered = [e for e in scores if PREPROCESSINGS[e[0].settings["preprocessing"]].downsamples]
+    lowered = [e for e in scores if e[0].settings["preprocessing"] == "resize"]
     original = f", down from {data.rate:,g} Hz" if data.rate else ""
     if any(trial.trial == answer.trial for trial, _ in lowered):
         return f"That is a sample rate of {rate(chosen)}{original}."

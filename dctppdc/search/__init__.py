@@ -1,1 +1,1 @@
-"""Optuna: the study, the sampler and early stopping."""
+"""Optuna: the study and the samplers."""

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 
 import numpy as np
 from optuna import Study
-from threadpoolctl import ThreadpoolController
 
 from dctppdc.config.declarations import Settings
-from dctppdc.config.metrics import SAME_SECONDS, log_loss
+from dctppdc.config.metrics import SAME_SECONDS, SCORES, log_loss
 from dctppdc.config.preprocessings import RAW
 from dctppdc.config.settings import identity
 from dctppdc.config.space import Space
 from dctppdc.config.spec import Spec
+from dctppdc.program.running import one_thread
 from dctppdc.results.front import shortfalls
 from dctppdc.search import gain
 from dctppdc.search.forecast import Forecast, Point
@@ -72,11 +72,10 @@ class CostAwareSampler(ConfigurationSampler):
         self._forecast = Forecast(space, self._names)
         self._history = History(spec, self._forecast)
         self._kept: list[Point] = []
-        self._blas = ThreadpoolController()
 
     def choose(self, study: Study) -> Settings:
         self._history.update(study)
-        with self._blas.limit(limits=1):  # idle BLAS threads would spin on the trials' cores
+        with one_thread():  # idle BLAS threads would spin on the trials' cores
             point = self._at_start()
             if point is None and self._history.observations:
                 point = self._in_turn() or self._best()
@@ -120,7 +119,10 @@ class CostAwareSampler(ConfigurationSampler):
         if not (found := self._prospects(name)):
             return None
         rivals = np.equal(found.reached_by, found.points[0].preprocessing) | (name is None)
-        floor = log_loss(self.spec.score, 0)
+        score = SCORES[self.spec.score]
+        floor = log_loss(
+            self.spec.score, 0 if score.is_share else score.worse(self._best_score(), 1)
+        )
         (gains,) = gain.on_top(found.mean, found.deviation, found.reached, rivals[None], floor)
         return found.best(gains, COST_EXPONENTS[turn != _CONTROL_TURN])[0]
 
@@ -138,12 +140,17 @@ class CostAwareSampler(ConfigurationSampler):
         best, *self._kept = ranked[:_KEPT]
         return best
 
+    def _best_score(self) -> float:
+        name, history = self.spec.score, self._history
+        seen = history.curves or history.observations
+        return max((each.metrics[name] for each in seen), key=SCORES[name].merit)
+
     def _band(self) -> gain.Band:
-        spec = self.spec
-        best = max((each.metrics[spec.score] for each in self._history.curves), default=0)
-        wanted = spec.require.get(spec.score, best - spec.tolerance)
-        edge = min(best - _BAND, wanted - spec.tolerance)
-        return gain.Band(*(log_loss(spec.score, s) for s in (wanted, edge, edge + _BAND - _FLOOR)))
+        spec, score, best = self.spec, SCORES[self.spec.score], self._best_score()
+        wanted = spec.require.get(spec.score, score.worse(best, spec.tolerance))
+        edge = min(score.worse(best, _BAND), score.worse(wanted, spec.tolerance), key=score.merit)
+        levels = wanted, edge, score.worse(edge, _FLOOR - _BAND)
+        return gain.Band(*(log_loss(spec.score, each) for each in levels))
 
     def _candidates(self, parents: list[Point], count: int, name: str | None) -> list[Point]:
         """Untried configurations: mutations of `parents`, and some drawn at random."""

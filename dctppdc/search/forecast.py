@@ -8,7 +8,7 @@ import numpy as np
 
 from dctppdc.config import domains
 from dctppdc.config.declarations import Settings
-from dctppdc.config.metrics import log_loss
+from dctppdc.config.metrics import DEPLOYED_COSTS, log_loss
 from dctppdc.config.preprocessings import PREPROCESSINGS, expected_width
 from dctppdc.config.settings import COMPRESSOR_SETTINGS
 from dctppdc.config.space import Space
@@ -74,8 +74,15 @@ class Forecast:
             self.space.preprocessings.index(settings["preprocessing"]),
             width,
             width < method.width(settings, data),
-            cost.metrics(settings, data, width),
+            self._estimates(settings, width),
         )
+
+    def _estimates(self, settings: Settings, width: float) -> dict[str, float]:
+        """Building a program takes longer than all the rest, so it is done only if it counts."""
+        found = cost.metrics(settings, self.space.data, width)
+        if wanted := {*DEPLOYED_COSTS, "parameters"}.intersection(self.names):
+            found |= cost.deployed(settings, self.space.data, width, wanted != {"inputs"})
+        return found
 
     def predict(
         self, known: Sequence[Point], measured: Sequence[dict[str, float]], asked: Sequence[Point]
@@ -90,7 +97,7 @@ class Forecast:
         same = preprocessing[:, None] == preprocessing[:n]
         widths, doubt = self._widths(points, measured, places, same)
         estimates = [
-            cost.metrics(point.settings, data, width) if point.width_is_learned else point.estimates
+            self._estimates(point.settings, width) if point.width_is_learned else point.estimates
             for point, width in zip(points, widths, strict=True)
         ]
         units = [point.settings.get("hidden_width", _LINEAR_UNITS) for point in points]

@@ -13,8 +13,6 @@ from dctppdc.results.front import on_curves
 from dctppdc.search import cost, parameters
 from dctppdc.search.forecast import Forecast, Point
 
-_TYPICAL_GAIN = 0.15  # the share of a stopped trial's error that more training would remove
-
 
 @dataclass(frozen=True, eq=False)
 class Observation:
@@ -26,7 +24,7 @@ class History:
     """Follows a study, and reads each finished trial once.
 
     A trial's values and constraints are enough. Further metrics in its user attributes, such as a
-    learned code's width or a pruned trial's score, sharpen the forecast.
+    learned code's width, sharpen the forecast.
     """
 
     def __init__(self, spec: Spec, forecast: Forecast) -> None:
@@ -66,16 +64,14 @@ class History:
     def _finish(self, trial: FrozenTrial, point: Point) -> None:
         spec = self.spec
         metrics = {name: value for name, value in trial.user_attrs.items() if name in METRICS}
-        if trial.state == TrialState.COMPLETE:
-            for name, missed in trial.constraints.items():
-                bound = spec.require[name]
-                metrics.setdefault(name, bound + METRICS[name].loss(missed) * (abs(bound) or 1))
-            metrics |= zip(spec.objectives, trial.values, strict=True)
-        elif trial.state == TrialState.PRUNED and spec.score in metrics:
-            metrics[spec.score] += _TYPICAL_GAIN * (1 - metrics[spec.score])
-        else:
-            self.failed.append(point)
+        if trial.state != TrialState.COMPLETE:
+            if trial.state == TrialState.FAIL:
+                self.failed.append(point)
             return
+        for name, missed in trial.constraints.items():
+            bound = spec.require[name]
+            metrics.setdefault(name, bound + METRICS[name].loss(missed) * (abs(bound) or 1))
+        metrics |= zip(spec.objectives, trial.values, strict=True)
         data = self.forecast.space.data
         metrics |= cost.steady_times(point.settings, data, spec, metrics.get("features"))
         metrics.setdefault(spec.score, 0)  # a study of costs alone may not report it
@@ -83,7 +79,7 @@ class History:
         too_costly = any(
             missed > 0 for name, missed in trial.constraints.items() if name != spec.score
         )
-        if trial.state == TrialState.COMPLETE and not too_costly:
+        if not too_costly:
             own = [each for each in self.curves if each.point.preprocessing == point.preprocessing]
             others = [each for each in self.curves if each not in own]
             self.curves = others + on_curves([*own, found], spec)

@@ -11,7 +11,7 @@ from optuna.study import StudyDirection
 from optuna.trial import TrialState
 
 from dctppdc.config.declarations import Settings
-from dctppdc.config.metrics import METRICS, projected
+from dctppdc.config.metrics import METRICS
 from dctppdc.config.settings import identity
 from dctppdc.config.space import Space
 from dctppdc.config.spec import MAX_TRIALS, Spec
@@ -24,29 +24,22 @@ from dctppdc.search.grid import GridSampler
 
 _STATES = {"complete": TrialState.COMPLETE, "stopped": TrialState.PRUNED, "failed": TrialState.FAIL}
 _DIRECTIONS = {True: StudyDirection.MAXIMIZE, False: StudyDirection.MINIMIZE}
-# TPE takes the best of 24 candidates, which in a finite space is often one that was tried. It is
-# then asked again with fewer, and so ever less greedily.
-_TPE_CANDIDATES = (24, 6, 6, 2, 2, *[1] * 15)
-_BREEDINGS = 8
+_ATTEMPTS = 8  # to breed an untried configuration; another sampler would only repeat itself
 _RANDOM_DRAWS = 60  # attempts at an untried configuration, before a finite space is listed instead
 
 
-def _samplers(spec: Spec, space: Space, seed: int) -> list[BaseSampler]:
-    """The search's sampler, and those to ask in turn if it repeats a configuration."""
+def _sampler(spec: Spec, space: Space, seed: int) -> BaseSampler:
     match spec.search:
         case "auto":
-            return [CostAwareSampler(spec, space, seed)]
+            return CostAwareSampler(spec, space, seed)
         case "grid":
-            return [GridSampler(spec, space)]
+            return GridSampler(spec, space)
         case "tpe":
             with warnings.catch_warnings(action="ignore", category=ExperimentalWarning):
-                return [
-                    TPESampler(seed=seed + i, multivariate=True, group=True, n_ei_candidates=count)
-                    for i, count in enumerate(_TPE_CANDIDATES)
-                ]
+                return TPESampler(seed=seed, multivariate=True, group=True)
         case "nsga2":
-            return [GeneticSampler(spec, space, seed)] * _BREEDINGS
-    return [RandomSampler(seed=seed)]
+            return GeneticSampler(spec, space, seed)
+    return RandomSampler(seed=seed)
 
 
 def _seed(spec: Spec, past: Sequence[Trial]) -> int:
@@ -59,8 +52,6 @@ def _result(trial: Trial, spec: Spec) -> dict:
     metrics, values, constraints = trial.metrics, None, {}
     if trial.status == "complete":
         values, constraints = [metrics[name] for name in spec.objectives], shortfalls(metrics, spec)
-    elif trial.status == "stopped":
-        metrics = projected(metrics, trial.epochs, trial.settings["epochs"])
     return {
         "state": _STATES[trial.status],
         "values": values,
@@ -71,7 +62,7 @@ def _result(trial: Trial, spec: Spec) -> dict:
 
 def create_study(spec: Spec, space: Space, past: Sequence[Trial]) -> optuna.Study:
     """A study with the spec's sampler, and those of the trials that lie in the space."""
-    sampler = _samplers(spec, space, _seed(spec, past))[0]
+    sampler = _sampler(spec, space, _seed(spec, past))
     directions = [_DIRECTIONS[METRICS[name].maximize] for name in spec.objectives]
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.ERROR)
@@ -98,7 +89,6 @@ class Search:
         """The configurations in `first` are offered before any that the sampler chooses."""
         self.spec, self.space = spec, space
         self.study = create_study(spec, space, past)
-        self.samplers = _samplers(spec, space, _seed(spec, past))
         self._random = random.Random(spec.seed + len(past))
         self._tried = {identity(trial.settings) for trial in past if trial.settings in space}
         self._first = list(first)
@@ -109,8 +99,7 @@ class Search:
         """None once the space has run out. Several may be asked before any is told."""
         if len(self._tried) >= self.space.size:
             return None
-        for sampler in [] if self._first else self.samplers:
-            self.study.sampler = sampler
+        for _ in range(0 if self._first else _ATTEMPTS if self.spec.search == "nsga2" else 1):
             if settings := self._suggested():
                 return settings
         if not (settings := self._first.pop(0) if self._first else self._any_untried()):

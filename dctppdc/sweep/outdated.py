@@ -23,17 +23,14 @@ def outdated(record: Record, new: Launch, space: Space) -> frozenset[int]:
         for trial, old in made
         if trial.trial in outside
         or last[identity(trial.settings)] != trial.trial  # it has run again since
-        or _cause_changed(
-            trial, old, new, fewer_rivals=min(outside, default=math.inf) < trial.trial
-        )
+        or _cause_changed(trial, old, new)
     )
 
 
-def _cause_changed(trial: Trial, old: Launch, new: Launch, fewer_rivals: bool) -> bool:
-    if trial.status == "stopped":
-        rule = {"search", "objectives", "require"}
-        same_rule = old.spec.model_dump(include=rule) == new.spec.model_dump(include=rule)
-        return not same_rule or (fewer_rivals and old.spec.space != new.spec.space)
+def _cause_changed(trial: Trial, old: Launch, new: Launch) -> bool:
+    if trial.status == "stopped":  # records of format 2 have such trials
+        rule = {"search", "objectives", "require", "space"}
+        return old.spec.model_dump(include=rule) != new.spec.model_dump(include=rule)
     if trial.status == "complete":
         return False
     model = trial.settings["model"]

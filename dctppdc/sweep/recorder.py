@@ -16,12 +16,6 @@ class Recorder:
         self._first_cost: dict[str, float] = {}  # by stage
         self._kept_bytes = sum(file.stat().st_size for file in record.folder.glob("trials/*"))
 
-    def time_scales(self) -> dict[str, float]:
-        """What turns each host's seconds into those of the first."""
-        hosts = self.record.hosts
-        scales = {host: next(iter(hosts.values())) / seconds for host, seconds in hosts.items()}
-        return {h: 1.0 if 1 / _ALIKE_HOSTS < s < _ALIKE_HOSTS else s for h, s in scales.items()}
-
     def entry(self, task: Task, outcome: Outcome, repeats: int | None) -> Trial:
         """The outcome as the next trial, or as a repeat of that one. It is not yet appended."""
         record = self.record
@@ -53,7 +47,10 @@ class Recorder:
 
     def _times(self, outcome: Outcome) -> dict[str, float]:
         """In the first host's seconds, each stage at what it first cost."""
-        scale = self.time_scales().get(outcome.host or "", 1.0)
+        hosts, scale = self.record.hosts, 1.0
+        if outcome.host:
+            scale = next(iter(hosts.values())) / hosts[outcome.host]
+            scale = 1.0 if 1 / _ALIKE_HOSTS < scale < _ALIKE_HOSTS else scale
         preprocess = sum(
             self._first_cost.setdefault(key, scale * seconds)
             for key, seconds in outcome.charges.items()

@@ -10,15 +10,15 @@ from dataclasses import dataclass, replace
 from dctppdc.config.declarations import Settings
 from dctppdc.config.settings import fold_prefix, identity, shared_stages
 from dctppdc.config.space import Space
+from dctppdc.config.tasks import TASKS
 from dctppdc.results.choice import candidates
 from dctppdc.results.front import front, meets
 from dctppdc.results.record import Record, Trial
 from dctppdc.search import cost
-from dctppdc.search.stopping import Stopping
 from dctppdc.search.study import Search
 from dctppdc.sweep.outdated import to_run_again
 from dctppdc.sweep.recorder import Recorder
-from dctppdc.tune.tasks import REFERENCES, REPLACED, Outcome, Task
+from dctppdc.tune.tasks import REPLACED, Outcome, Task
 
 ATTEMPTS = 3  # a trial that loses this many workers has failed
 GIVE_UP = 8  # a launch ends if its first so many trials all fail, not counting second tries
@@ -50,9 +50,11 @@ class Schedule:
         self._left = self.spec.total_trials - len(record.current)  # still to be asked for
         past = record.current if self._left > 0 else []
         self._search = Search(self.spec, space, past, to_run_again(record, space))
-        self._stopping, self._front = Stopping(self.spec, self.data), list[Trial]()
+        self._front: list[Trial] = []
         fitted = [name for name, each in record.references.items() if each.score == self.spec.score]
-        self._references_due = [name for name in REFERENCES if name not in fitted]
+        self._references_due = [
+            name for name in TASKS[self.data.task].references if name not in fitted
+        ]
         # A sweep of format 1 kept no predictions. If it is finished, it trains nothing more.
         self._has_predictions = False
         for trial in record.complete:
@@ -85,9 +87,7 @@ class Schedule:
             if job is None:
                 return
             self.running[job.task.id] = job
-            scales = self._recorder.time_scales()
-            stopping = self._stopping.rule(job.task.settings) if job.is_trial else None
-            yield replace(job.task, stopping=stopping, time_scales=scales)
+            yield job.task
 
     def _next(self, idle: bool, most_waiting: int) -> _Job | None:
         """A job waits while another computes a stage that it shares, unless a core would idle."""
@@ -176,7 +176,6 @@ class Schedule:
             return False
         spec = self.spec
         self._has_predictions |= trial.errors is not None
-        self._stopping.add(trial)
         if meets(trial.metrics, spec):
             # What the recommendation goes by counts too, where it is not an objective.
             self._front = front([*self._front, trial], (spec.score, *spec.objectives, *spec.costs))

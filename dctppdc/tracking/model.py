@@ -15,6 +15,7 @@ from mlflow.types import ColSpec, Schema, TensorSpec
 
 import dctppdc
 from dctppdc import data
+from dctppdc.config.learners import is_own
 from dctppdc.errors import InputError
 from dctppdc.model.manifest import MANIFEST, read_manifest
 from dctppdc.results.kept import kept_by
@@ -24,7 +25,6 @@ from dctppdc.tracking.runs import Runs, milliseconds
 # Loading and predicting import these. dctppdc itself is not on PyPI, where the name could be
 # anyone's, so its code is stored with the model.
 _IMPORTED = (
-    "cachetools",
     "charset-normalizer",
     "clevercsv",
     "mlflow",
@@ -34,7 +34,7 @@ _IMPORTED = (
     "pyarrow",
     "pydantic",
     "safetensors",
-    "torch",
+    "threadpoolctl",
     "xxhash",
 )
 _DIGEST_TAG = "dctppdc.digest"
@@ -89,7 +89,7 @@ def sync(runs: Runs) -> str | None:
             data_path=str(source),
             code_paths=_pack_code(Path(scratch)),
             signature=signature(manifest.schema_, kept.columns if kept else None),
-            pip_requirements=requirements(),
+            pip_requirements=requirements(is_own(trial.settings["model"])),
             mlflow_model=Model(run_id=run, model_id=model.model_id),
         )
         client.log_model_artifacts(model.model_id, str(folder))
@@ -97,9 +97,10 @@ def sync(runs: Runs) -> str | None:
     return model.model_id
 
 
-def requirements() -> list[str]:
+def requirements(has_module: bool = False) -> list[str]:
+    names = [*_IMPORTED, "torch"] if has_module else _IMPORTED
     # PyPI has no local versions, such as torch's "+cpu".
-    return [f"{name}=={version(name).partition('+')[0]}" for name in _IMPORTED]
+    return [f"{name}=={version(name).partition('+')[0]}" for name in names]
 
 
 def signature(schema: data.Schema, needed: list[str] | None) -> ModelSignature:

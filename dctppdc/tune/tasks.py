@@ -4,9 +4,7 @@ from dataclasses import dataclass, field
 
 from dctppdc.config.declarations import Settings
 from dctppdc.core.stages import Charges
-from dctppdc.search.stopping import StoppingRule
 
-REFERENCES = ("logistic_regression", "boosted_trees")
 REPLACED = "the worker has leaked memory, and is replaced"  # its task is not to blame
 
 
@@ -22,9 +20,7 @@ class Task:
     memory: float = 0
     seconds: float | None = None  # the time limit
     classifier_seed: int | None = None  # for a repeat
-    stopping: StoppingRule | None = None
-    time_scales: dict[str, float] = field(default_factory=dict)  # by host
-    reference: str | None = None  # one of `REFERENCES`, which has no settings
+    reference: str | None = None  # one of `learners.REFERENCES`, which has no settings
 
 
 @dataclass(frozen=True)
@@ -32,7 +28,7 @@ class Outcome:
     """Times are as measured on `host`."""
 
     id: int
-    status: str  # complete, stopped, failed, or lost with its worker
+    status: str  # complete, failed, or lost with its worker
     started: float
     finished: float
     error: str | None = None

@@ -4,6 +4,7 @@ import numpy as np
 
 from dctppdc.config.data_options import Kind
 from dctppdc.config.declarations import Settings
+from dctppdc.config.learners import DEFAULT
 from dctppdc.config.preprocessings import RAW
 from dctppdc.config.settings import with_defaults
 from dctppdc.core.trial import run_trial
@@ -35,10 +36,10 @@ class WarmUp:
     """Keeps page faults, imports and the loading of kernels out of every trial's times."""
 
     def __init__(self, data: Dataset) -> None:
-        self.data, self._done = data, {RAW, "mlp"}
+        self.data, self._done = data, {RAW, DEFAULT}
         data.train.x.reshape(-1)[::_PAGE_STRIDE].sum()
 
-    def before(self, settings: Settings) -> None:
+    def before(self, settings: Settings, task: str = "classification") -> None:
         data, preprocessing, model = self.data, settings["preprocessing"], settings["model"]
         if preprocessing not in self._done:
             small = _noise(_FEW_ROWS, _SMALL_SHAPES[data.kind], data.kind)
@@ -46,7 +47,6 @@ class WarmUp:
             run_trial(with_defaults(given, small.profile), small, 0)
         if model not in self._done:  # a user's model may take nothing but its true input
             few = Split(data.train.x[:_FEW_ROWS], data.train.y[:_FEW_ROWS])
-            run_trial(
-                settings | {"epochs": 1}, Dataset(few, few, few, data.n_classes, data.kind), 0
-            )
+            few_rows = Dataset(few, few, few, data.n_classes, data.kind)
+            run_trial(settings | {"epochs": 1}, few_rows, 0, task=task)
         self._done |= {preprocessing, model}

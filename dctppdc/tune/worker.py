@@ -15,12 +15,13 @@ import psutil
 import ray
 import torch
 
-from dctppdc.core import weights
+from dctppdc.config.metrics import SCORES
+from dctppdc.config.tasks import task_of
 from dctppdc.core.preview import preview
-from dctppdc.core.scores import Scored
 from dctppdc.core.stages import Stage, Stages, stage_cache
-from dctppdc.core.trial import run_trial
+from dctppdc.core.trial import Scored, run_reference, run_trial
 from dctppdc.data.dataset import Samples
+from dctppdc.program import storage
 from dctppdc.results.packing import pack
 from dctppdc.tune.tasks import REPLACED, Outcome, Task
 from dctppdc.tune.warm_up import WarmUp, host_seconds
@@ -72,41 +73,33 @@ class Worker:
         return outcome, stages.made
 
     def _reference(self, task: Task) -> dict[str, Any]:
-        from dctppdc.core import references  # scikit-learn would delay the first trial
-
         assert task.reference
-        balanced = task.score == "balanced_accuracy"
-        rows, scored = references.run(task.reference, self.data, balanced, task.seed)
+        rows, scored = run_reference(task.reference, self.data, task.seed, task.score)
         found = {"status": "complete", "rows": rows, "metrics": scored.metrics}
         return found | _packed(scored, task)
 
     def _trial(self, task: Task, stages: Stages) -> dict[str, Any]:
         if task.memory > (total := psutil.virtual_memory().total):
             raise MemoryError(f"needs about {task.memory / 1e9:.1f} GB of {total / 1e9:.1f} GB")
-        self.warm_up.before(task.settings)
-        time_scale = task.time_scales.get(self.host, 1.0)
-
-        def should_stop(done: float, metrics: dict[str, float]) -> bool:
-            return task.stopping is not None and task.stopping.stops(done, metrics, time_scale)
-
+        self.warm_up.before(task.settings, task_of(task.score))
         result = run_trial(
-            task.settings, self.data, task.seed, stages, should_stop, task.classifier_seed
+            task.settings, self.data, task.seed, stages, task.classifier_seed, task_of(task.score)
         )
-        found = {"metrics": result.metrics, "epochs": result.epochs, "rounds": result.rounds}
-        if result.scored is None:
-            return found | {"status": "stopped"}
-        kept = {"kept": result.compressor.kept_inputs(), "kept_in_folds": result.kept_in_folds}
-        return found | {
+        kept = {"kept": result.program.kept, "kept_in_folds": result.kept_in_folds}
+        return {
             "status": "complete",
-            "weights": weights.dump(result.compressor, result.classifier),
-            "preview": preview(result.compressor, task.settings, self.data),
+            "metrics": result.metrics,
+            "epochs": result.epochs,
+            "rounds": result.rounds,
+            "weights": storage.dump(result.program),
+            "preview": preview(result.program, self.data),
             **_packed(result.scored, task),
             **{name: pack(array) for name, array in kept.items() if array is not None},
         }
 
 
 def _packed(scored: Scored, task: Task) -> dict[str, Any]:
-    influence = pack(scored.auc_influence) if task.score == "roc_auc" else None
+    influence = pack(scored.influences[task.score]) if SCORES[task.score].of_outputs else None
     return {"errors": pack(scored.errors), "auc_influence": influence}
 
 

@@ -14,9 +14,9 @@ import pytest
 from exporting import STRICT, record_of, table, write_data
 
 import dctppdc
-from dctppdc.core.steps import Scale
 from dctppdc.model import onnx_file
 from dctppdc.model.c import compiled
+from dctppdc.program.layers import Relu
 
 NAMES = ['*/ #error "a"', "what??/", "naïve 数 \u202e%s", "end\\", "/* two\nlines"]
 NETS = """
@@ -159,7 +159,7 @@ def test_without_data_or_a_compiler_it_says_what_was_checked(command, monkeypatc
 
 
 def test_a_file_that_fails_its_check_is_not_written(command, monkeypatch):
-    monkeypatch.setattr(Scale, "lower", lambda self, shape: [])
+    monkeypatch.setattr(Relu, "run", lambda self, x, xp: -x)
     message = command("export results/grey --trial 0 --format c -o model.h", status=1).err
     assert "agrees with `predict` on only" in message and not Path("model.h").exists()
 
@@ -176,7 +176,7 @@ def test_an_edited_header_and_a_foreign_onnx_file_are_kept(command):
 
 
 def test_onnx_names_the_extra_that_it_needs(command, monkeypatch):
-    monkeypatch.setitem(sys.modules, "onnxscript", None)
+    monkeypatch.setitem(sys.modules, "onnx", None)
     assert (
         "pip install onnx" in command("export results/wine --format onnx -o a.onnx", status=2).err
     )

@@ -180,7 +180,6 @@ def test_a_plan_takes_numpy_values_and_settings_of_mixed_types():
         "norm": ["none", np.int8(2)],
     }
     made = plan(spec.read({"data": "digits", "space": space}))
-    assert made.memory > 0
     assert '"truncation":[2,3]' in made.spec.model_dump_json()
 
 

@@ -10,11 +10,12 @@ from support import blobs, loaded, settings
 from dctppdc.config.metrics import TIMES
 from dctppdc.config.preprocessings import PREPROCESSINGS
 from dctppdc.core import augmentation, stages
-from dctppdc.core.compress.contract import Compressor
+from dctppdc.core.modules import Compressor
+from dctppdc.core.scale import fit_common_scale
 from dctppdc.core.stages import Stages, stage_cache
-from dctppdc.core.steps import fit_common_scale
 from dctppdc.core.trial import run_trial
 from dctppdc.data import Split
+from dctppdc.program.storage import dump
 
 
 def untimed(result):
@@ -57,7 +58,7 @@ def test_it_changes_the_classifier_and_leaves_the_compressor(preprocessing):
         run_trial(settings(preprocessing) | {"augment": each}, data, 0) for each in (False, True)
     )
     assert plain.epochs[0]["loss"] != augmented.epochs[0]["loss"]
-    torch.testing.assert_close(plain.compressor.state_dict(), augmented.compressor.state_dict())
+    assert dump(replace(plain.program, head=[])) == dump(replace(augmented.program, head=[]))
 
 
 @pytest.mark.parametrize(("model", "folds"), [("mlp", 1), ("mlp", 3), ("cnn", 1)])

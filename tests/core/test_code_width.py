@@ -35,7 +35,7 @@ def test_the_code_has_exactly_that_width(changes, width):
     given = settings(**changes, code_width=width)
     coded = compress(blobs((1, 6, 6), rows=90), given, 0, Stages())
     assert coded.sizes["features"] == coded.train.shape[1] == width
-    assert np.isfinite(coded.validation_metrics["reconstruction_mse"])
+    assert np.isfinite(coded.measured["reconstruction_mse"])
 
 
 def test_only_a_spec_that_gives_it_has_it_and_pca_then_has_no_truncation():
@@ -72,7 +72,7 @@ def test_every_solver_keeps_the_variance_that_scikit_learn_keeps(rows, side, wid
     theirs = PCA(min(width, rows), svd_solver="covariance_eigh" if rows > 100 else "full")
     expected = theirs.fit_transform(x.reshape(rows, -1).astype(float)).var(0).sum()
     assert coded.train.var(0, correction=0).sum() == pytest.approx(expected, rel=1e-4)
-    basis = coded.compressor[0].encoder.numpy()
+    basis = coded.compressor.encoder[-1].weight
     np.testing.assert_allclose(basis.T @ basis, np.eye(width), atol=1e-4)
 
 

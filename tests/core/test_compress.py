@@ -9,11 +9,12 @@ from support import blobs, loaded, settings
 
 from dctppdc.config.preprocessings import PREPROCESSINGS
 from dctppdc.core.compress import pca, pruning, rounding
-from dctppdc.core.compress.dct import DCT
 from dctppdc.core.compress.fitting import compress
+from dctppdc.core.modules import Compressor
 from dctppdc.core.rows import as_tensor, moments, to_float
 from dctppdc.core.stages import Stages
 from dctppdc.data import Dataset, Split
+from dctppdc.program.transforms import Cosines
 
 DATA = {
     "grey": blobs((1, 7, 5), np.uint8),
@@ -25,6 +26,10 @@ DATA = {
 
 def coded(data, method, seed=0, **changes):
     return compress(data, settings(method, **changes), seed, Stages())
+
+
+def metrics(found):
+    return found.sizes | found.measured
 
 
 def methods(kind):
@@ -40,15 +45,16 @@ def test_contract(kind, method):
     most = declared.width(settings(method), data.profile)
     features = codes.shape[1]
     assert 1 <= features <= most if declared.expected_width else features == most
-    assert result.metrics["features"] == features
-    assert result.metrics["compression_ratio"] == x[0].numel() / features
+    assert metrics(result)["features"] == features
+    assert metrics(result)["compression_ratio"] == x[0].numel() / features
     torch.testing.assert_close(codes, to_float(result.validation))
+    assert (result.compressor.decoder is not None) == declared.invertible
     common = {"features", "compression_ratio", "bytes_per_sample"}
     if declared.invertible:
         error = (result.compressor.inverse(codes) - x.flatten(1)).square().mean().item()
-        assert result.metrics["reconstruction_mse"] == pytest.approx(error, rel=1e-4, abs=1e-9)
+        assert metrics(result)["reconstruction_mse"] == pytest.approx(error, rel=1e-4, abs=1e-9)
         common.add("reconstruction_mse")
-    assert set(result.metrics) - common == set(declared.metrics)
+    assert set(metrics(result)) - common == set(declared.metrics)
 
 
 @pytest.mark.parametrize("method", methods("table")[1:])
@@ -66,7 +72,10 @@ def test_dct_agrees_with_scipy(channels, height, width, high, draw):
     x = np.random.default_rng(0).random((4, channels, height, width), np.float32)
     full = scipy.fft.dctn(x, axes=(2, 3), norm="ortho")
     corner = (..., *[slice(-kept, None) if high else slice(kept)] * 2)
-    step = DCT.truncating(x.shape[1:], kept, high)
+    cosines = Cosines(
+        channels, (height, width), (kept, kept), (high * (height - kept), high * (width - kept))
+    )
+    step = Compressor([cosines], [cosines.undone()])
     codes = step(torch.from_numpy(x))
     np.testing.assert_allclose(codes, full[corner].reshape(4, -1), atol=1e-5)
     only = np.zeros_like(full)
@@ -78,7 +87,7 @@ def test_dct_agrees_with_scipy(channels, height, width, high, draw):
 def test_dct_of_table_rows_agrees_with_scipy():
     x = torch.rand(5, 12)
     expected = scipy.fft.dct(x.numpy(), norm="ortho")[:, :4]
-    np.testing.assert_allclose(DCT.truncating((12,), 4)(x), expected, atol=1e-5)
+    np.testing.assert_allclose(Compressor([Cosines(1, (1, 12), (1, 4))])(x), expected, atol=1e-5)
 
 
 def test_pca_agrees_with_scikit_learn():
@@ -99,7 +108,7 @@ def test_subspace_iteration_finds_what_the_exact_decomposition_does():
 
 def test_pca_of_rows_too_wide_for_a_covariance_matrix():
     result = coded(blobs((3, 40, 40), np.uint8, rows=60), "pca", truncation=1)
-    assert result.metrics["reconstruction_mse"] < 0.011  # the noise alone is 0.01
+    assert metrics(result)["reconstruction_mse"] < 0.011  # the noise alone is 0.01
 
 
 @pytest.mark.parametrize("method", ["pca", "ppdc"])
@@ -139,16 +148,16 @@ def test_pruning_leaves_a_unit(units, threshold, cancel, seed):
 @pytest.mark.parametrize("term", ["kl", "mse", "features", "none"])
 def test_ppdc_narrows_by_rounds_and_trains_its_last_width(term):
     result = coded(loaded("digits").samples.dataset(), "ppdc", perceptual=term, ppdc_rounds=3)
-    assert [each["width"] for each in result.rounds] == [64, 32, result.metrics["features"]]
+    assert [each["width"] for each in result.rounds] == [64, 32, metrics(result)["features"]]
     last = result.rounds[-1]
-    assert last["reconstruction_mse"] == pytest.approx(result.metrics["reconstruction_mse"], 1e-3)
-    assert last["perceptual_loss"] == pytest.approx(result.metrics["perceptual_loss"], 1e-3)
+    assert last["reconstruction_mse"] == pytest.approx(metrics(result)["reconstruction_mse"], 1e-3)
+    assert last["perceptual_loss"] == pytest.approx(metrics(result)["perceptual_loss"], 1e-3)
 
 
 def test_the_perceptual_term_keeps_the_classifiers_view():
     data = loaded("digits").samples.dataset()
     with_term, without = (
-        coded(data, "ppdc", perceptual=term, cosine_threshold=0, ppdc_rounds=5).metrics
+        metrics(coded(data, "ppdc", perceptual=term, cosine_threshold=0, ppdc_rounds=5))
         for term in ("kl", "none")
     )
     assert with_term["features"] == without["features"] == 4
@@ -157,7 +166,7 @@ def test_the_perceptual_term_keeps_the_classifiers_view():
 
 def test_a_lower_threshold_gives_a_narrower_code():
     data = loaded("digits").samples.dataset()
-    widths = [coded(data, "ppdc", cosine_threshold=t).metrics["features"] for t in (0, 0.4, 0.6, 1)]
+    widths = [coded(data, "ppdc", cosine_threshold=t).sizes["features"] for t in (0, 0.4, 0.6, 1)]
     assert widths[0] == 1 < widths[1] < widths[2] < widths[3] == 64
 
 
@@ -179,4 +188,4 @@ def test_whitening_evens_the_components_and_keeps_the_reconstruction():
     plain, half, full = (coded(DATA["table"], "pca", whitening=power) for power in (0, 0.5, 1))
     spreads = [each.train.std(0) / each.train.std(0)[0] for each in (plain, half, full)]
     torch.testing.assert_close(spreads[1:], [spreads[0].sqrt(), torch.ones(3)])
-    assert full.metrics == pytest.approx(plain.metrics)
+    assert metrics(full) == pytest.approx(metrics(plain))

@@ -18,11 +18,13 @@ from dctppdc import data
 from dctppdc.config.metrics import TIMES
 from dctppdc.config.preprocessings import PREPROCESSINGS
 from dctppdc.config.settings import with_defaults
-from dctppdc.core import references, scores
+from dctppdc.config.tasks.classification import TASK, log_probabilities
 from dctppdc.core.compress.fitting import compress
 from dctppdc.core.stages import Stages, stage_cache
-from dctppdc.core.trial import run_trial
+from dctppdc.core.train import references
+from dctppdc.core.trial import run_reference, run_trial
 from dctppdc.data import Arrays, Dataset, Split
+from dctppdc.program.storage import dump
 
 
 def dataset(x, y):
@@ -59,7 +61,7 @@ def test_the_delivered_model_is_one_fit_on_all_rows_and_alone_is_charged(model):
     stages = Stages(stage_cache(1 << 30))
     folded = run_trial(chosen, rows, 0, stages)
     plain = run_trial(chosen, Dataset(rows.train, rows.test, rows.test, 10, "image"), 0)
-    torch.testing.assert_close(folded.classifier.state_dict(), plain.classifier.state_dict())
+    assert dump(folded.program) == dump(plain.program)
     assert folded.metrics["test_accuracy"] == plain.metrics["accuracy"]
     assert len(folded.scored.errors) == len(rows.train.y)
     assert folded.metrics["accuracy"] == np.mean(folded.scored.errors == 0)
@@ -113,25 +115,27 @@ def test_roc_auc_agrees_with_scikit_learn_ties_included(classes, seed):
     random = np.random.default_rng(seed)
     y, found = np.arange(40) % classes, random.integers(1, 4, (40, classes)).astype(float)
     found /= found.sum(1, keepdims=True)
-    expected = np.mean([roc_auc_score(y == k, found[:, k]) for k in range(classes)])
-    scored = scores.score(found, y)
-    assert scored.metrics["roc_auc"] == pytest.approx(expected)
-    assert scored.auc_influence.sum() == pytest.approx(0, abs=1e-12)
+    found = np.log(found)
+    probabilities = log_probabilities(found)
+    expected = np.mean([roc_auc_score(y == k, probabilities[:, k]) for k in range(classes)])
+    auc, influence = TASK.measure(found, y)["roc_auc"]
+    assert auc == pytest.approx(expected)
+    assert influence.sum() == pytest.approx(0, abs=1e-12)
 
 
 def test_the_influences_give_the_sampling_error_of_roc_auc():
     random, y = np.random.default_rng(0), (np.arange(300) % 5 == 0).astype(int)
     draws = (random.normal(size=300) + y for _ in range(400))
-    found = [scores.score(np.stack([-each, each], 1), y) for each in draws]
-    claimed = np.mean([np.linalg.norm(each.auc_influence) for each in found])
-    assert claimed == pytest.approx(np.std([each.metrics["roc_auc"] for each in found]), rel=0.1)
+    found = [TASK.measure(np.stack([-each, each], 1), y)["roc_auc"] for each in draws]
+    claimed = np.mean([np.linalg.norm(influence) for _, influence in found])
+    assert claimed == pytest.approx(np.std([auc for auc, _ in found]), rel=0.1)
 
 
 def test_a_reference_is_scikit_learns_own_score_on_the_same_folds():
     samples = loaded("breast-cancer", folds=5).samples
     model = make_pipeline(StandardScaler(), LogisticRegression())
     expected = cross_val_predict(model, samples.x, samples.y, cv=PredefinedSplit(samples.fold))
-    sampled, scored = references.run("logistic_regression", samples.dataset(), False, 0)
+    sampled, scored = run_reference("logistic_regression", samples.dataset(), 0, "accuracy")
     assert sampled == 0
     assert np.array_equal(scored.errors == 0, (expected == samples.y)[samples.scored_rows()])
 
@@ -158,5 +162,5 @@ def test_the_trees_get_principal_components_of_wide_rows(monkeypatch):
         lambda self, x, y: widths.append(x.shape[1]) or fit(self, x, y),
     )
     rows = loaded("breast-cancer", folds=5).samples.dataset()
-    assert references.run("boosted_trees", rows, False, 0)[1].metrics["accuracy"] > 0.9
+    assert run_reference("boosted_trees", rows, 0, "accuracy")[1].metrics["accuracy"] > 0.9
     assert widths == [20] * 5

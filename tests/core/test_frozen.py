@@ -4,6 +4,7 @@ import shutil
 import numpy as np
 import pytest
 import torch
+from scipy.special import softmax
 from sklearn.neural_network import MLPClassifier
 from support import CLI, loaded, run, space_of
 
@@ -15,6 +16,7 @@ from dctppdc.core.stages import Stages, stage_cache
 from dctppdc.core.trial import run_trial
 from dctppdc.errors import InputError
 from dctppdc.model import usercode
+from dctppdc.program import running
 from dctppdc.results.record import Record
 from dctppdc.sweep import resume
 from dctppdc.sweep.plan import plan
@@ -75,9 +77,10 @@ def test_it_sees_inputs_in_their_own_units_and_is_not_trained(work, source, fold
     right = [fitted.predict(flat(split)) == split.y for split in held_out]
     assert raw.metrics["accuracy"] == pytest.approx(np.concatenate(right).mean())
     assert (raw.metrics["train_seconds"], raw.epochs) == (0, [])
-    codes = small.compressor(to_float(as_tensor(data.train.x)))
-    expected = fitted.predict_proba(small.compressor.inverse(codes).numpy())
-    np.testing.assert_allclose(small.classifier.log_probabilities(codes).exp(), expected, atol=1e-3)
+    expected = fitted.predict_proba(
+        running.run(small.program.encoder + small.program.decoder, data.train.x)
+    )
+    np.testing.assert_allclose(softmax(small.program.outputs(data.train.x), 1), expected, atol=1e-3)
 
 
 def test_ppdc_keeps_what_it_looks_at(work):
@@ -89,7 +92,8 @@ def test_ppdc_keeps_what_it_looks_at(work):
         pca = trial(data, preprocessing="pca", code_width=3)
     assert blind.metrics["perceptual_loss"] == 0 < ppdc.metrics["perceptual_loss"]
     assert ppdc.metrics["accuracy"] > pca.metrics["accuracy"] + 0.1
-    assert set(shared_stages(ppdc.classifier.settings, data.profile).values()) <= set(used.charges)
+    chosen = with_defaults(FROZEN | {"preprocessing": "ppdc", "code_width": 3}, data.profile)
+    assert set(shared_stages(chosen, data.profile).values()) <= set(used.charges)
 
 
 def test_no_setting_of_training_applies_to_it():

@@ -8,24 +8,10 @@ from sklearn.datasets import load_digits
 from support import CLI, ROOT, run
 
 FILE = """
-import torch
-from torch import nn
-
 from dctppdc.core.compress.contract import Fitted
-from dctppdc.core.rows import as_tensor, moments
-from dctppdc.core.steps import Step
-
-
-class Pick(Step):
-    def __init__(self, kept, mean):
-        super().__init__()
-        self.kept, self.mean = nn.Buffer(kept), nn.Buffer(mean)
-
-    def forward(self, x):
-        return x.flatten(1)[:, self.kept]
-
-    def inverse(self, code):
-        return self.mean.repeat(len(code), 1).index_copy(1, self.kept, code)
+from dctppdc.core.modules import Compressor
+from dctppdc.core.rows import moments
+from dctppdc.program.operations import Spread, Take
 
 
 def fit(job):
@@ -34,11 +20,15 @@ def fit(job):
         return {"mean": mean.numpy(), "order": deviation.argsort(descending=True).numpy()}
 
     found = job.stages.shared(job.keys["ranking"], rank)
-    kept = as_tensor(found["order"])[: job.settings["pixels"]]
-    return Fitted(Pick(kept, as_tensor(found["mean"])))
+    kept = found["order"][: job.settings["pixels"]].copy()
+    kept.sort()
+    return Fitted(Compressor([Take(kept)], [Spread(kept, found["mean"])]))
 """
 ENTRY = """
+import numpy as np
+
 from dctppdc.config.declarations import Preprocessing, Setting
+from dctppdc.program.operations import Take
 
 PREPROCESSINGS["liveliest"] = Preprocessing(
     steps=("liveliest:fit",),
@@ -47,6 +37,7 @@ PREPROCESSINGS["liveliest"] = Preprocessing(
     },
     kinds=("image",),
     width=lambda settings, data: settings["pixels"],
+    outline=lambda settings, data, width: [Take(np.arange(width))],
     seconds=lambda settings, data: 1e-9 * data.rows * data.inputs,
     memory=lambda settings, data: data.rows * settings["pixels"],
     stages=lambda settings, data: {"ranking": ()},
@@ -88,3 +79,14 @@ def test_a_toy_compressor_goes_through_a_sweep_and_an_export(tmp_path):
     command("decompress", "model", "codes.parquet", "-o", "back.npy")
     exact = np.isclose(np.load(tmp_path / "back.npy")[:, 0], digits.images, atol=1e-3).all(0)
     assert (exact & (digits.images.std(0) > 0)).sum() == toys.pixels.iloc[0]
+
+    # Its results and its models outlive the code that made them.
+    shutil.rmtree(package)
+    package = ROOT / "dctppdc"
+    assert "liveliest mlp-64" in command("report", "results/toy")
+    assert "liveliest" in (tmp_path / "results/toy/report.html").read_text()
+    assert "pixels" in pd.read_parquet(tmp_path / "results/toy/trials.parquet")
+    export = ("export", "results/toy", "--trial", toys.trial.iloc[0], "--format", "c", "-o", "a.h")
+    assert "agrees with `predict`" in command(*export)
+    command("predict", "model", "digits.npz", "-o", "again.csv")
+    assert (tmp_path / "again.csv").read_text() == (tmp_path / "out.csv").read_text()

@@ -23,7 +23,7 @@ def dataset(x, y, kind):
 
 def kept(data, count, preprocessing="select", stages=None):
     coded = compress(data, settings(preprocessing, code_width=count), 0, stages or Stages())
-    return coded.compressor.kept_inputs().tolist()
+    return coded.compressor.kept.tolist()
 
 
 @given(st.lists(st.integers(1, 3), min_size=2, max_size=6), st.integers(0, 99))

@@ -12,13 +12,14 @@ from support import blobs, space_of
 from torch.nn.functional import interpolate
 
 from dctppdc.config.settings import with_defaults
-from dctppdc.core.compress.bands import Bands
 from dctppdc.core.compress.fitting import compress
-from dctppdc.core.compress.resize import Resize
+from dctppdc.core.modules import Compressor
 from dctppdc.core.stages import Stages
 from dctppdc.core.trial import run_trial
 from dctppdc.data import Dataset, Split
 from dctppdc.errors import InputError
+from dctppdc.program.running import run
+from dctppdc.program.transforms import Average, BandEnergies
 
 SIGNALS = blobs((2, 24))
 
@@ -48,8 +49,8 @@ def test_bands_agree_with_scipy_whatever_the_padding(padding):
     x = np.random.default_rng(0).normal(size=(3, 2, 48)).astype(np.float32)
     energy = scipy.fft.dct(x.reshape(3, 2, 2, 3, 8), norm="ortho") ** 2  # 2 frames of 3 windows
     bands = [part.mean((3, 4)) for part in np.split(energy, [1, 4], 4)]
-    step = Bands(torch.tensor([2, 48 + padding, 2]), torch.tensor([0, 1, 4, 8]))
-    codes = step(torch.from_numpy(np.pad(x, [(0, 0), (0, 0), (0, padding)])))
+    step = BandEnergies(np.ones(2), 48 + padding, 2, np.array([0, 1, 4, 8]))
+    codes = run([step], np.pad(x, [(0, 0), (0, 0), (0, padding)]))
     np.testing.assert_allclose(codes, np.log(np.stack(bands, 3)).reshape(3, -1), atol=1e-3)
 
 
@@ -57,7 +58,8 @@ def test_bands_agree_with_scipy_whatever_the_padding(padding):
 def test_resize_agrees_with_torch(height, width, draw):
     kept = [draw.draw(st.integers(1, side)) for side in (height, width)]
     x = torch.rand(3, 2, height, width, generator=torch.Generator().manual_seed(0))
-    step = Resize(torch.tensor([[height, kept[0]], [width, kept[1]]]))
+    average = Average(2, (height, width), kept)
+    step = Compressor([average], [average.undone()])
     small = interpolate(x, kept, mode="area")
     torch.testing.assert_close(step(x), small.flatten(1))
     back = interpolate(small, (height, width), mode="bilinear")
@@ -96,9 +98,9 @@ def test_raw_bytes_are_rounded_only_to_fewer_bits(bits, nbytes):
     data = blobs((1, 4, 5), np.uint8)
     before = data.train.x.copy()
     coded = compress(data, settings(data, "raw", bits=bits), 0, Stages())
-    assert coded.metrics["bytes_per_sample"] == nbytes
-    assert (len(coded.train[:, 0].unique()) <= 16) == (coded.metrics["reconstruction_mse"] > 0)
-    assert (coded.metrics["reconstruction_mse"] > 0) == (bits == 4)
+    assert coded.sizes["bytes_per_sample"] == nbytes
+    assert (len(coded.train[:, 0].unique()) <= 16) == (coded.measured["reconstruction_mse"] > 0)
+    assert (coded.measured["reconstruction_mse"] > 0) == (bits == 4)
     np.testing.assert_array_equal(data.train.x, before)
 
 

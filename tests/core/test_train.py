@@ -1,21 +1,24 @@
 import copy
 import math
+from dataclasses import replace
 
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from support import settings
+from support import MNIST_5K, settings
 from torch.nn import functional
 
+from dctppdc.config.preprocessings import dct, picture
 from dctppdc.core import weight_rounding
-from dctppdc.core.compress import dct
-from dctppdc.core.steps import Scale, fit_common_scale
+from dctppdc.core.rows import seeded
+from dctppdc.core.scale import Scale, fit_common_scale
 from dctppdc.core.train import autograd, fast, mlp
+from dctppdc.core.train import layers as lowering
 from dctppdc.core.train.adam import Adam
-from dctppdc.core.train.classifier import Classifier, seeded
-from dctppdc.core.train.cnn import cnn
 from dctppdc.core.train.contract import Examples
+from dctppdc.core.train.networks import build_cnn
+from dctppdc.program.running import run
 
 
 def examples(rows, features, classes=3):
@@ -44,7 +47,7 @@ def test_gradients_agree_with_autograd(inputs, layers, width, classes, rows, kee
         into[:, : part.x.shape[1]] = x = part.x
         for layer, mask in zip(network.layers, kept, strict=False):
             x = layer(x).relu() * mask.T / keep
-        expected.append((scores := network.output(x)).softmax(1).T)
+        expected.append((scores := network.layers[-1](x)).softmax(1).T)
         (functional.cross_entropy(scores, part.y, reduction="none") @ weight[0]).backward()
 
     target = torch.stack([functional.one_hot(part.y, classes).T.float() for part in parts])
@@ -142,29 +145,21 @@ def test_dropout_drops_its_share(monkeypatch):
 
 
 @pytest.mark.parametrize("side", [1, 2, 3, 7, 8, 40])
-def test_the_cnn_fits_any_truncation(side):
-    features, chosen = 3 * side * side, settings("dct", truncation=side, model="cnn")
-    scale = Scale.unit(features)
-    classifier = Classifier(scale, dct.picture(chosen, (3, 40, 50)), 7, chosen)
-    assert classifier(torch.zeros(5, features)).shape == (5, 7)
+def test_the_cnn_fits_any_truncation_and_its_operations_give_its_outputs(side):
+    with seeded(0):
+        network = build_cnn((3, side, side), 7, settings("dct", model="cnn")).eval()
+        x = torch.randn(5, 3, side, side)
+    found = run(lowering.lower(network, x.shape[1:]), x.numpy())
+    torch.testing.assert_close(torch.tensor(found), network(x))
 
 
 def test_the_cnn_sees_the_image_again_at_full_truncation():
-    x, (layout, _) = torch.rand(2, 3, 6, 6), dct.picture({"truncation": 6}, (3, 6, 6))
-    torch.testing.assert_close(layout(dct.DCT.truncating((3, 6, 6), 6)(x)), x)
-
-
-@pytest.mark.parametrize("shape", [(1, 28, 28), (3, 37, 50)])
-def test_pooling_in_parts_gives_autograds_gradients(shape):
-    with seeded(0):
-        network = cnn(shape, 3, {"hidden_width": 256, "hidden_layers": 0})
-        x = torch.randn(91, *shape)
-    plain = torch.nn.Sequential(*copy.deepcopy(network))
-    network[0].forward = None  # the parts do not go through it
-    for each in (network, plain):
-        each(x).square().sum().backward()
-    for ours, theirs in zip(network.parameters(), plain.parameters(), strict=True):
-        torch.testing.assert_close(ours.grad, theirs.grad)
+    x, chosen = torch.rand(2, 3 * 6 * 6), settings("dct", truncation=6)
+    data = replace(MNIST_5K, shape=(3, 6, 6))
+    layout, _ = picture(chosen, data, x.shape[1])
+    torch.testing.assert_close(
+        torch.tensor(run([dct.cosines(chosen, data), *layout], x.numpy())), x
+    )
 
 
 @pytest.mark.parametrize("bits", [2, 4, 8])

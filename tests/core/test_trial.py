@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 import torch
+from scipy.special import log_softmax
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 from support import blobs, loaded, settings
 
-from dctppdc.config.metrics import METRICS, TIMES, projected
+from dctppdc.config.metrics import METRICS, TIMES
 from dctppdc.config.settings import shared_stages
 from dctppdc.core import stages
-from dctppdc.core.rows import as_tensor
 from dctppdc.core.stages import Stages, stage_cache
 from dctppdc.core.trial import run_trial
 from dctppdc.data import Dataset, Split
@@ -89,17 +89,11 @@ def test_the_cache_drops_the_least_recently_used():
 def test_scores_agree_with_scikit_learn_on_imbalanced_classes():
     data = loaded("breast-cancer").samples.dataset()
     result = run_trial(settings("raw", epochs=1), data, 0)
-    found = result.classifier.log_probabilities(as_tensor(data.test.x)).numpy()
+    found = log_softmax(result.program.outputs(data.test.x).astype(float), 1)
     assert result.metrics["test_accuracy"] == np.mean(found.argmax(1) == data.test.y) < 1
     expected = balanced_accuracy_score(data.test.y, found.argmax(1))
     assert result.metrics["test_balanced_accuracy"] == pytest.approx(expected)
     assert result.metrics["test_roc_auc"] == pytest.approx(roc_auc_score(data.test.y, found[:, 1]))
-
-
-def test_a_stopped_trial_has_no_test_metrics():
-    result = run_trial(settings("dct", epochs=4), blobs((9,)), 0, should_stop=lambda d, m: d >= 0.5)
-    assert (result.scored, len(result.epochs)) == (None, 2)
-    assert "test_accuracy" not in result.metrics
 
 
 def test_divergence_is_an_error():
@@ -151,9 +145,3 @@ def test_a_repeat_keeps_the_codes_and_changes_the_classifier():
     first, repeat = run_trial(chosen, data, 0), run_trial(chosen, data, 0, classifier_seed=1)
     assert first.rounds == repeat.rounds
     assert first.epochs[0]["loss"] != repeat.epochs[0]["loss"]
-
-
-def test_projected_times_count_the_set_up_once():
-    so_far = {"train_seconds": 12.0, "total_seconds": 15.0}
-    found = projected(so_far, [{"epoch": 2, "seconds": 1.5}, {"epoch": 4, "seconds": 2.0}], 12)
-    assert found == {"train_seconds": 20.0, "total_seconds": 23.0}

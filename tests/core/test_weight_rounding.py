@@ -1,40 +1,37 @@
-import copy
-
+import numpy as np
 import pytest
 import torch
 from support import loaded, settings
 
-from dctppdc.core import weight_rounding, weights
+from dctppdc.core import weight_rounding
 from dctppdc.core.compress import matrix_rounding
-from dctppdc.core.compress.contract import Linear
-from dctppdc.core.rows import as_tensor, to_float
-from dctppdc.core.steps import Scale
+from dctppdc.core.compress.contract import onto
+from dctppdc.core.modules import Compressor
+from dctppdc.core.rows import as_tensor, seeded, to_float
+from dctppdc.core.scale import Scale
 from dctppdc.core.train import autograd
-from dctppdc.core.train.classifier import seeded
 from dctppdc.core.train.contract import Examples
 from dctppdc.core.trial import run_trial
+from dctppdc.program import storage
+from dctppdc.program.layers import Dense
 
 
 @pytest.mark.parametrize(
     ("preprocessing", "model", "bits", "count"),
     [("pca", "mlp", 2, 4), ("ppdc", "mlp", 8, 4), ("dct", "mlp", 4, 3), ("raw", "cnn", 4, 5)],
 )
-def test_the_stored_model_is_rounded_and_is_the_one_scored(
-    tmp_path, preprocessing, model, bits, count
-):
+def test_the_stored_model_is_rounded_and_is_the_one_scored(preprocessing, model, bits, count):
     data = loaded("digits").samples.dataset()
     chosen = settings(preprocessing, model=model, weight_bits=bits, hidden_layers=2)
     result = run_trial(chosen, data, 0)
-    (tmp_path / "w").write_bytes(weights.dump(result.compressor, result.classifier))
-    stored = torch.nn.Sequential(*weights.read(tmp_path / "w", "image", data.shape, 10, chosen))
-    state = stored.state_dict()
-    steps = {name.removesuffix("_step"): state[name] for name in state if name.endswith("_step")}
-    assert len(steps) == count
-    for name, step in steps.items():
-        levels = (state[name] / step + (2**bits - 1) / 2).round()
-        assert 0 <= levels.min().item() <= levels.max().item() < 2**bits
-        assert torch.equal((levels - (2**bits - 1) / 2) * step, state[name])
-    found = stored(to_float(as_tensor(data.test.x))).argmax(1).numpy()
+    stored = storage.read(storage.dump(result.program))
+    layers = [getattr(each, "dense", each) for each in (*stored.encoder, *stored.head)]
+    layers = [each for each in layers if isinstance(each, Dense)]
+    assert len(layers) == count
+    for layer in layers:
+        assert (levels := layer.levels(bits)).max() < 2**bits
+        assert np.array_equal((levels - np.float32(2**bits - 1) / 2) * layer.step, layer.weight)
+    found = stored.outputs(data.test.x).argmax(1)
     assert (found == data.test.y).mean() == result.metrics["test_accuracy"]
 
 
@@ -42,16 +39,17 @@ def test_the_stored_model_is_rounded_and_is_the_one_scored(
 def test_a_matrix_makes_up_for_its_rounding_errors(bits):
     data = loaded("digits").samples.dataset()
     x = to_float(as_tensor(data.train.x))
-    (exact,) = run_trial(settings("pca", epochs=1), data, 0).compressor
+    exact = Compressor(run_trial(settings("pca", epochs=1), data, 0).program.encoder)
     step, most = matrix_rounding.rounded(exact, x, bits), weight_rounding.outermost(bits)
-    plain = copy.deepcopy(exact)
-    weight_rounding.nearest(exact.encoder, step.encoder_step, -most, most, plain.encoder)
+    (centre, dense), steps = exact.encoder, torch.tensor(step.encoder[-1].step)
+    near = weight_rounding.nearest(torch.tensor(dense.weight), steps, -most, most)
+    plain = Compressor([centre, Dense(near.numpy(), dense.bias)])
     error, plain_error = ((each(x) - exact(x)).square().mean() for each in (step, plain))
     assert error < 0.8 * plain_error
 
 
 def test_a_matrix_of_constant_rows_can_be_rounded():
-    exact = Linear.onto(torch.eye(1500)[:, :2], torch.ones(1500))
+    exact = onto(torch.eye(1500)[:, :2], torch.ones(1500))
     x = torch.full((1, 1500), 3.0)
     torch.testing.assert_close(matrix_rounding.rounded(exact, x, 4)(x), exact(x), atol=1e-4, rtol=0)
 

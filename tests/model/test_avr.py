@@ -113,7 +113,7 @@ def test_every_operation_gives_the_same_scores(tmp_path):
             assert expected[1].std(0).max() > 0.01, (kind, given)
             np.testing.assert_allclose(scores, expected[1], 1e-3, 1e-3, err_msg=f"{kind} {given}")
             assert classes.tolist() == expected[0].tolist()
-            used |= {type(operation).__name__ for operation in model.program.operations}
+            used |= {type(operation).__name__ for operation in model.deployed.operations}
     macros = re.findall(
         r"macro ([A-Z]\w+)", Path(header.__file__).with_name("operations.c.j2").read_text()
     )

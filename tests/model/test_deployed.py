@@ -1,20 +1,21 @@
 """One contract for the C and ONNX files, over every preprocessing, kind of data and classifier."""
 
 import itertools
-import random
 
 import numpy as np
 import onnx
 import pytest
+import torch
 from exporting import STRICT, compiled_constants, record_of, write_data
 from scipy.special import softmax
 
 import dctppdc
 from dctppdc.config.preprocessings import PREPROCESSINGS
-from dctppdc.core.program.operations import Dense
+from dctppdc.core.rows import to_float
 from dctppdc.model import onnx_file, raw_inputs
 from dctppdc.model.c import compiled, header
 from dctppdc.model.export import export
+from dctppdc.program.layers import Dense
 from dctppdc.results.record import Record
 from dctppdc.search import cost
 
@@ -46,16 +47,6 @@ CASES += [
 ]
 
 
-def covering(cases):
-    """Fewer cases that have each preprocessing, kind with classifier, and rounding."""
-    seen = set()
-    for kind, given in random.Random(0).sample(cases, len(cases)):
-        traits = {given["preprocessing"], (kind, given.get("model")), given.get("weight_bits")}
-        if not traits <= seen:
-            seen |= traits
-            yield kind, given
-
-
 def over(cases):
     names = [" ".join(map(str, (kind, *given.values()))) for kind, given in cases]
     return pytest.mark.parametrize("case", cases, indirect=True, ids=names)
@@ -80,7 +71,7 @@ def assert_agree(found, expected):
 
 
 @over(CASES)
-def test_the_c_is_the_model_and_has_its_size(case, tmp_path, monkeypatch):
+def test_the_c_the_onnx_and_the_torch_modules_are_the_model(case, tmp_path, monkeypatch):
     monkeypatch.setenv("ASAN_OPTIONS", "detect_leaks=0")  # which fails in some sandboxes
     model, x, expected = case
     (path := tmp_path / "model.h").write_text(header.text(model, path))
@@ -92,24 +83,32 @@ def test_the_c_is_the_model_and_has_its_size(case, tmp_path, monkeypatch):
     assert 0 <= compiled_constants(path, "-O2") - stated <= 64
     assert f"Flash: {stated:,.0f} bytes" in path.read_text()
 
-    # The search's estimates go by the same arithmetic, and must keep up with it.
-    metrics, profile = model.manifest.metrics, Record(tmp_path / "results").profile
-    estimates = cost.metrics(model.settings, profile, metrics["features"])
+    assert_onnx_is(model, x, expected, tmp_path)
+    rows = to_float(torch.tensor(raw_inputs.encoded(model, x)))
+    assert_agree(model.classifier(model.compressor(rows)).softmax(1).detach().numpy(), expected)
+
+    # The search's estimates come from outlines, which must keep up with what is fitted.
+    assert_estimated(model, Record(tmp_path / "results").profile)
+
+
+def assert_estimated(model, profile):
+    metrics = model.manifest.metrics
+    estimates = cost.deployed(model.settings, profile, metrics["features"])
+    assert estimates["parameters"] == pytest.approx(metrics["parameters"], rel=0.1)
     assert estimates["inputs"] == pytest.approx(metrics["inputs"])
-    assert estimates["model_bytes"] == pytest.approx(stated, rel=0.1, abs=32)
+    assert estimates["model_bytes"] == pytest.approx(metrics["model_bytes"], rel=0.1, abs=32)
     assert estimates["multiply_adds"] == pytest.approx(metrics["multiply_adds"], rel=0.1, abs=32)
 
 
-@over(list(covering(CASES)))  # the exporter takes a second each time
-def test_the_onnx_is_the_model(case, tmp_path):
-    model, x, expected = case
+def assert_onnx_is(model, x, expected, tmp_path):
     onnx_file.write(model, path := tmp_path / "model.onnx")
+    onnx.checker.check_model(path, full_check=True)
     assert_agree(onnx_file.run(path, x), expected)
     assert onnx_file.run(path, x[:1]).shape == expected[:1].shape
     onnx.checker.check_model(stored := onnx.load(path), full_check=True)
     assert stored.ir_version == onnx.helper.find_min_ir_version_for(stored.opset_import) == 8
-    if model.program.bits < 32:
+    if model.deployed.bits < 32:
         arrays = map(onnx.numpy_helper.to_array, stored.graph.initializer)
-        dense = [getattr(each, "dense", each) for each in model.program.operations]
+        dense = [getattr(each, "dense", each) for each in model.deployed.operations]
         weights = sum(each.weight.size for each in dense if isinstance(each, Dense))
         assert sum(array.size for array in arrays if array.dtype == np.uint8) == weights

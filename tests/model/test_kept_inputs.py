@@ -11,12 +11,12 @@ from support import launch_of, new_record, settings, trial
 import dctppdc
 from dctppdc import data
 from dctppdc.cli import commands as cli
-from dctppdc.core import weights
 from dctppdc.core.trial import run_trial
 from dctppdc.data.typical import typical
 from dctppdc.errors import InputError
 from dctppdc.model.c import header
 from dctppdc.model.export import export
+from dctppdc.program import storage
 from dctppdc.report import outputs
 from dctppdc.results.kept import kept_by
 from dctppdc.results.packing import pack
@@ -37,8 +37,8 @@ def swept(folder, source, chosen, **options):
     chosen |= {"epochs": 40, "learning_rate": 0.03}
     result = run_trial(chosen, loaded.samples.dataset(), 0)
     record.weights(0).parent.mkdir()
-    record.weights(0).write_bytes(content := weights.dump(result.compressor, result.classifier))
-    arrays = {"kept": result.compressor.kept_inputs(), "kept_in_folds": result.kept_in_folds}
+    record.weights(0).write_bytes(content := storage.dump(result.program))
+    arrays = {"kept": result.program.kept, "kept_in_folds": result.kept_in_folds}
     arrays["errors"] = result.scored.errors
     found = {name: pack(array) for name, array in arrays.items() if array is not None}
     found |= {"metrics": result.metrics, "digest": hashlib.sha256(content).hexdigest()}

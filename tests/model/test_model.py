@@ -12,12 +12,13 @@ from support import launch_of, loaded, new_record, settings, trial
 
 import dctppdc
 from dctppdc.cli import commands as cli
-from dctppdc.core import weights
+from dctppdc.core.modules import Compressor
 from dctppdc.core.rows import as_tensor, to_float
 from dctppdc.core.trial import run_trial
 from dctppdc.errors import InputError
 from dctppdc.model import usercode
 from dctppdc.model.export import export
+from dctppdc.program import storage
 from dctppdc.results.record import Record
 
 CHOSEN = [
@@ -40,10 +41,10 @@ def sweep(tmp_path_factory):
     record.weights(0).parent.mkdir()
     for number, chosen in enumerate(CHOSEN):
         result = run_trial(chosen, data.samples.dataset(), 0)
-        record.weights(number).write_bytes(weights.dump(result.compressor, result.classifier))
+        record.weights(number).write_bytes(storage.dump(result.program))
         digest = hashlib.sha256(record.weights(number).read_bytes()).hexdigest()
         record.append(trial(number, 0, 0, settings=chosen, metrics=result.metrics, digest=digest))
-        fitted.append(result.compressor)
+        fitted.append(Compressor(result.program.encoder, result.program.decoder))
     return record, fitted
 
 
@@ -178,7 +179,7 @@ def test_each_models_forward_imports_its_own_code(tmp_path, monkeypatch):
     with usercode.importable(record.code(chosen["model"])):
         result = run_trial(chosen, data, 0)
     record.weights(0).parent.mkdir()
-    record.weights(0).write_bytes(weights.dump(result.compressor, result.classifier))
+    record.weights(0).write_bytes(storage.dump(result.program))
     record.append(trial(0, 0, 0, settings=chosen, metrics=result.metrics))
     monkeypatch.chdir(tmp_path)
     for name in ("a", "b"):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from support import new_record, trial
 
-from dctppdc.core import scores
+from dctppdc.config.tasks.classification import TASK
 from dctppdc.results import recommendation
 from dctppdc.results.choice import Chooser, candidates, estimates, staircase
 from dctppdc.results.packing import pack
@@ -33,7 +33,9 @@ class Sweep:
         """`right` marks rows, or is the share of them that is right, the first ones being wrong."""
         if np.isscalar(right):
             right = np.arange(len(self.y)) >= round((1 - right) * len(self.y))
-        metrics = scores.accuracies(np.where(right, self.y, -1), self.y)
+        metrics = {
+            n: s.measure(~right, self.y)[0] for n, s in TASK.scores.items() if not s.of_outputs
+        }
         return metrics, pack(1 - right.astype(int))
 
     def add(self, right, seconds=1.0, features=10, method="dct", repeats=None, **metrics):

@@ -11,7 +11,6 @@ from dctppdc.config.settings import identity
 from dctppdc.results.front import shortfalls
 from dctppdc.search import cost, parameters
 from dctppdc.search.auto import CostAwareSampler
-from dctppdc.search.stopping import Stopping
 from dctppdc.search.study import Search, create_study
 
 SEARCHES = ["auto", "tpe", "nsga2", "random", "grid"]
@@ -33,6 +32,8 @@ LARGE = {
 def measured(number, settings):
     """A smooth stand-in for training, so that searches can be run by the hundred trials."""
     metrics = cost.metrics(settings, MNIST_5K)
+    slower = random.Random(str(settings)).uniform(0.8, 2.6)  # as real trials are, than estimated
+    metrics |= {name: slower * metrics[name] for name in TIMES}
     error = 0.02 + 1 / (1 + metrics["features"]) + 1 / settings["hidden_width"]
     metrics["accuracy"] = 0.2 if settings["preprocessing"] == "dct_end" else 1 - error
     if settings["learning_rate"] > 0.02:
@@ -153,27 +154,6 @@ def test_every_search_goes_through_a_study_that_the_record_gives_back(name):
     assert content(search.study) == content(create_study(spec, space, trials))
 
 
-def test_a_trial_is_stopped_only_if_it_can_reach_none_of_its_preprocessings_curves():
-    spec, _ = space_of(require={"total_seconds": 100})  # so that measured times count
-    stopping = Stopping(spec, MNIST_5K)
-    halves = [{"epoch": 1, "accuracy": 0.8}, {"epoch": 2, "accuracy": 0.9}]  # halves its error
-
-    def halfway(accuracy, seconds, features, method="dct"):
-        ours = trial(9, accuracy, seconds, features, method)
-        return stopping.rule(ours.settings).stops(0.5, ours.metrics)
-
-    for _ in range(6):
-        assert not halfway(0, 9, 99)  # too few trials tell
-        stopping.add(trial(0, 0.9, 1.0, 10, epochs=halves))
-    assert halfway(0.6, 2.0, 20)
-    assert not halfway(0.85, 2.0, 20)  # may yet be more accurate
-    assert not halfway(0.6, 0.6, 20)  # faster
-    assert not halfway(0.6, 2.0, 5)  # smaller
-    assert not halfway(0.6, 2.0, 20, "pca")
-    stopping.add(trial(1, 0.9, 0.5, 50, epochs=halves))
-    assert halfway(0.6, 0.6, 20)  # one rival is faster, and another is smaller
-
-
 def test_auto_keeps_to_the_band_and_finds_each_cost_its_own_best():
     space = LARGE | {"learning_rate": 0.001, "code_width": {"low": 1, "high": 200, "log": True}}
     trials = [each.metrics for each in explore(60, space=space)]
@@ -238,7 +218,7 @@ def test_nsga2_breeds_settings_that_only_some_trials_have_and_carries_on_over_a_
                 trials.append(scored(len(trials), search.ask()))
                 search.tell(trials[-1])
         if name == "nsga2":
-            assert search.samplers[0].generation == 5
+            assert search.study.sampler.generation == 5
         bred = [each for each in trials[75:] if each.settings["preprocessing"] == "ppdc"]
         return statistics.median(1 - each.metrics["accuracy"] for each in bred)
 
@@ -247,12 +227,3 @@ def test_nsga2_breeds_settings_that_only_some_trials_have_and_carries_on_over_a_
         for name in ("nsga2", "random")
     )
     assert bred < drawn / 2
-
-
-def test_what_tpe_tries_in_a_finite_space_is_its_own_choice():
-    lists = {"truncation": [2, 4, 6, 8, 12, 16], "hidden_width": [16, 32, 64, 128, 256, 512]}
-    spec, space = space_of(search="tpe", space=LARGE | lists | {"learning_rate": 0.001})
-    search = Search(spec, space, [])
-    for number in range(50):
-        search.tell(measured(number, search.ask()))
-    assert sum("fixed_params" in each.system_attrs for each in search.study.trials) <= 2

@@ -7,11 +7,11 @@ from made_up import add, sweep
 from support import mlflow_runs, space_of
 
 import dctppdc
+from dctppdc.config.learners import REFERENCES
 from dctppdc.config.preprocessings import PREPROCESSINGS
 from dctppdc.errors import InputError
 from dctppdc.report import outputs, trials
 from dctppdc.results.record import Record
-from dctppdc.tune.tasks import REFERENCES
 from dctppdc.tune.trainable import INPUTS
 
 OF_TUNE = ["env", "run", "eval", "grid_search", "trial_id", "__trial_info__", "__stdout_file__"]

@@ -12,8 +12,7 @@ from support import ROOT
 import dctppdc
 from dctppdc import files
 from dctppdc.cli import commands
-from dctppdc.core import weights
-from dctppdc.model import export
+from dctppdc.model import export, manifest
 from dctppdc.results.recommendation import recommend
 from dctppdc.results.record import Record
 from dctppdc.sweep import resume
@@ -85,7 +84,7 @@ def test_a_reader_gets_a_whole_model_at_each_step_of_a_replacement(
 
 
 def test_a_model_is_not_replaced_while_it_is_read(record, monkeypatch):
-    chosen, read, writers = recommend(record).trial, weights.read, []
+    chosen, read, writers = recommend(record).trial, manifest.code_files, []
     export.export(record, 1 - chosen, Path("own/model"))
 
     def publish_and_read(*given):
@@ -94,7 +93,7 @@ def test_a_model_is_not_replaced_while_it_is_read(record, monkeypatch):
         return read(*given)
 
     with ThreadPoolExecutor() as threads, monkeypatch.context() as patch:
-        patch.setattr(weights, "read", publish_and_read)
+        patch.setattr(manifest, "code_files", publish_and_read)
         assert dctppdc.load("own/model").manifest.trial == 1 - chosen
     assert dctppdc.load("own/model").manifest.trial == chosen
 

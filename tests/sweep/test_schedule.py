@@ -86,13 +86,3 @@ def test_a_later_launch_gives_up_on_its_own_failures(start):
     while not plan.all_failed:
         plan.finish(Outcome(next(plan.tasks(1)).id, "failed", 0, 1, "no such module"))
     assert len(plan.record.trials) == 1 + schedule.GIVE_UP
-
-
-def test_only_auto_stops_trials_and_never_a_raw_one(start, tmp_path):
-    space = {"preprocessing": ["raw", "dct"], "truncation": 3}
-    tasks = start(search="auto", space=space).tasks(2)
-    assert {t.settings["preprocessing"]: bool(t.stopping) for t in tasks} == {
-        "raw": False,
-        "dct": True,
-    }
-    assert not any(task.stopping for task in start(search="tpe", space=space).tasks(2))

@@ -10,9 +10,9 @@ import support
 from made_up import add, sweep
 
 from dctppdc import data
-from dctppdc.core import weights
 from dctppdc.core.trial import run_trial
 from dctppdc.model.export import export
+from dctppdc.program import storage
 
 WARDS = ["01", "1", "NA", "None", "", "north"]
 
@@ -25,7 +25,7 @@ def trained(folder, x, labels, preprocessing="raw", **options):
     record = sweep(folder, data=loaded.info, name=folder.name)
     add(record, settings=settings, metrics=result.metrics)
     record.weights(0).parent.mkdir()
-    record.weights(0).write_bytes(weights.dump(result.compressor, result.classifier))
+    record.weights(0).write_bytes(storage.dump(result.program))
     export(record, None, folder / "model")
     return record
 

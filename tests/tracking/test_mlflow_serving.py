@@ -79,7 +79,7 @@ def test_the_command_that_is_shown_serves_a_table_as_predict_reads_it(work, tmp_
     assert not {"pyproject.toml", "uv.lock"} & {path.name for path in logged.iterdir()}
     assert Path(source).is_relative_to(logged)
     pinned = {line.partition("==")[0] for line in (logged / "requirements.txt").read_text().split()}
-    assert "dctppdc" not in pinned and "torch" in imported
+    assert "dctppdc" not in pinned and "numpy" in imported and "torch" not in {*imported, *pinned}
     owners = packages_distributions()
     for module in set(imported) - sys.stdlib_module_names - {"dctppdc"}:
         assert pinned & set(owners[module]), module

@@ -1,7 +1,16 @@
 """The settings and the arithmetic that several preprocessings share."""
 
-from dctppdc.config.declarations import Profile, Setting, Settings
+from collections.abc import Callable
+from dataclasses import replace
 
+import numpy as np
+
+from dctppdc.config.data_options import Kind
+from dctppdc.config.declarations import Goal, Operations, Profile, Setting, Settings, Shape
+from dctppdc.program.layers import Dense, Plane
+from dctppdc.program.operations import Affine, Tame
+
+UNITS = "units:fit"  # the step that keeps the units of columns and channels from mattering
 _PASS_SECONDS = 1e-9  # per value, for one pass over the training rows
 _CODE_COPIES = {"image": 1.4, "table": 2.8, "signal": 1.4}  # tables are scaled first
 _MOST_DEFAULT_TRUNCATION = {"image": 24, "table": 256, "signal": 256}
@@ -19,6 +28,36 @@ def _truncations(data: Profile) -> dict[str, int]:
 
 def _code_widths(data: Profile) -> dict[str, int]:
     return {"low": 1, "high": min(data.original_inputs, _MOST_DEFAULT_WIDTH), "log": True}
+
+
+def on(kinds: tuple[Kind, ...], *goals: Goal) -> Callable[[Profile], tuple[Goal, ...]]:
+    return lambda data: ("time", "bytes", *goals) if data.kind in kinds else ()
+
+
+def planes(settings: Settings, data: Profile) -> tuple[int, Plane, Plane]:
+    """Their number, their size and their truncated size. A row of one axis has a height of one."""
+    kept, is_image = settings["truncation"], data.kind == "image"
+    plane = data.axes[0] if is_image else 1, data.axes[-1]
+    return data.channels, plane, (kept if is_image else 1, kept)
+
+
+def truncated_shape(settings: Settings, data: Profile) -> Shape:
+    return data.channels, *(settings["truncation"] for _ in data.axes)
+
+
+def columns_outline(settings: Settings, width: int) -> Operations:
+    fences = [Tame(np.zeros((3, width), np.float32))] if settings.get("scaling") == "robust" else []
+    return [*fences, Affine.outline(width, width)]
+
+
+def units_outline(settings: Settings, data: Profile) -> Operations:
+    if data.kind == "table":
+        return columns_outline(settings, data.inputs)
+    return [Affine.outline(data.inputs, data.channels, False)] if data.kind == "signal" else []
+
+
+def matrix_outline(settings: Settings, inputs: int, width: int) -> Operations:
+    return [Dense.outline(inputs, width, settings.get("weight_bits", 32), steps=width)]
 
 
 def truncated_width(settings: Settings, data: Profile) -> int:
@@ -72,3 +111,4 @@ CODE_WIDTH = {
         label="k={}".format,
     )
 }
+OPTIONAL_WIDTH = {"code_width": replace(CODE_WIDTH["code_width"], optional=True)}

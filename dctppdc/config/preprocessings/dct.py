@@ -3,14 +3,22 @@
 import math
 from dataclasses import replace
 
-from dctppdc.config.declarations import FLOPS, Footprint, Preprocessing, Profile, Setting, Settings
+import numpy as np
+
+from dctppdc.config.declarations import FLOPS, Picture, Preprocessing, Profile, Setting, Settings
 from dctppdc.config.preprocessings.common import (
     BITS,
     TRUNCATION,
+    UNITS,
     code_values,
+    on,
     pass_seconds,
+    planes,
+    truncated_shape,
     truncated_width,
+    units_outline,
 )
+from dctppdc.program.transforms import BandEnergies, Cosines
 
 # A window may hold _WINDOW samples, or _WINDOW_PER_BAND for each band if that is more. It passes
 # _MOST_WINDOW only where the bands themselves are more than that.
@@ -24,20 +32,18 @@ def _frames(data: Profile) -> dict[str, int] | None:
     return {"low": 1, "high": most, "log": True} if data.kind == "signal" and most > 1 else None
 
 
-def dct_footprint(settings: Settings, data: Profile, width: float) -> Footprint:
-    """A table of cosines for each length of axis. For images it usually has 16 bits."""
-    kept, is_image = settings["truncation"], data.kind == "image"
-    nbytes = (2 if is_image else 4) * sum(length + 2 for length in set(data.axes))
-    products = data.inputs * kept + (data.channels * data.axes[0] * kept**2 if is_image else 0)
-    if data.kind == "table":  # its centres, and the gains that float weights would have taken in
-        nbytes += data.inputs * (8 if settings.get("weight_bits", 32) == 32 else 4)
-    if settings["model"] == "cnn":  # the inverse transform, to a small picture
-        nbytes += 4 * (kept + 4)
-        products += round(width) * (kept * len(data.axes) + 2)
-    return Footprint(nbytes=nbytes, multiply_adds=products)
+def cosines(settings: Settings, data: Profile, high: bool = False) -> Cosines:
+    count, plane, kept = planes(settings, data)
+    return Cosines(count, plane, kept, (high * (plane[0] - kept[0]), high * (plane[1] - kept[1])))
 
 
-def band_window(settings: Settings, data: Profile) -> int:
+def _picture(settings: Settings, data: Profile) -> Picture:
+    """Each channel's coefficients, through an inverse DCT of their own size."""
+    count, _, kept = planes(settings, data)
+    return [Cosines(count, kept, kept, inverse=True)], truncated_shape(settings, data)
+
+
+def _window(settings: Settings, data: Profile) -> int:
     """The samples in each window of `dct_bands`. A frame holds a whole number of windows."""
     bands, frame = settings["truncation"], data.shape[-1] / settings["frames"]
     most = min(max(_WINDOW, _WINDOW_PER_BAND * bands), _MOST_WINDOW)
@@ -49,14 +55,15 @@ def _band_width(settings: Settings, data: Profile) -> int:
 
 
 def _band_seconds(settings: Settings, data: Profile) -> float:
-    products = 2 * data.rows * data.inputs * band_window(settings, data)
+    products = 2 * data.rows * data.inputs * _window(settings, data)
     return 4 * pass_seconds(settings, data) + products / FLOPS
 
 
-def _band_footprint(settings: Settings, data: Profile, width: float) -> Footprint:
-    window = band_window(settings, data)
-    nbytes = 4 * (window + data.channels) + settings["truncation"]
-    return Footprint(nbytes=nbytes, multiply_adds=data.inputs * window)
+def bands(settings: Settings, data: Profile) -> BandEnergies:
+    """The bands widen with frequency, as the ear's do. Each has at least one frequency."""
+    count, number = settings["truncation"], np.arange(settings["truncation"] + 1)
+    edges = number + np.rint((_window(settings, data) - count) * (number / count) ** 2).astype(int)
+    return BandEnergies(np.ones(data.channels), data.shape[-1], settings["frames"], edges)
 
 
 _FRAMES = {
@@ -71,31 +78,31 @@ _FRAMES = {
     )
 }
 _DCT = Preprocessing(
-    steps=("dct:fit_low",),
+    steps=(UNITS, "fixed:fit_low"),
     settings=TRUNCATION | BITS,
     width=truncated_width,
     seconds=pass_seconds,
     memory=code_values,
-    footprint=dct_footprint,
-    picture="dct:picture",
-    goals=lambda data: ("time", "bytes", "model"),
+    outline=lambda s, data, width: [*units_outline(s, data), cosines(s, data)],
+    picture=_picture,
 )
 
 ENTRIES = {
-    "dct": replace(_DCT, default_for=("image", "signal")),
-    "dct_end": replace(_DCT, steps=("dct:fit_high",)),
+    "dct": replace(_DCT, default_for=("image", "signal"), goals=on(("image", "signal"), "model")),
+    "dct_end": replace(_DCT, steps=(UNITS, "fixed:fit_high")),
     "dct_bands": replace(
         _DCT,
-        steps=("bands:fit",),
+        steps=(UNITS, "fixed:fit_bands"),
         settings=TRUNCATION | _FRAMES | BITS,
         width=_band_width,
         seconds=_band_seconds,
         memory=lambda s, data: code_values(s, data) * s["frames"],
-        footprint=_band_footprint,
+        outline=lambda s, data, width: [*units_outline(s, data), bands(s, data)],
         kinds=("signal",),
         useful_limits=lambda data: {"truncation": _MOST_BANDS},
         invertible=False,
         picture=None,
         default_for=("signal",),
+        goals=on(("signal",), "model"),
     ),
 }

@@ -2,16 +2,21 @@
 
 import bisect
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
-from dctppdc.config.declarations import FLOPS, Footprint, Preprocessing, Profile, Setting, Settings
+from dctppdc.config.declarations import FLOPS, Preprocessing, Profile, Setting, Settings
 from dctppdc.config.preprocessings.common import (
     BITS,
-    CODE_WIDTH,
+    OPTIONAL_WIDTH,
     TRUNCATION,
+    UNITS,
     code_values,
+    matrix_outline,
+    on,
     pass_seconds,
     truncated_width,
+    units_outline,
 )
 
 SAMPLE_ROWS, SAMPLE_PASSES = 8192, 3  # subspace iteration starts on a sample of the rows
@@ -85,17 +90,20 @@ def _limits(data: Profile) -> dict[str, int]:
     return {"truncation": max(1, side), "code_width": most}
 
 
+_TRUNCATION = {
+    "truncation": replace(TRUNCATION["truncation"], when=lambda s: "code_width" not in s)
+}
 _PCA = Preprocessing(
-    steps=("pca:fit",),
-    settings=TRUNCATION | CODE_WIDTH | _WHITENING | BITS,
-    optional={"code_width": ("truncation",)},
+    steps=(UNITS, "pca:fit"),
+    settings=_TRUNCATION | OPTIONAL_WIDTH | _WHITENING | BITS,
     width=width,
     seconds=_seconds,
     memory=_memory,
-    footprint=lambda settings, data, width: Footprint(matrix=data.inputs * width),
+    outline=lambda s, data, width: units_outline(s, data) + matrix_outline(s, data.inputs, width),
     stages=lambda s, data: {"pca": (s.get("scaling"), solver(s, data).directions)},
     useful_limits=_limits,
     default_for=("image", "table", "signal"),
+    goals=on(("image", "table", "signal")),
 )
 
 ENTRIES = {"pca": _PCA}

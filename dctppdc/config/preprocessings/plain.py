@@ -2,14 +2,20 @@
 
 from typing import get_args
 
-from dctppdc.config.declarations import Footprint, Goal, Preprocessing, Profile, Settings
+from dctppdc.config.declarations import Goal, Preprocessing, Profile, Settings
 from dctppdc.config.preprocessings.common import (
     BITS,
     TRUNCATION,
+    UNITS,
     code_values,
+    on,
     pass_seconds,
+    planes,
+    truncated_shape,
     truncated_width,
+    units_outline,
 )
+from dctppdc.program.transforms import Average
 
 RAW = "raw"  # the baseline that every compressor is compared with
 
@@ -27,22 +33,20 @@ ENTRIES = {
         width=truncated_width,
         seconds=lambda settings, data: 0,
         memory=_raw_values,
-        table_scaling=None,
-        picture="contract:pixels",
+        outline=lambda settings, data, width: [],
+        picture=lambda settings, data: ([], data.shape),
         default_for=("image", "table", "signal"),
         goals=lambda data: get_args(Goal),
     ),
     "resize": Preprocessing(
-        steps=("resize:fit",),
+        steps=(UNITS, "fixed:fit_resize"),
         settings=TRUNCATION | BITS,
         width=truncated_width,
         seconds=pass_seconds,
         memory=code_values,
-        footprint=lambda settings, data, width: Footprint(multiply_adds=data.inputs),
+        outline=lambda s, data, width: [*units_outline(s, data), Average(*planes(s, data))],
         kinds=("image", "signal"),
-        downsamples=True,
-        picture="resize:picture",
-        suggested_for=("image", "signal"),
-        goals=lambda data: ("time", "bytes", "model"),
+        picture=lambda settings, data: ([], truncated_shape(settings, data)),
+        goals=on(("image", "signal"), "model"),
     ),
 }

@@ -4,16 +4,19 @@ import math
 from dataclasses import replace
 from typing import Any
 
-from dctppdc.config.declarations import FLOPS, Footprint, Preprocessing, Profile, Setting, Settings
+from dctppdc.config.declarations import FLOPS, Operations, Preprocessing, Profile, Setting, Settings
 from dctppdc.config.preprocessings.common import (
     BITS,
-    CODE_WIDTH,
+    OPTIONAL_WIDTH,
     TRUNCATION,
     code_values,
+    matrix_outline,
+    on,
     pass_seconds,
     truncated_width,
+    units_outline,
 )
-from dctppdc.config.preprocessings.dct import dct_footprint
+from dctppdc.config.preprocessings.dct import cosines
 
 _MOST_INPUTS = 100
 PPDC_EPOCH_ROWS = 10_000  # the most that one of its epochs draws
@@ -53,12 +56,13 @@ _PPDC_SETTINGS = {
         float,
         "Units whose cosine similarity exceeds this are merged",
         default=0.6,
+        shapes=False,
         suggested={"low": 0.25, "high": 0.9},
         low=0,
         high=1,
         label="cos={:.2g}".format,
     ),
-    **CODE_WIDTH,
+    **OPTIONAL_WIDTH,
     "ppdc_recipe": Setting(str, "How PPDC is trained", "fast", choices=("fast", "paper")),
     "perceptual": Setting(
         str,
@@ -73,7 +77,7 @@ _PPDC_SETTINGS = {
         default="last",
         choices=("last", "best"),
         single_split_only=("best",),
-        when_frozen=False,  # the frozen model is PPDC's classifier
+        when=lambda settings: not settings.get("frozen"),  # that model is then PPDC's classifier
     ),
 }
 
@@ -112,9 +116,10 @@ def _ppdc_values(settings: Settings, data: Profile) -> float:
     return values
 
 
-def _ppdc_footprint(settings: Settings, data: Profile, width: float) -> Footprint:
-    before = dct_footprint(settings, data, width) if "truncation" in settings else Footprint()
-    return replace(before, matrix=truncated_width(settings, data) * width)
+def _ppdc_outline(settings: Settings, data: Profile, width: int) -> Operations:
+    transform = [cosines(settings, data)] if "truncation" in settings else []
+    matrix = matrix_outline(settings, truncated_width(settings, data), width)
+    return [*units_outline(settings, data), *transform, *matrix]
 
 
 def _ppdc_stages(settings: Settings, data: Profile) -> dict[str, Any]:
@@ -127,26 +132,24 @@ def _ppdc_stages(settings: Settings, data: Profile) -> dict[str, Any]:
 
 
 _PPDC = Preprocessing(
-    steps=("ppdc:fit",),
+    steps=("ppdc:fit_units", "ppdc:fit"),
     settings=_PPDC_SETTINGS | BITS,
-    optional={"code_width": ()},
     width=most_width,
     expected_width=_ppdc_width,
     seconds=_ppdc_seconds,
     memory=_ppdc_values,
-    footprint=_ppdc_footprint,
+    outline=_ppdc_outline,
     stages=_ppdc_stages,
     metrics=("perceptual_loss",),
-    table_scaling="ppdc:fit_columns",
-    suggested_for=("table",),
+    goals=on(("table",)),
 )
 
 ENTRIES = {
     "ppdc": _PPDC,
     "dct_ppdc": replace(
         _PPDC,
-        steps=("dct:fit_low", "ppdc:fit"),
+        steps=("ppdc:fit_units", "fixed:fit_low", "ppdc:fit"),
         settings=TRUNCATION | _PPDC_SETTINGS | BITS,
-        suggested_for=("image",),
+        goals=on(("image",)),
     ),
 }

@@ -4,9 +4,19 @@ import math
 from dataclasses import dataclass, replace
 from typing import Any
 
-from dctppdc.config.declarations import FLOPS, Footprint, Goal, Preprocessing, Profile, Settings
+import numpy as np
+
+from dctppdc.config.declarations import FLOPS, Goal, Operations, Preprocessing, Profile, Settings
 from dctppdc.config.preprocessings import dct, plain
-from dctppdc.config.preprocessings.common import BITS, CODE_WIDTH, pass_seconds
+from dctppdc.config.preprocessings.common import (
+    BITS,
+    CODE_WIDTH,
+    UNITS,
+    matrix_outline,
+    pass_seconds,
+    units_outline,
+)
+from dctppdc.program.operations import Take
 
 PRUNE_ONE_IN = 8  # of the inputs that are left, in each round
 CHANNEL_SUMMARY = 8  # cosines, and as many bands, by which a channel is ranked
@@ -67,8 +77,30 @@ def _values_held(settings: Settings, data: Profile) -> float:
     return max(ranking, scaled) + 2 * data.rows * _most_values(settings, data)
 
 
-def _whitened_footprint(settings: Settings, data: Profile, width: float) -> Footprint:
-    return Footprint(matrix=width**2, nbytes=width, inputs=settings["code_width"])
+def _outline(settings: Settings, data: Profile, width: int) -> Operations:
+    """Of inputs that lie apart, or of a table's columns that become about `width` values."""
+    total = choosable(data)
+    count = min(settings["code_width"], total)
+    if not data.widths:
+        places = np.arange(count) ** 2 * (total - count) // count**2 + np.arange(count)
+        return [Take((np.arange(0, data.inputs, total)[:, None] + places).ravel())]
+    widths = np.array(data.widths)
+    order = widths.argsort(kind="stable")
+    sums = np.convolve(widths[order], [1] * count, "valid")
+    start = min(int(sums.searchsorted(width)), total - count)
+    kept, widest = (
+        np.bincount(order[start : start + count], minlength=total),
+        order[start + count - 1],
+    )
+    spare = np.clip(sums[start] - width, 0, widths[widest] - 1)  # values that the widest gives up
+    is_kept = kept.repeat(widths)
+    is_kept[widths[:widest].sum() :][:spare] = 0
+    return [Take(np.flatnonzero(is_kept))]
+
+
+def _whitened_outline(settings: Settings, data: Profile, width: int) -> Operations:
+    [kept] = _outline(settings, data, width)
+    return [*units_outline(settings, data), kept, *matrix_outline(settings, kept.size, kept.size)]
 
 
 def _goals(data: Profile) -> tuple[Goal, ...]:
@@ -95,22 +127,22 @@ def _after_channels(then: Preprocessing, *steps: str, **others: Any) -> Preproce
         choosing = _PASSES * pass_seconds(settings, data) + _seconds(settings, summary)
         return choosing + then.seconds(settings, with_kept_channels(settings, data))
 
-    def footprint(settings: Settings, data: Profile, width: float) -> Footprint:
+    def outline(settings: Settings, data: Profile, width: int) -> Operations:
         kept = with_kept_channels(settings, data)
-        return replace(then.footprint(settings, kept, width), inputs=kept.inputs)
+        first = [Take(np.arange(kept.inputs)), *units_outline(settings, kept)]
+        return first + then.outline(settings, kept, width)
 
     return Preprocessing(
-        steps=("select:fit_channels", *steps),
+        steps=(UNITS, "select:fit_channels", *steps),
         settings=CODE_WIDTH | dict(then.settings) | BITS,
         kinds=("signal",),
         width=lambda settings, data: then.width(settings, with_kept_channels(settings, data)),
         seconds=seconds,
-        footprint=footprint,
+        outline=outline,
         memory=lambda settings, data: 2 * data.rows * data.inputs,
         stages=lambda settings, data: {"ranking": "of channels"},
         useful_limits=lambda data: then.useful_limits(data) | {"code_width": data.channels},
         invertible=then.invertible,
-        suggested_for=("signal",),
         goals=_channel_goals,
         **others,
     )
@@ -123,11 +155,9 @@ _SELECT = Preprocessing(
     expected_width=_usual_values,
     seconds=_seconds,
     memory=_values_held,
-    footprint=lambda s, data, width: Footprint(nbytes=width, inputs=s["code_width"]),
+    outline=_outline,
     stages=lambda settings, data: {"ranking": ()},
     useful_limits=lambda data: {"code_width": choosable(data)},
-    table_scaling=None,
-    suggested_for=("image", "table", "signal"),
     goals=_goals,
 )
 
@@ -135,13 +165,14 @@ ENTRIES = {
     "select": _SELECT,
     "select_whitened": replace(
         _SELECT,
-        steps=("select:fit", "select:fit_whitening"),
+        steps=(UNITS, "select:fit", "select:fit_whitening"),
         kinds=("table", "signal"),
-        footprint=_whitened_footprint,
+        outline=_whitened_outline,
         stages=lambda settings, data: {"ranking": ("scaled", settings.get("scaling"))},
-        table_scaling="columns:fit",
-        suggested_for=("signal",),
+        goals=lambda data: _goals(data) if data.kind == "signal" else (),
     ),
-    "select_channels": _after_channels(plain.ENTRIES[plain.RAW], picture="select:picture"),
+    "select_channels": _after_channels(
+        plain.ENTRIES[plain.RAW], picture=lambda s, data: ([], with_kept_channels(s, data).shape)
+    ),
     "select_bands": _after_channels(dct.ENTRIES["dct_bands"], "select:fit_bands"),
 }

@@ -1,30 +1,34 @@
 """A learned compressor's matrix in a few bits per weight."""
 
 import math
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from dctppdc.core.compress.contract import Linear
-from dctppdc.core.rows import to_float
+from dctppdc.core.modules import Compressor, run
+from dctppdc.core.rows import as_tensor, to_float
 from dctppdc.core.weight_rounding import LEAST_ERROR, fit_step, nearest, outermost
+from dctppdc.program.layers import Dense
 
 _SAMPLE_ROWS, _SAMPLE_VALUES = 4096, 1 << 23
 _BLOCK = 1024  # inputs that make up for each other's errors; it bounds time and memory
 _DAMPING = 0.01  # of the inputs' mean variance
 
 
-def rounded(step: Linear, x: Tensor, bits: int) -> Linear:
-    """The step with a rounded encoder, whose codes of the training rows `x` change little."""
-    rows = max(2, min(_SAMPLE_ROWS, _SAMPLE_VALUES // len(step.centre)))
-    sample = to_float(x[:: math.ceil(len(x) / rows)]).flatten(1)
+def rounded(step: Compressor, x: Tensor, bits: int) -> Compressor:
+    """The step with its last matrix rounded, such that the codes of the rows `x` change little."""
+    dense: Any
+    *before, dense = step.encoder
+    weight = as_tensor(dense.weight)
+    rows = max(2, min(_SAMPLE_ROWS, _SAMPLE_VALUES // len(weight)))
+    sample = run(before, to_float(x[:: math.ceil(len(x) / rows)]))
     mean = sample.mean(0)
-    sample = sample - mean
-    steps = torch.stack([fit_step(column, bits, LEAST_ERROR) for column in step.encoder.T])
-    blocks = zip(step.encoder.split(_BLOCK), sample.split(_BLOCK, 1), strict=True)
-    encoder = torch.cat([_compensated(*block, steps, bits) for block in blocks])
-    bias = step.bias + (mean - step.centre) @ (step.encoder - encoder)
-    return Linear(step.centre, encoder, bias, step.decoder, step.offset, steps)
+    steps = torch.stack([fit_step(column, bits, LEAST_ERROR) for column in weight.T])
+    blocks = zip(weight.split(_BLOCK), (sample - mean).split(_BLOCK, 1), strict=True)
+    near = torch.cat([_compensated(*block, steps, bits) for block in blocks])
+    bias = dense.bias + (mean @ (weight - near)).numpy()
+    return Compressor([*before, Dense(near.numpy(), bias, steps.numpy())], step.decoder, step.kept)
 
 
 def _compensated(weights: Tensor, x: Tensor, steps: Tensor, bits: int) -> Tensor:

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from dctppdc.config.preprocessings import pca as declared
-from dctppdc.core.compress.contract import Fitted, Job, Linear
+from dctppdc.core.compress.contract import Fitted, Job, linear, onto
 from dctppdc.core.rows import apply, as_tensor, chunks, moments
 
 _BLOCK = 256  # columns of the scatter matrix per product
@@ -73,10 +73,9 @@ def fit(job: Job) -> Fitted:
         return {"mean": mean.numpy(), "basis": basis.contiguous().numpy()}
 
     found = job.stages.shared(job.keys["pca"], decompose)
-    step = Linear.onto(as_tensor(found["basis"])[:, :kept], as_tensor(found["mean"]))
-    if power := job.settings["whitening"]:
-        deviation = moments(apply(step, x))[1]
-        divisor = (deviation / deviation.max()).nan_to_num(1).clamp(min=_WEAKEST) ** power
-        step.encoder /= divisor
-        step.decoder *= divisor[:, None]
-    return Fitted(step)
+    basis, mean = as_tensor(found["basis"])[:, :kept], as_tensor(found["mean"])
+    if not (power := job.settings["whitening"]):
+        return Fitted(onto(basis, mean))
+    deviation = moments(apply(onto(basis, mean), x))[1]
+    divisor = (deviation / deviation.max()).nan_to_num(1).clamp(min=_WEAKEST) ** power
+    return Fitted(linear(mean, basis / divisor, 0 * divisor, (basis * divisor).T, mean))

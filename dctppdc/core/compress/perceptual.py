@@ -9,12 +9,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from dctppdc.config.declarations import Settings
-from dctppdc.core.compress.contract import Compressor, Job, Linear, Reconstruction
-from dctppdc.core.rows import apply, as_tensor
-from dctppdc.core.steps import Scale
+from dctppdc.config.declarations import Settings, Shape
+from dctppdc.core.compress.contract import Job
+from dctppdc.core.modules import Compressor
+from dctppdc.core.rows import apply, as_tensor, seeded
+from dctppdc.core.scale import Scale
 from dctppdc.core.train import autograd, fast
-from dctppdc.core.train.classifier import SCORED_ROWS, seeded
 from dctppdc.core.train.contract import Examples
 from dctppdc.core.train.mlp import MLP
 
@@ -25,6 +25,7 @@ _PLAIN: Settings = {"weight_decay": 0.0, "class_weight": "none"}
 _PAPER = _PLAIN | {"epochs": 10, "batch_size": 32, "learning_rate": 0.001}
 _FAST = _PLAIN | {"batch_size": 128, "learning_rate": 0.01, "dropout": 0.1}
 _FAST_WIDTH, _FAST_STEPS, _FAST_MOST_EPOCHS = 128, 800, 20
+_PRETRAINED_ROWS = 256  # at a time, which keeps a wide network's activations in cache
 
 
 def fit_classifier(job: Job, x: Tensor, held_out: Tensor, paper: bool) -> dict[str, np.ndarray]:
@@ -51,18 +52,19 @@ def _own_view(arrays: dict[str, np.ndarray]) -> View:
     w = {name: as_tensor(array).clone() for name, array in arrays.items()}
 
     def view(x: Tensor) -> tuple[Tensor, Tensor]:
-        hidden = functional.linear(x, w["hidden.weight"], w["hidden.bias"]).relu_()
-        scores = torch.addmm(w["output.bias"][:, None], w["output.weight"], hidden.T)
+        hidden = functional.linear(x, w["layers.0.weight"], w["layers.0.bias"]).relu_()
+        scores = torch.addmm(w["layers.1.bias"][:, None], w["layers.1.weight"], hidden.T)
         return hidden, scores.log_softmax(0)
 
     return view
 
 
-def _frozen_view(network: nn.Sequential) -> View:
+def _pretrained_view(network: nn.Module, back: Compressor, shape: Shape) -> View:
     """The layers of a user's model are not known, so its scores stand for its activations."""
 
     def view(x: Tensor) -> tuple[Tensor, Tensor]:
-        scores = torch.cat([network(rows) for rows in x.split(SCORED_ROWS)])
+        inputs = (back.inverse(rows).reshape(-1, *shape) for rows in x.split(_PRETRAINED_ROWS))
+        scores = torch.cat([*map(network, inputs)])
         return scores, scores.T.log_softmax(0)
 
     return view
@@ -73,11 +75,12 @@ class PerceptualLoss:
         self.view = view
 
     @classmethod
-    def fit(cls, job: Job, x: Tensor, held_out: Tensor, projection: Linear) -> "PerceptualLoss":
-        """For rows `x`, which `projection` made. A frozen model serves, if there is one."""
-        if job.frozen is not None:
-            inputs = Reconstruction(Compressor(*job.before, projection), job.data.shape)
-            return cls(_frozen_view(nn.Sequential(inputs, job.frozen)))
+    def fit(cls, job: Job, x: Tensor, held_out: Tensor, projection: Compressor) -> "PerceptualLoss":
+        """For rows `x`, which `projection` made. A pretrained model serves, if there is one."""
+        if job.pretrained is not None:
+            return cls(
+                _pretrained_view(job.pretrained, job.before.then(projection), job.data.shape)
+            )
         paper = job.settings["ppdc_recipe"] == "paper"
         train = partial(fit_classifier, job, x, held_out, paper)
         return cls(_own_view(job.stages.shared(job.keys["classifier"], train)))

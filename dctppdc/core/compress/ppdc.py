@@ -9,15 +9,17 @@ from torch import Tensor
 from torch.nn import functional
 
 from dctppdc.config.preprocessings.ppdc import PPDC_EPOCH_ROWS, most_inputs
-from dctppdc.core.compress import columns, pca, pruning, supervised
-from dctppdc.core.compress.contract import Fitted, Job, Linear
+from dctppdc.core.compress import pca, pruning, supervised, units
+from dctppdc.core.compress.contract import Fitted, Job, linear, onto
 from dctppdc.core.compress.perceptual import PerceptualLoss
+from dctppdc.core.modules import Compressor
 from dctppdc.core.rows import apply, as_tensor, to_float
-from dctppdc.core.steps import Scale, fit_common_scale
+from dctppdc.core.scale import Scale, fit_common_scale
 from dctppdc.core.train.autograd import Descent
 
 ROUND_COLUMNS = ("width", "reconstruction_mse", "perceptual_loss")
 _MEASURED_ROWS = 500
+_LINEAR = ("centre", "encoder", "bias", "decoder", "offset")  # as `linear` takes them
 
 
 @dataclass(frozen=True)
@@ -64,16 +66,17 @@ RECIPES = {
 }
 
 
-def fit_columns(job: Job) -> Fitted:
+def fit_units(job: Job) -> Fitted:
     """The paper's recipe leaves a table's values from 0 to 1 as they are."""
-    if job.settings["ppdc_recipe"] != "paper":
-        return columns.fit(job)
-    return Fitted(Scale(torch.zeros(job.x.shape[1]), 1 / job.x.abs().amax(0).clamp(min=1)))
+    if job.settings["ppdc_recipe"] != "paper" or job.data.kind != "table":
+        return units.fit(job)
+    return Fitted(Scale(torch.zeros(job.x.shape[1]), 1 / job.x.abs().amax(0).clamp(min=1)).step)
 
 
 def fit(job: Job) -> Fitted:
     stages, keys = job.stages, job.keys
-    projection = _linear(stages.shared(keys["projection"], lambda: _projection(job)))
+    outer = _tensors(stages.shared(keys["projection"], lambda: _projection(job)))
+    projection = linear(*outer)
     with stages.uncharged():
         held_out = apply(lambda rows: projection(job.before(rows)), job.validation)
     x = stages.local(
@@ -83,41 +86,37 @@ def fit(job: Job) -> Fitted:
     found = stages.shared(
         keys["autoencoder"], lambda: _rounds(job, x, held_out, projection, perceptual)
     )
-    autoencoder = _linear({name: array for name, array in found.items() if name != "rounds"})
+    autoencoder = linear(*(inner := _tensors(found)))
+    offset = projection.inverse(inner[4][None])[0]
     return Fitted(
-        Linear(
-            projection.centre,
-            projection.encoder @ autoencoder.encoder,
-            autoencoder.bias,
-            autoencoder.decoder @ projection.decoder,
-            projection.inverse(autoencoder.offset[None])[0],
-        ),
+        linear(outer[0], outer[1] @ inner[1], inner[2], inner[3] @ outer[3], offset),
         [dict(zip(ROUND_COLUMNS, row, strict=True)) for row in found["rounds"].tolist()],
         lambda codes: {"perceptual_loss": perceptual.measure(autoencoder.inverse(codes), held_out)},
     )
 
 
-def _arrays(step: Linear) -> dict[str, np.ndarray]:
-    return {name: tensor.numpy() for name, tensor in step.state_dict().items()}
+def _arrays(*tensors: Tensor) -> dict[str, np.ndarray]:
+    return {name: each.contiguous().numpy() for name, each in zip(_LINEAR, tensors, strict=True)}
 
 
-def _linear(arrays: dict[str, np.ndarray]) -> Linear:
-    return Linear(**{name: as_tensor(array) for name, array in arrays.items()})
+def _tensors(arrays: dict[str, np.ndarray]) -> list[Tensor]:
+    return [as_tensor(arrays[name]) for name in _LINEAR]
 
 
 def _projection(job: Job) -> dict[str, np.ndarray]:
     """The fixed map to the rows that the autoencoder works on; it is folded into the result."""
     recipe, x = RECIPES[job.settings["ppdc_recipe"]], job.x.flatten(1)
     if not recipe.projects:
-        return _arrays(Linear.onto(torch.eye(x.shape[1]), torch.zeros(x.shape[1])))
+        same, zeros = torch.eye(x.shape[1]), torch.zeros(x.shape[1])
+        return _arrays(zeros, same, zeros, same, zeros)
     sample = x[:: math.ceil(len(x) / recipe.epoch_rows)]
     mean = fit_common_scale(sample).shift
     if x.shape[1] > (most := most_inputs(job.settings)):
         basis = pca.leading([sample, sample], mean, most, job.seed)
     else:
         basis = torch.eye(x.shape[1])
-    gain = fit_common_scale(apply(Linear.onto(basis, mean), sample)).gain
-    return _arrays(Linear(mean, basis * gain, torch.zeros_like(gain), (basis / gain).T, mean))
+    gain = fit_common_scale(apply(onto(basis, mean), sample)).gain
+    return _arrays(mean, basis * gain, torch.zeros_like(gain), (basis / gain).T, mean)
 
 
 def _layer(inputs: int, outputs: int, generator: torch.Generator) -> Tensor:
@@ -139,7 +138,7 @@ def _solved(encoder: Tensor, x: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _rounds(
-    job: Job, x: Tensor, held_out: Tensor, projection: Linear, perceptual: PerceptualLoss
+    job: Job, x: Tensor, held_out: Tensor, projection: Compressor, perceptual: PerceptualLoss
 ) -> dict[str, np.ndarray]:
     settings, width = job.settings, x.shape[1]
     recipe, generator = RECIPES[settings["ppdc_recipe"]], torch.Generator().manual_seed(job.seed)
@@ -165,7 +164,7 @@ def _rounds(
                 math.ceil(recipe.settle / epoch_steps) if last else 0
             )
             encoder, decoder = _train(job, encoder, decoder, x, perceptual, epochs, generator)
-        autoencoder = Linear(torch.zeros(width), *_parts(encoder), *_parts(decoder))
+        autoencoder = linear(*(tensors := (torch.zeros(width), *_parts(encoder), *_parts(decoder))))
         with job.stages.uncharged():
             history.append(_measure(job, autoencoder, projection, held_out, perceptual))
         if last:
@@ -179,7 +178,7 @@ def _rounds(
         if pruned or (recipe.balanced and not exact):
             encoder, decoder = encoder @ merges, None
         last = not pruned and bool(recipe.settle or merges.shape[1] < exact)
-    return _arrays(autoencoder) | {"rounds": np.array(history)}
+    return _arrays(*tensors) | {"rounds": np.array(history)}
 
 
 def _train(
@@ -224,11 +223,19 @@ def _train(
 
 
 def _measure(
-    job: Job, autoencoder: Linear, projection: Linear, held_out: Tensor, perceptual: PerceptualLoss
+    job: Job,
+    autoencoder: Compressor,
+    projection: Compressor,
+    held_out: Tensor,
+    perceptual: PerceptualLoss,
 ) -> list[float]:
     """A round's row of ROUND_COLUMNS, on a sample of the validation rows."""
     every = max(1, len(held_out) // _MEASURED_ROWS)
     decoded = autoencoder.inverse(autoencoder(held_out[::every]))
     original = to_float(job.validation[::every]).flatten(1).double()
     error = functional.mse_loss(job.before.inverse(projection.inverse(decoded)).double(), original)
-    return [len(autoencoder.bias), error.item(), perceptual.measure(decoded, held_out[::every])]
+    return [
+        autoencoder.encoder[-1].size,
+        error.item(),
+        perceptual.measure(decoded, held_out[::every]),
+    ]

@@ -8,8 +8,8 @@ import math
 import torch
 from torch import Tensor
 
-from dctppdc.core.compress.dct import basis
 from dctppdc.core.compress.pca import strongest_first
+from dctppdc.program.transforms import basis
 
 _DEAD = 1e-6  # a unit is dead below this share of the strongest unit's norm
 _RIDGE = 1e-6  # keeps least squares solvable when units are copies of each other
@@ -64,7 +64,7 @@ def balance(activations: Tensor, target: Tensor) -> Tensor:
     mostly the weakest part.
     """
     units = activations.shape[1]
-    return strongest(activations, target, units) @ basis(units, units).float()
+    return strongest(activations, target, units) @ torch.tensor(basis(units, units)).float()
 
 
 def settled_merges(activations: Tensor, target: Tensor, threshold: float) -> Tensor:

@@ -14,12 +14,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from dctppdc.config.declarations import Settings
+from dctppdc.config.learners.training import BATCH_SIZE
 from dctppdc.config.preprocessings.select import PRUNE_ONE_IN, RankingPlan
-from dctppdc.config.training import BATCH_SIZE
-from dctppdc.core.rows import CHUNK_VALUES, chunks, to_float
-from dctppdc.core.steps import Scale
+from dctppdc.core.rows import CHUNK_VALUES, chunks, seeded, to_float
+from dctppdc.core.scale import Scale
 from dctppdc.core.train import fast
-from dctppdc.core.train.classifier import seeded
 from dctppdc.core.train.contract import Examples
 from dctppdc.core.train.mlp import MLP
 

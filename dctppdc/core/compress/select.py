@@ -3,44 +3,19 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from dctppdc.config.declarations import Settings, Shape
 from dctppdc.config.preprocessings.select import CHANNEL_SUMMARY, choosable, with_kept_channels
-from dctppdc.core.compress import bands, dct, pca, ranking
-from dctppdc.core.compress.contract import Fitted, Job, Picture, pixels
-from dctppdc.core.program.operations import Operation, Take
+from dctppdc.core.compress import fixed, pca, ranking
+from dctppdc.core.compress.contract import Fitted, Job
+from dctppdc.core.modules import Compressor
 from dctppdc.core.rows import apply, as_tensor, moments
+from dctppdc.core.scale import fit_column_scale, fit_common_scale
 from dctppdc.core.stages import Stages
-from dctppdc.core.steps import Step, fit_column_scale, fit_common_scale
+from dctppdc.program.operations import Spread, Take
 
 _WHITENING = 0.5
-
-
-class Select(Step):
-    """The `values` of flat rows. Each of the others comes back as its `mean`."""
-
-    values: Tensor  # in ascending order
-    mean: Tensor
-    inputs: Tensor
-
-    def __init__(self, values: Tensor, mean: Tensor, inputs: Tensor) -> None:
-        super().__init__()
-        self.values, self.mean, self.inputs = map(nn.Buffer, (values, mean, inputs))
-
-    def forward(self, x: Tensor) -> Tensor:
-        return x.flatten(1).index_select(1, self.values)
-
-    def inverse(self, code: Tensor) -> Tensor:
-        return self.mean.repeat(len(code), 1).index_copy_(1, self.values, code)
-
-    def lower(self, shape: Shape) -> list[Operation]:
-        return [Take(self.values.numpy())]
-
-    def kept_inputs(self) -> np.ndarray:
-        return self.inputs.numpy()
 
 
 def fit(job: Job) -> Fitted:
@@ -70,7 +45,9 @@ def fit_channels(job: Job) -> Fitted:
 
     def rank() -> Tensor:
         brief = replace(job, settings={"truncation": size, "frames": 1})
-        x = torch.cat([apply(each(brief).step, job.x) for each in (dct.fit_low, bands.fit)], 1)
+        x = torch.cat(
+            [apply(each(brief).step, job.x) for each in (fixed.fit_low, fixed.fit_bands)], 1
+        )
         owner = torch.arange(channels).repeat_interleave(size).repeat(2)
         return ranking.rank(x, job.y, fit_column_scale(x, robust=True), owner, job.seed)
 
@@ -78,11 +55,7 @@ def fit_channels(job: Job) -> Fitted:
 
 
 def fit_bands(job: Job) -> Fitted:
-    return bands.fit(replace(job, data=with_kept_channels(job.settings, job.data)))
-
-
-def picture(settings: Settings, shape: Shape) -> Picture:
-    return pixels(settings, (min(settings["code_width"], shape[0]), shape[1]))
+    return fixed.fit_bands(replace(job, data=with_kept_channels(job.settings, job.data)))
 
 
 def _sources(job: Job) -> Tensor:
@@ -98,4 +71,5 @@ def _keep_best(job: Job, owner: Tensor, rank: Callable[[], Tensor]) -> Fitted:
     places = as_tensor(found["order"]).argsort()[owner]
     values = (places < job.settings["code_width"]).nonzero()[:, 0]
     inputs = _sources(job)[values[places[values].argsort(stable=True)]].unique_consecutive()
-    return Fitted(Select(values, as_tensor(found["mean"]).clone(), inputs))
+    back = Spread(values.numpy(), found["mean"].copy())  # the others come back as their means
+    return Fitted(Compressor([Take(values.numpy())], [back], inputs.numpy()))

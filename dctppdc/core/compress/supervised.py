@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 
 from dctppdc.config.preprocessings.ppdc import label_steps
+from dctppdc.core.rows import seeded
 from dctppdc.core.train.adam import Adam
-from dctppdc.core.train.classifier import seeded
 from dctppdc.core.train.contract import row_weights
 from dctppdc.core.train.mlp import MLP, Flat, Pass
 

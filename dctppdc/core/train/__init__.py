@@ -1,1 +1,1 @@
-"""The classifiers and their training."""
+"""The learners. Each is a `contract.Fit`."""

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy
 
 from dctppdc.config.declarations import Settings
 from dctppdc.config.settings import weight_bits
@@ -71,10 +70,8 @@ def train(
         x, total = examples.rows(epoch), 0.0
         for rows in torch.randperm(len(x), generator=generator).tensor_split(batches):
             scores = network(examples.scale(to_float(x.index_select(0, rows))))
-            if weighting is None:
-                loss = cross_entropy(scores, y[rows])
-            else:
-                loss = (cross_entropy(scores, y[rows], reduction="none") * weighting[rows]).mean()
+            losses = examples.loss.rows(scores, y[rows])
+            loss = (losses if weighting is None else losses * weighting[rows]).mean()
             descent.step(loss, settings["weight_decay"])
             rounding.round()
             total += loss.item() * len(rows)

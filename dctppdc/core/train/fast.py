@@ -34,7 +34,7 @@ class _Rows:
             self.scale_into = parts[0].scale.into
             return
         shape = (len(parts), self.count)
-        y, padded = torch.zeros(shape, dtype=torch.long), torch.zeros(shape)
+        y, padded = parts[0].y.new_zeros(shape), torch.zeros(shape)
         for i, (part, weight) in enumerate(zip(parts, weights, strict=True)):
             y[i, : len(part.y)] = part.y
             padded[i, : len(part.y)] = 1 if weight is None else weight
@@ -62,29 +62,29 @@ class _Chunk:
     """Buffers for `steps` batches of `batch` rows, with each batch's views made once."""
 
     def __init__(self, flat: Flat, rows: _Rows, steps: int, batch: int, keep: float) -> None:
-        self.rows, self.steps, self.run = rows, steps, Pass(flat, batch, keep).run
+        self.rows, self.steps, self.minimised = rows, steps, rows.parts[0].loss
+        self.run = Pass(flat, batch, keep, self.minimised).run
         leading, features = (steps, *flat.leading), rows.x.shape[1]
         x = torch.zeros(*leading, batch, flat.w[0].shape[-1])
         x[..., -1] = 1
         self.features = x.flatten(0, -2)[:, :features]
         self.gathered = rows.x.new_empty(self.features.shape)
-        self.target, self.probabilities = torch.empty(2, *leading, flat.w[-1].shape[-2], batch)
+        self.target, self.predicted = torch.empty(2, *leading, flat.w[-1].shape[-2], batch)
         self.weights = torch.ones(*leading, 1, batch)
         weights = [None] * steps if rows.weights is None else self.weights
-        self.batches = list(zip(x, x.mT, self.target, weights, self.probabilities, strict=True))
+        self.batches = list(zip(x, x.mT, self.target, weights, self.predicted, strict=True))
         self.mask_shapes = [(w.shape[-2], batch) for w in flat.w[:-1]]
 
     def load(self, order: Tensor) -> None:
         rows, indices = self.rows, self.rows.indices(order, self.steps)
         rows.scale_into(torch.index_select(rows.x, 0, indices, out=self.gathered), self.features)
         self.labels = rows.y.index_select(0, indices).view_as(self.weights)
-        self.target.zero_().scatter_(-2, self.labels, 1.0)
+        self.minimised.targets(self.labels, self.target)
         if rows.weights is not None:
             torch.index_select(rows.weights, 0, indices, out=self.weights.view(-1))
 
     def loss(self) -> float:
-        right = self.probabilities.gather(-2, self.labels).clamp_(min=1e-30)
-        return -right.log_().mul_(self.weights).sum().item()
+        return self.minimised.columns(self.predicted, self.labels).mul_(self.weights).sum().item()
 
 
 def train(

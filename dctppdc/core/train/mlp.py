@@ -8,11 +8,13 @@ networks, one per fold, go through the same calls with a leading axis.
 import math
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from dctppdc.core import weight_rounding
+from dctppdc.core.train.losses import CROSS_ENTROPY, Loss
 
 _FINE_STEP = 2.0**-24  # for what is not rounded
 _REGISTER = 8  # floats in a vector register
@@ -23,17 +25,13 @@ class MLP(nn.Module):
     def __init__(self, features: int, widths: Sequence[int], classes: int) -> None:
         super().__init__()
         sizes = [features, *widths, classes]
-        self.layers = [nn.Linear(*pair) for pair in pairwise(sizes)]
-        # Models store the layers under these names.
-        self.hidden = self.layers[0] if widths else None
-        self.deeper = nn.ModuleList(self.layers[1:-1])
-        self.output = self.layers[-1]
+        self.layers: Any = nn.ModuleList(nn.Linear(*pair) for pair in pairwise(sizes))
 
     def forward(self, x: Tensor) -> Tensor:
-        for layer in self.layers[:-1]:
+        *hidden, output = self.layers
+        for layer in hidden:
             x = layer(x).relu_()
-        # With the classes as rows, this product runs twice as fast.
-        return torch.addmm(self.output.bias[:, None], self.output.weight, x.T).T
+        return output(x)
 
 
 class Flat:
@@ -119,8 +117,8 @@ class _Hidden:
 class Pass:
     """Forward and backward over batches of one size. `keep` is the share that dropout keeps."""
 
-    def __init__(self, flat: Flat, rows: int, keep: float) -> None:
-        self.flat, self.keep = flat, keep
+    def __init__(self, flat: Flat, rows: int, keep: float, loss: Loss = CROSS_ENTROPY) -> None:
+        self.flat, self.keep, self.link = flat, keep, loss.link
         self.hidden = [_Hidden(w.shape[:-1], rows, keep) for w in flat.w[:-1]]
         self.error = torch.empty(*flat.w[-1].shape[:-1], rows)
         self.w_t = [w[..., :-1].mT for w in flat.w]
@@ -133,13 +131,13 @@ class Pass:
         x_t: Tensor,
         target: Tensor,
         row_weights: Tensor | None,
-        probabilities: Tensor,
+        predicted: Tensor,
         masks: Sequence[Tensor],
     ) -> None:
-        """Leave `keep` times the summed cross-entropy's gradient in `flat.gradients`.
+        """Leave `keep` times the summed loss's gradient in `flat.gradients`.
 
-        `x` is (..., B, columns) and ends in ones. `target` and `probabilities`, which is written,
-        are (..., classes, B). A layer's mask is 0 for a dropped unit and infinity for a kept one.
+        `x` is (..., B, columns) and ends in ones. `target` and `predicted`, which is written,
+        are (..., outputs, B). A layer's mask is 0 for a dropped unit and infinity for a kept one.
         """
         w, g, mm, addmm_, hidden = self.flat.w, self.flat.g, self.mm, self.addmm_, self.hidden
         error, undo_dropout = self.error, 1 / self.keep
@@ -148,8 +146,8 @@ class Pass:
             torch.clamp(layer.product, layer.zero, masks[i - 1], out=layer.active)  # ReLU, dropout
             scores = hidden[i].product if i < len(hidden) else error
             addmm_(scores, w[i], layer.padded, beta=0, alpha=undo_dropout)
-        torch.softmax(error, -2, out=probabilities)
-        torch.sub(probabilities, target, out=error)
+        self.link(error, predicted)
+        torch.sub(predicted, target, out=error)
         if row_weights is not None:
             error.mul_(row_weights)
         for i in range(len(hidden), 0, -1):

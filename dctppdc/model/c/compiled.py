@@ -38,14 +38,14 @@ def compiler() -> str | None:
 def run(
     header: Path, x: np.ndarray, prefix: str = "model", flags: Sequence[str] = ("-O1",)
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The class index (N,) and the scores (N, classes) of raw rows. It needs a `compiler`."""
+    """The decisions (N,) and the scores (N, classes) of raw rows. It needs a `compiler`."""
     with tempfile.TemporaryDirectory() as folder:
         shutil.copyfile(header, Path(folder, "model.h"))
         Path(folder, "main.c").write_text(_MAIN.format(p=prefix, P=prefix.upper()))
         _output([compiler() or "cc", "-std=c99", *flags, "main.c", "-o", "main", "-lm"], folder)
         output = _output([f"{folder}/main"], folder, x.astype(np.float32).tobytes())
     found = np.frombuffer(output, np.float32).reshape(len(x), -1)
-    return found[:, 0].astype(int), found[:, 1:]
+    return found[:, 0], found[:, 1:]
 
 
 def _output(command: list[str], folder: str, given: bytes = b"") -> bytes:

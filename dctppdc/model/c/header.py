@@ -10,12 +10,13 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from dctppdc.config.settings import is_frozen, label
-from dctppdc.core.program import operations
-from dctppdc.core.program.lowering import Program
+from dctppdc.config.settings import label
 from dctppdc.errors import InputError
 from dctppdc.model import raw_inputs
-from dctppdc.model.inference import Model
+from dctppdc.model.stored import Stored
+from dctppdc.program import operations
+from dctppdc.program.layers import Foreign
+from dctppdc.program.whole import Deployed
 
 _LINE_VALUES = {"f": 6, "i": 12, "u": 18}
 _SUM_BITS = 30  # of a sum of whole inputs times levels, which is then doubled
@@ -36,28 +37,33 @@ def prefix(path: Path) -> str:
     return name if name[:1].isalpha() else f"model_{name}".rstrip("_")
 
 
-def text(model: Model, path: Path) -> str:
+def text(model: Stored, path: Path) -> str:
     """`path` is where the header will be, which gives its names."""
-    program, name = model.program, prefix(path)
+    program, name = model.deployed, prefix(path)
     refused = f"trial {model.manifest.trial} ({label(model.settings)}) cannot be written as C"
-    if is_frozen(model.settings):
-        raise InputError(f"{refused}, which has no code to decompress inputs; use --format onnx.")
-    if program.opaque:
-        raise InputError(
-            f"{refused}, which has no code for this {program.opaque[0].name}. Use --format onnx, "
-            "or an nn.Sequential of plain Linear, Conv, MaxPool and ReLU layers."
-        )
+    environment = _environment()
+    macros = vars(environment.get_template("operations.c.j2").module)
+    if lacking := next((e for e in program.operations if type(e).__name__ not in macros), None):
+        reason = f"{type(lacking).__name__}; use --format onnx."
+        if lacking in (model.program.decoder or ()):
+            reason = "decompressing its inputs; use --format onnx."
+        if isinstance(lacking, Foreign):
+            reason = (
+                f"this {lacking.obstacle}. Use --format onnx, or an nn.Sequential of plain Linear, "
+                "Conv, MaxPool and ReLU layers."
+            )
+        raise InputError(f"{refused}, which has no code for {reason}")
     places, work = _places(program)
     constants: operations.Constants = {}
     calls = []
-    for i, (operation, own) in enumerate(zip(program.operations, program.constants, strict=True)):
-        part = f"{type(operation).__name__.lower()}{i}"
+    for i, operation in enumerate(program.operations):
+        part, own = f"{type(operation).__name__.lower()}{i}", operation.constants(program.bits)
         constants |= {f"{part}_{key}": values for key, values in own.items()}
         names: dict[str, Any] = {key: f"c->{part}_{key}" for key in own}
         names |= {"function": f"{name}_{part}", "sizes": {key: len(own[key]) for key in own}}
         calls.append(_Call(operation, names, places[i], places[i + 1]))
     is_table = model.schema.kind == "table"
-    return _template().render(
+    return environment.get_template("header.h.j2").render(
         p=name,
         file=path.name,
         manifest=model.manifest,
@@ -68,6 +74,8 @@ def text(model: Model, path: Path) -> str:
         input_count=raw_inputs.count(model),
         input_type=_input_type(model),
         classes=model.schema.classes,
+        decision=model.task.c,
+        outputs=program.operations[-1].size,
         is_table=is_table,
         is_rounded=program.bits < 32,
         bits=program.bits,
@@ -80,13 +88,13 @@ def text(model: Model, path: Path) -> str:
     )
 
 
-def ram(program: Program) -> int:
+def ram(program: Deployed) -> int:
     """The bytes of all arrays that a prediction holds at once."""
     own = max(operation.scratch_bytes() for operation in program.operations)
     return operations.WORD * (_places(program)[1] + program.operations[-1].size) + own
 
 
-def _places(program: Program) -> tuple[list[str], int]:
+def _places(program: Deployed) -> tuple[list[str], int]:
     """Where the input and each result are, and how many floats of `work` that takes.
 
     An operation that cannot write over what it reads writes at the other end of `work`.
@@ -119,9 +127,9 @@ def _octal(character: str) -> str:
     return "".join(f"\\{byte:03o}" for byte in character.encode(errors="replace"))
 
 
-def _input_type(model: Model) -> str:
+def _input_type(model: Stored) -> str:
     """Whole numbers stay so where that saves memory."""
-    dtype = np.dtype(np.uint8) if model.program.source.is_bytes else raw_inputs.dtype(model)
+    dtype = np.dtype(np.uint8) if model.deployed.source.is_bytes else raw_inputs.dtype(model)
     return _c_type(dtype) if dtype.itemsize < operations.WORD else "float"
 
 
@@ -140,7 +148,7 @@ def _runs(names: dict[str, Any], size: int) -> int:
     return math.lcm(*(count for count in names["sizes"].values() if count < size))
 
 
-def _template() -> jinja2.Template:
+def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         undefined=jinja2.StrictUndefined,
@@ -154,4 +162,4 @@ def _template() -> jinja2.Template:
         "c_type": _c_type,
     }
     environment.globals["runs"] = _runs
-    return environment.get_template("header.h.j2")
+    return environment

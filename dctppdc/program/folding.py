@@ -6,19 +6,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from dctppdc.core.program.operations import (
+from dctppdc.program.layers import Dense
+from dctppdc.program.operations import (
     Affine,
-    BandEnergies,
-    Dense,
     Encode,
     Operation,
-    PerPlane,
     Snap,
     Subtract,
     Take,
     Tame,
     compact,
 )
+from dctppdc.program.transforms import BandEnergies, PerPlane
 
 # A shift of more deviations than this would lose digits in a bias, or in 16 bits.
 _MOST_FOLDED_SHIFT = 32
@@ -44,14 +43,11 @@ def _pair(first: Operation, second: Operation) -> list[Operation] | None:
             return [second, Affine(shift[kept], gain[kept])]
         case Encode() as encode, Take(kept):
             return _fewer_columns(encode, kept)
-        case Encode(encoding, columns, None), Tame() as tame:
+        case Encode(fences=None) as encode, Tame() as tame:
             # The other features are 0 or 1, which no fence shuts out.
-            widths = encoding.widths[columns]
-            numbers = (widths.cumsum() - widths)[encoding.categories[columns] == 0]
-            return [Encode(encoding, columns, _some_fences(tame, numbers))]
-        case Affine(shift, gain), _ if (large := abs(shift * gain) > _MOST_FOLDED_SHIFT).any():
-            offsets = Subtract(len(shift), np.flatnonzero(large), shift[large])
-            return [offsets, Affine(np.where(large, 0, shift), gain), second]
+            return [replace(encode, fences=_some_fences(tame, encode.numbers))]
+        case Affine(shift, gain, shifts=True), _ if (large := _is_large(shift * gain)).any():
+            return [Subtract(shift * large), Affine(shift * ~large, gain), second]
         case Affine(shift, gain), Affine(later_shift, later_gain):
             return [Affine(shift + later_shift / gain, gain * later_gain)]
         case Affine(shift, gain), Snap(low, step, top) if (gain > 0).all():
@@ -61,31 +57,35 @@ def _pair(first: Operation, second: Operation) -> list[Operation] | None:
             return [second, Affine(np.zeros_like(gain), gain)]
         case Affine() as affine, BandEnergies(gain) as bands if _per_plane(affine, len(gain)):
             return [replace(bands, gain=gain * affine.gain[:: bands.length])]
-        case Dense(weight, bias, step), Affine(shift, gain):
-            step = None if step is None else step * gain
-            return [Dense(weight * gain, (bias - shift) * gain, step)]
+        case Dense() as dense, Affine(shift, gain):
+            return [dense.scaled(gain, gain, (dense.bias - shift) * gain)]
         case Affine() as affine, Dense() as dense:
             return _into_dense(affine, dense)
     return None
 
 
+def _is_large(deviations: np.ndarray) -> np.ndarray:
+    return abs(deviations) > _MOST_FOLDED_SHIFT
+
+
 def _per_plane(affine: Affine, planes: int) -> bool:
     """Whether it only multiplies each plane by one number."""
-    return not affine.shift.any() and planes % len(compact(affine.gain)) == 0
+    return not affine.shifts and planes % len(compact(affine.gain)) == 0
 
 
 def _some_fences(tame: Tame, kept: np.ndarray) -> Tame | None:
-    return Tame(tame.low[kept], tame.high[kept]) if len(kept) else None
+    fences = tame.fences[:, kept]
+    return Tame(fences) if fences.size else None
 
 
 def _fewer_columns(encode: Encode, kept: np.ndarray) -> list[Operation] | None:
     """Leave out the columns of which no feature is kept."""
-    source = np.repeat(np.arange(len(encode.columns)), encode.encoding.widths[encode.columns])
-    needed = np.unique(source[kept])
-    positions = np.searchsorted(np.flatnonzero(np.isin(source, needed)), kept)
-    numeric = np.flatnonzero(encode.encoding.categories[encode.columns] == 0)
-    fences = encode.fences and _some_fences(encode.fences, np.flatnonzero(np.isin(numeric, needed)))
-    fewer = Encode(encode.encoding, encode.columns[needed], fences)
+    source = np.repeat(np.arange(len(encode.widths)), encode.widths)
+    needed = np.bincount(source[kept], minlength=len(encode.widths)) > 0
+    positions = np.searchsorted(np.flatnonzero(needed[source]), kept)
+    fences = encode.fences and _some_fences(encode.fences, needed[encode.categories == 0])
+    categories, gaps, fill = encode.categories[needed], encode.gaps[needed], encode.fill[needed]
+    fewer = Encode(categories, gaps, fill, encode.columns[needed], fences)
     if np.array_equal(positions, np.arange(fewer.size)):
         return [fewer]
     return [fewer, Take(positions)] if fewer.size < encode.size else None
@@ -94,10 +94,8 @@ def _fewer_columns(encode: Encode, kept: np.ndarray) -> list[Operation] | None:
 def _into_dense(affine: Affine, dense: Dense) -> list[Operation] | None:
     """Rounded weights share their step, so they can take in only a gain that is common to all."""
     shift, gain = affine.shift, affine.gain
-    if shift.any():
-        bias = dense.bias - (shift * gain) @ dense.weight
-        return [Affine(np.zeros_like(shift), gain), replace(dense, bias=bias)]
+    if affine.shifts:
+        return [Affine(np.zeros_like(shift), gain), dense.shifted(shift * gain)]
     if dense.step is not None and len(compact(gain)) > 1:
         return None
-    step = None if dense.step is None else dense.step * gain[0]
-    return [Dense(dense.weight * gain[:, None], dense.bias, step)]
+    return [dense.scaled(gain[:, None], gain[0], dense.bias)]

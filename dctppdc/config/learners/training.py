@@ -1,4 +1,4 @@
-"""The classifier's settings where a spec leaves them out, such that every size trains to its end.
+"""A network's settings where a spec leaves them out, such that every size trains to its end.
 
 The constants were tuned on the tables that docs/answer.md names, and checked on the validation
 rows of MNIST and CIFAR-10.
@@ -8,6 +8,7 @@ import math
 
 from dctppdc.config.declarations import Profile, Settings
 from dctppdc.config.preprocessings import expected_width
+from dctppdc.config.tasks import outputs
 
 BATCH_SIZE = 128
 LARGE_ROWS = 10_000  # from here on, dropout is regularisation enough
@@ -22,7 +23,7 @@ _DROPOUT_PER_DECADE, _MOST_DROPOUT = 0.1, 0.3
 _DECAY_PER_ROW, _MOST_DECAY, _SUGGESTED_DECAY_FACTORS = 1.5, 0.01, (0.1, 10)
 _SIGNAL_DECAY_FACTOR = 0.2  # a signal's classes often differ in its code's weakest values
 # The layers of a CNN or of a user's model are not known from its settings.
-_OTHER_RATE, _OTHER_DROPOUT, _OTHER_STEPS_FACTOR = 0.003, 0.2, 0.5
+RATE, DROPOUT, _OTHER_STEPS_FACTOR = 0.003, 0.2, 0.5
 _LEAST_COPIES, _EPOCHS_PER_COPY = 8, 4
 # Augmented rows, and weights of 4 bits or fewer, take more and smaller steps. A little decay keeps
 # such weights within their grid. These were tuned on MNIST's validation rows.
@@ -39,19 +40,21 @@ def _rounded(value: float) -> float:
     return float(f"{value:.2g}")
 
 
-def mlp_weights(settings: Settings, features: float, classes: int) -> float:
+def weights(settings: Settings, data: Profile, features: float | None = None) -> float:
+    """An MLP's."""
+    features = features or expected_width(settings, data)
     layers, width = settings["hidden_layers"], settings.get("hidden_width", 0)
     if layers == 0:
-        return features * classes
-    return (features + classes + (layers - 1) * width) * width
-
-
-def _weights(settings: Settings, data: Profile) -> float:
-    return mlp_weights(settings, expected_width(settings, data), data.classes)
+        return features * outputs(data)
+    return (features + outputs(data) + (layers - 1) * width) * width
 
 
 def _is_coarse(settings: Settings) -> bool:
     return settings.get("weight_bits", 32) <= 4
+
+
+def _is_slow(settings: Settings) -> bool:
+    return settings.get("augment") or _is_coarse(settings)
 
 
 def augmented_copies(epochs: int) -> int:
@@ -59,11 +62,12 @@ def augmented_copies(epochs: int) -> int:
     return min(epochs, _LEAST_COPIES + epochs // _EPOCHS_PER_COPY)
 
 
-def epochs(settings: Settings, data: Profile) -> int:
-    factor = _OTHER_STEPS_FACTOR
-    if settings["model"] == "mlp":
-        size = _weights(settings, data) / _TYPICAL_WEIGHTS
-        factor = _clip(size**_STEPS_EXPONENT, *_STEPS_FACTORS)
+def mlp_epochs(settings: Settings, data: Profile) -> int:
+    size = weights(settings, data) / _TYPICAL_WEIGHTS
+    return epochs(settings, data, _clip(size**_STEPS_EXPONENT, *_STEPS_FACTORS))
+
+
+def epochs(settings: Settings, data: Profile, factor: float = _OTHER_STEPS_FACTOR) -> int:
     steps = max(_LEAST_STEPS, factor * _STEPS_PER_ROOT_ROW * math.sqrt(data.rows))
     if settings.get("augment"):
         steps *= _AUGMENTED_STEPS_FACTOR
@@ -74,27 +78,30 @@ def epochs(settings: Settings, data: Profile) -> int:
     return int(_clip(math.ceil(steps / epoch_steps), *_EPOCHS))
 
 
-def learning_rate(settings: Settings, data: Profile) -> float:
-    slow = settings.get("augment") or _is_coarse(settings)
-    if settings["model"] != "mlp":
-        return _SLOW_CNN_RATE if slow and settings["model"] == "cnn" else _OTHER_RATE
-    rate = min(_MOST_RATE, _RATE_PER_ROOT_WEIGHT / math.sqrt(_weights(settings, data)))
-    return _rounded(_SLOW_RATE_FACTOR * rate if slow else rate)
+def cnn_rate(settings: Settings, data: Profile) -> float:
+    return _SLOW_CNN_RATE if _is_slow(settings) else RATE
 
 
-def dropout(settings: Settings, data: Profile) -> float:
-    if settings["model"] != "mlp":
-        return _OTHER_DROPOUT
+def mlp_rate(settings: Settings, data: Profile) -> float:
+    rate = min(_MOST_RATE, _RATE_PER_ROOT_WEIGHT / math.sqrt(weights(settings, data)))
+    return _rounded(_SLOW_RATE_FACTOR * rate if _is_slow(settings) else rate)
+
+
+def mlp_dropout(settings: Settings, data: Profile) -> float:
     rows = _AUGMENTED_ROWS_FACTOR * data.rows if settings.get("augment") else data.rows
-    decades = math.log10(10 * _weights(settings, data) / rows)
+    decades = math.log10(10 * weights(settings, data) / rows)
     return round(_clip(_DROPOUT_PER_DECADE * decades, 0.0, _MOST_DROPOUT), 2)
 
 
 def weight_decay(settings: Settings, data: Profile) -> float:
+    return _COARSE_DECAY if _is_coarse(settings) else 0.0
+
+
+def mlp_decay(settings: Settings, data: Profile) -> float:
     """It is a fixed prior on the weights, so its share of the mean loss falls with the rows."""
     rows = data.balanced_rows if settings["class_weight"] == "balanced" else data.rows
-    if settings["model"] != "mlp" or rows >= LARGE_ROWS:
-        return _COARSE_DECAY if _is_coarse(settings) else 0.0
+    if rows >= LARGE_ROWS:
+        return weight_decay(settings, data)
     factor = _SIGNAL_DECAY_FACTOR if data.kind == "signal" else 1
     return _rounded(min(_MOST_DECAY, factor * _DECAY_PER_ROW / rows))
 

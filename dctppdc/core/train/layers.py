@@ -1,7 +1,6 @@
 """From torch modules to operations.
 
-A module of this package may give its own, by `lower(shape)`. The plain layers of `torch.nn` are
-known here, which covers the CNN and a user's `nn.Sequential` of them. Any other module is opaque.
+The plain layers of `torch.nn` are known here, which covers the CNN and a user's `nn.Sequential`.
 """
 
 import math
@@ -13,25 +12,18 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from dctppdc.config.cnn import Plane
 from dctppdc.config.declarations import Shape
-from dctppdc.core.program.operations import (
-    Average,
-    Convolution,
-    Dense,
-    Opaque,
-    Operation,
-    Relu,
-)
 from dctppdc.core.train.mlp import MLP
-from dctppdc.core.train.pooling import PooledInParts
+from dctppdc.program.layers import Convolution, Dense, Plane, Relu
+from dctppdc.program.operations import Operation
+from dctppdc.program.transforms import Average
 
 _ROWS = 2  # as in the check of a user's model, which may squeeze a batch of one away
 _IDLE = (nn.Identity, nn.Flatten, nn.Unflatten, nn.Dropout, nn.Dropout1d, nn.Dropout2d)
 
 
 def _array(tensor: Tensor) -> np.ndarray:
-    return tensor.detach().numpy()
+    return tensor.detach().float().numpy()
 
 
 def _dense(layer: Any) -> Dense:
@@ -41,23 +33,32 @@ def _dense(layer: Any) -> Dense:
     return Dense(weight, bias, None if step is None else _array(step).ravel())
 
 
+def of_mlp(network: MLP) -> list[Operation]:
+    pairs: Any = [(_dense(layer), Relu(layer.out_features)) for layer in network.layers]
+    return [operation for pair in pairs for operation in pair][:-1]
+
+
 @torch.no_grad()
-def lower(network: nn.Module, shape: Shape, bits: int) -> list[Operation]:
-    """`network` must be in evaluation mode. `shape` is that of one row."""
+def lower(network: nn.Module, shape: Shape) -> list[Operation]:
+    """Raises NotImplementedError with the name of a layer that has no operations.
+
+    `network` must be in evaluation mode. `shape` is that of one row.
+    """
     operations: list[Operation] = []
     x = torch.zeros(_ROWS, *shape)
     for module in _in_order(network):
         y, found = module(x), None
-        if isinstance(x, Tensor) and isinstance(y, Tensor):  # a user's layers may pass on a tuple
+        if isinstance(y, Tensor) and len(y) == _ROWS:  # a user's layers may pass on anything
             pooled = _pooled(operations, module, y)
             found = [] if pooled else _lowered(module, tuple(x.shape[1:]), tuple(y.shape[1:]))
-        operations += [_opaque(module, x, bits)] if found is None else found
-        x = y
+        if found is None:
+            raise NotImplementedError(type(module).__name__)
+        operations, x = operations + found, y
     return operations
 
 
 def _in_order(module: nn.Module) -> Iterator[nn.Module]:
-    if isinstance(module, nn.Sequential) and type(module) in (nn.Sequential, PooledInParts):
+    if type(module) is nn.Sequential:
         for child in module:
             yield from _in_order(child)
     else:
@@ -72,13 +73,6 @@ def _plane(sizes: Any, rank: int, missing: int = 1) -> Plane:
 
 def _lowered(module: Any, shape: Shape, result: Shape) -> list[Operation] | None:
     kind, rank = type(module), len(shape) - 1
-    if kind.__module__.startswith("dctppdc.") and hasattr(module, "lower"):
-        return module.lower(shape)
-    if kind is MLP:
-        chain: list[Operation] = [
-            each for layer in module.layers for each in (_dense(layer), Relu(layer.out_features))
-        ]
-        return chain[:-1]
     if kind in _IDLE:
         return []
     if kind is nn.ReLU:
@@ -118,17 +112,3 @@ def _pooled(operations: list[Operation], module: Any, y: Tensor) -> bool:
         return False
     operations[at:] = [pooled, Relu(pooled.size)] if rectified else [pooled]
     return True
-
-
-def _opaque(module: nn.Module, x: Any, bits: int) -> Opaque:
-    """Every tensor counts, at `bits` if it is rounded, as does each product of torch's."""
-    from torch.utils.flop_counter import FlopCounterMode
-
-    with FlopCounterMode(display=False) as counter:
-        module(x)
-    tensors = dict(module.named_parameters()) | dict(module.named_buffers())
-    nbytes = sum(
-        math.ceil(tensor.numel() * bits / 8) if f"{name}_step" in tensors else tensor.nbytes
-        for name, tensor in tensors.items()
-    )
-    return Opaque(type(module).__name__, nbytes, counter.get_total_flops() // (2 * _ROWS))

@@ -3,7 +3,7 @@
 import base64
 import html
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,9 +13,14 @@ from dctppdc.cli.notebook import Notebook
 from dctppdc.cli.terminal import Terminal
 from dctppdc.config import spec as specs
 from dctppdc.config.space import Space
+from dctppdc.errors import InputError
+from dctppdc.model.export import model_files
+from dctppdc.model.inference import Model
 from dctppdc.report import tables
 from dctppdc.results.front import front
 from dctppdc.results.recommendation import recommend
+from dctppdc.results.record import Record
+from dctppdc.sweep.in_memory import with_arrays
 from dctppdc.sweep.watcher import Watcher
 
 with warnings.catch_warnings():
@@ -41,10 +46,20 @@ class Sweep:
     summary: str
     study: "optuna.Study" = field(repr=False)
     picture: bytes = field(repr=False)  # `tradeoff.png`, which a later launch would replace
+    _id: str = field(repr=False)  # as in its record's header
 
     @property
     def model(self) -> Path:
         return self.folder / "model"
+
+    def load(self, trial: int | None = None) -> Model:
+        """That trial's model, or else the recommended one's."""
+        record = Record.open(self.folder)
+        if record.header.id != self._id:
+            raise InputError(f"{self.folder} now holds another sweep, as this one was moved aside.")
+        return Model(
+            model_files(record, int(self.recommended["trial"] if trial is None else trial))[1]
+        )
 
     def _repr_html_(self) -> str:
         """What a notebook shows. The class keeps Jupyter from reading `$` as mathematics."""
@@ -56,17 +71,20 @@ class Sweep:
 
 
 def run_sweep(
-    spec: str | Path | Mapping[str, Any],
+    spec: Any,
     *,
     overrides: Sequence[str] = (),
     fresh: bool = False,
     address: str | None = None,
     progress: bool = False,
 ) -> Sweep:
-    """Run a spec, or carry on with it, as `dctppdc sweep` does. Only `progress` makes it print."""
+    """Run a spec, or carry on with it, as `dctppdc sweep` does. Only `progress` makes it print.
+
+    `spec` is a path, a mapping, or else just the data: `(X, y)`, a DataFrame or a torch Dataset.
+    """
     import pandas as pd
 
-    request = specs.read(spec, overrides)
+    request = specs.read(spec if isinstance(spec, str | Path) else with_arrays(spec), overrides)
     with _watcher(progress) as watcher:
         record = launch(request, fresh, address, watcher)
     trials = pd.DataFrame(tables.rows(record))
@@ -83,6 +101,7 @@ def run_sweep(
         summary=" ".join(answer.summary),
         study=create_study(record.spec, space, record.current),
         picture=(record.folder / "tradeoff.png").read_bytes(),
+        _id=record.header.id,
     )
 
 

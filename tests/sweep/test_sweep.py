@@ -2,6 +2,7 @@
 
 import ipaddress
 import json
+import pickle
 import re
 import shutil
 import sys
@@ -148,7 +149,9 @@ def test_run_sweep_on_arrays_twice_in_one_process(tmp_path, monkeypatch):
     space = {"preprocessing": "dct", "truncation": [4, 5], "epochs": 20}
     spec = {"data": {"x": x, "y": y}, "space": space, "search": "grid"}
     assert len(dctppdc.run_sweep(spec | {"trials": 1}).trials) == 1
-    sweep = dctppdc.run_sweep(spec)
+    sweep = pickle.loads(pickle.dumps(dctppdc.run_sweep(spec)))
+    assert sweep.load().manifest == dctppdc.load(sweep.model).manifest
+    assert [sweep.load(trial).manifest.trial for trial in (0, 1)] == [0, 1]
     assert sorted(sweep.trials.truncation) == [4, 5]
     assert [each.values[0] for each in sweep.study.trials] == list(sweep.trials.accuracy)
     drawn = optuna.visualization.plot_pareto_front(sweep.study)

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field, ValidationError
 from dctppdc import data, files
 from dctppdc.errors import InputError
 
-FORMAT = 3  # a schema of format 1 is read unchanged; see `data.schema.VERSION`
+FORMAT = 3  # earlier schemas are read unchanged; see `data.schema.VERSION`
 MANIFEST, WEIGHTS, CODE = "model.json", "weights.safetensors", "code"
 Files = dict[str, bytes]  # by their paths within the folder
 

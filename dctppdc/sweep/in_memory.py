@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from dctppdc.data.chunk import LABEL_NAMES
+from dctppdc.data.names import LABEL_NAMES
 from dctppdc.errors import InputError
 
 

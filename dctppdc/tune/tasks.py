@@ -20,6 +20,7 @@ class Task:
     memory: float = 0
     seconds: float | None = None  # the time limit
     classifier_seed: int | None = None  # for a repeat
+    shuffled: bool = False  # whether its split takes no notice of related rows
     reference: str | None = None  # one of `learners.REFERENCES`, which has no settings
 
 

@@ -35,7 +35,7 @@ _ERROR_CHARACTERS = 2000
 class Worker:
     def __init__(self, samples: Samples, threads: int) -> None:
         torch.set_num_threads(threads)
-        self.data = samples.dataset()
+        self.samples, self.data = samples, samples.dataset()
         self.host, self.cache = socket.gethostname(), stage_cache(CACHE_BYTES)
         self.reference_seconds, self.warm_up = host_seconds(), WarmUp(self.data)
         self._process, self._held_at_first = psutil.Process(), 0
@@ -54,7 +54,7 @@ class Worker:
         if self._held_at_first and self._held() - self._held_at_first > _MOST_LEAKED_BYTES:
             # Tune ends the actor, and the launcher sends the task again.
             raise MemoryError(REPLACED)
-        stages, started = Stages(self.cache, fetch), time.time()
+        stages, started = Stages() if task.shuffled else Stages(self.cache, fetch), time.time()
         try:
             with _time_limit(task.seconds):
                 found = self._reference(task) if task.reference else self._trial(task, stages)
@@ -70,7 +70,7 @@ class Worker:
             **found,
         )
         self._held_at_first = self._held_at_first or self._held()
-        return outcome, stages.made
+        return outcome, {} if task.shuffled else stages.made
 
     def _reference(self, task: Task) -> dict[str, Any]:
         assert task.reference
@@ -82,8 +82,9 @@ class Worker:
         if task.memory > (total := psutil.virtual_memory().total):
             raise MemoryError(f"needs about {task.memory / 1e9:.1f} GB of {total / 1e9:.1f} GB")
         self.warm_up.before(task.settings, task_of(task.score))
+        data = self.samples.shuffled(task.seed).dataset() if task.shuffled else self.data
         result = run_trial(
-            task.settings, self.data, task.seed, stages, task.classifier_seed, task_of(task.score)
+            task.settings, data, task.seed, stages, task.classifier_seed, task_of(task.score)
         )
         kept = {"kept": result.program.kept, "kept_in_folds": result.kept_in_folds}
         return {

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dctppdc import files
-from dctppdc.config.settings import BUILT_IN_MODELS
+from dctppdc.config.learners import is_own
 from dctppdc.data.cache import cache_folder
 from dctppdc.errors import InputError
 from dctppdc.model import manifest
@@ -100,7 +100,7 @@ def model_folder(out: Path, force: bool) -> Iterator[None]:
 
 def _has_code(folder: Path) -> bool:
     with suppress(InputError):
-        return manifest.read_manifest(folder).settings["model"] not in BUILT_IN_MODELS
+        return is_own(manifest.read_manifest(folder).settings["model"])
     return False
 
 

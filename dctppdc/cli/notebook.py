@@ -4,7 +4,7 @@ import html
 import time
 from pathlib import Path
 
-from dctppdc.config.metrics import show
+from dctppdc.config.metrics import SCORES, show
 from dctppdc.data.wording import counted
 from dctppdc.results.record import Record, Trial
 from dctppdc.sweep.plan import Plan
@@ -61,5 +61,5 @@ class Notebook(Watcher):
 def _counted(record: Record) -> str:
     score = record.spec.score
     scores = [trial.metrics[score] for trial in record.complete]
-    best = f", the best at {show(score, max(scores))}" if scores else ""
+    best = f", the best at {show(score, max(scores, key=SCORES[score].merit))}" if scores else ""
     return f"{counted(len(record.current), 'trial')} done{best}"

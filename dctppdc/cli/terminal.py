@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.table import Table
 
 from dctppdc.config import domains
-from dctppdc.config.metrics import show
+from dctppdc.config.metrics import SCORES, show
 from dctppdc.config.settings import label
 from dctppdc.data import DataInfo
 from dctppdc.files import shell_word
@@ -128,8 +128,7 @@ class Terminal(Watcher):
         self.show_plan(plan, len(record.current))
         if moved:
             self.say(f"earlier results moved to {moved}", heading="")
-        score = plan.spec.score
-        self.best = max(record.complete, key=lambda trial: trial.metrics[score], default=None)
+        self.best = max(record.complete, key=lambda t: plan.spec.merit(t.metrics), default=None)
         self._trials("Starting", record)
 
     def nodes(self, nodes: Nodes) -> None:
@@ -143,9 +142,9 @@ class Terminal(Watcher):
         self._print(f"{'' if tracked.command else 'MLflow':{_HEADING_WIDTH}}{tracked.link}")
 
     def finished(self, trial: Trial, record: Record) -> None:
-        score = record.spec.score
+        score, merit = record.spec.score, record.spec.merit
         fresh = trial.kind == "trial" and trial.status == "complete"
-        if fresh and (self.best is None or trial.metrics[score] > self.best.metrics[score]):
+        if fresh and (self.best is None or merit(trial.metrics) > merit(self.best.metrics)):
             self.best = trial
         self._trials("Trials" if trial.kind == "trial" else "Repeats", record)
         if trial.status == "failed" or not self.console.is_terminal:
@@ -203,11 +202,15 @@ def _table(record: Record, answer: Recommendation) -> Table:
     score, costs, floor = answer.score, record.spec.costs, band.floor(record, answer)
     judged = {each.trial.trial: each for each in estimates(record)}
     curve = nondominated(list(judged.values()), (score, costs[0]))
-    steps = {each.metrics[score]: each.trial for each in curve if each.metrics[score] >= floor}
+    steps = {
+        e.metrics[score]: e.trial for e in curve if SCORES[score].reaches(e.metrics[score], floor)
+    }
     numbers = {answer.trial, *(trial.trial for trial in spread([*steps.values()], _TABLE_ROWS))}
     numbers |= {answer.against_raw.trial} if answer.against_raw else set()
     rows = {}
-    for each in sorted((judged[n] for n in numbers), key=lambda each: -each.metrics[score]):
+    for each in sorted(
+        (judged[n] for n in numbers), key=lambda each: -record.spec.merit(each.metrics)
+    ):
         own = {name: show(name, value) for name, value in each.trial.metrics.items()}
         # The choice goes by the mean over fresh seeds, so the table must show it to agree.
         fresh = {"fresh_seeds": show(score, each.metrics[score])} if each.is_repeated else {}

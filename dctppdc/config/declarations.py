@@ -169,6 +169,9 @@ class Score(Metric):
     def worse(self, value: float, share: float) -> float:
         return value + self.loss(share * self.unit(value))
 
+    def reaches(self, value: float, floor: float) -> bool:
+        return self.merit(value) >= self.merit(floor)
+
     def brief(self, value: float) -> str:
         return f"{value:.1%}" if self.is_share else self.text.format(value)
 

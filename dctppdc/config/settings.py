@@ -1,6 +1,5 @@
 """The one table of settings, and what can be read from a trial's settings."""
 
-from collections.abc import Mapping
 from functools import partial
 from typing import Any, get_args
 
@@ -8,8 +7,6 @@ from dctppdc.config.data_options import Kind
 from dctppdc.config.declarations import Goal, Profile, Setting, Settings, Value
 from dctppdc.config.learners import BUILT_IN, DEFAULT, LEARNERS, is_own, learner_of
 from dctppdc.config.preprocessings import PREPROCESSINGS
-
-BUILT_IN_MODELS = tuple(BUILT_IN)
 
 
 def _default_preprocessings(data: Profile) -> list[str]:
@@ -64,8 +61,9 @@ def weight_bits(settings: Settings) -> int:
 
 def declared(settings: Settings) -> dict[str, Setting]:
     """The settings of a trial's preprocessing and learner, as these declare them."""
-    method = PREPROCESSINGS[settings["preprocessing"]]
-    return {**_OF_COMPRESSORS, **method.settings, **_MODEL, **learner_of(settings).settings}
+    method = PREPROCESSINGS.get(settings["preprocessing"])  # a record's may have been removed
+    own = method.settings if method else COMPRESSOR_SETTINGS
+    return {**_OF_COMPRESSORS, **own, **_MODEL, **learner_of(settings).settings}
 
 
 def applies(name: str, settings: Settings, kind: Kind) -> bool:
@@ -141,12 +139,9 @@ def identity(settings: Settings) -> tuple[tuple[str, Value], ...]:
 
 def label(settings: Settings) -> str:
     """A short name for a configuration, such as `dct D=10 mlp-256`."""
-    name, learner = settings["preprocessing"], learner_of(settings)
-    # A record may hold a preprocessing that this release no longer has.
-    own = PREPROCESSINGS[name].settings if name in PREPROCESSINGS else COMPRESSOR_SETTINGS
-
-    def parts(of: Mapping[str, Setting]) -> list[str]:
-        return [each.label(settings[n]) for n, each in of.items() if each.label and n in settings]
-
-    words = [name, *parts(own), learner.label(settings), *parts(learner.settings)]
+    learner, before, after = learner_of(settings), list[str](), list[str]()
+    for name, each in declared(settings).items():
+        if each.label and name in settings:
+            (after if name in learner.settings else before).append(each.label(settings[name]))
+    words = [settings["preprocessing"], *before, learner.label(settings), *after]
     return " ".join(filter(None, words))

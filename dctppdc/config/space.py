@@ -39,8 +39,10 @@ class Space:
         # What a score has a default for is not kept, so that it follows a change of the objective.
         by_score, usual = {n for each in SCORES.values() for n in each.settings}, defaults(data)
         self.defaults = {name: usual[name] for name in usual if name not in by_score} | (kept or {})
+        begun_with = [name for name in self.defaults["preprocessing"] if name in PREPROCESSINGS]
+        self.defaults["preprocessing"] = begun_with  # a release may have removed one
         written = {name: usual[name] for name in sorted(by_score)} | {**SCORES[spec.score].settings}
-        written |= {n: v for n, v in self.defaults.items() if n not in PREPROCESSINGS} | spec.space
+        written |= {n: v for n, v in self.defaults.items() if n in SETTINGS} | spec.space
         self.domains = {name: domains.parse(name, each) for name, each in written.items()}
         self.domains |= {name: tuple(self.listed(name)) for name in BRANCHING}
         self._wanted = {name: self.listed(name) for name in BRANCHING}

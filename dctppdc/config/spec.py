@@ -21,8 +21,9 @@ from ruamel.yaml.constructor import DuplicateKeyError, SafeConstructor
 
 from dctppdc.config import domains
 from dctppdc.config.data_options import Arrays, DataSpec
+from dctppdc.config.learners import is_own
 from dctppdc.config.metrics import METRICS, SCORES
-from dctppdc.config.settings import BUILT_IN_MODELS, SETTINGS
+from dctppdc.config.settings import SETTINGS
 from dctppdc.errors import InputError
 
 MAX_BYTES, MAX_DEPTH, MAX_ALIASES = 32_768, 8, 16
@@ -165,15 +166,19 @@ class Spec(BaseModel):
     @field_validator("require")
     @classmethod
     def _shares(cls, bounds: dict[str, float]) -> dict[str, float]:
-        for name in SCORES:
-            if bounds.get(name, 0) > 1:
+        for name, score in SCORES.items():
+            if score.is_share and bounds.get(name, 0) > 1:
                 raise ValueError(f"{name} is {bounds[name]:g}; give a share, such as 0.97.")
         return bounds
 
     @property
     def score(self) -> str:
-        """The accuracy that search and recommendation go by."""
+        """The score that search and recommendation go by."""
         return next((name for name in self.objectives if name in SCORES), "accuracy")
+
+    def merit(self, metrics: Mapping[str, float]) -> float:
+        """Their score, signed so that higher is better."""
+        return SCORES[self.score].merit(metrics[self.score])
 
     @property
     def names_score(self) -> bool:
@@ -324,8 +329,7 @@ def _check_space(spec: Spec, where: str) -> None:
             parsed[name] = domains.parse(name, written)
         except (ValueError, OverflowError) as error:
             raise InputError(f"{where}: space.{name}: {error}") from None
-    models = domains.values(parsed.get("model", BUILT_IN_MODELS))
-    own_model = any(model not in BUILT_IN_MODELS for model in models)
+    own_model = any(is_own(str(model)) for model in domains.values(parsed.get("model", ())))
     for name in parsed:
         if name not in SETTINGS and not own_model:
             raise InputError(

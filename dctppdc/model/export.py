@@ -7,6 +7,8 @@ import warnings
 from pathlib import Path
 
 from dctppdc import data, files
+from dctppdc.config import domains
+from dctppdc.config.settings import label
 from dctppdc.data.dataset import Samples
 from dctppdc.errors import InputError
 from dctppdc.model import usercode
@@ -148,17 +150,24 @@ def _retrain(record: Record, trial: Trial) -> tuple[bytes, Trial]:
     from dctppdc.core.trial import run_trial
 
     lacking = f"{record.weights(trial.trial)} is absent or damaged, and training it again"
-    samples = sweep_data(record, lacking)
+    try:
+        for name in ("preprocessing", "model"):
+            domains.single(name, trial.settings[name])
+    except ValueError:
+        raise InputError(f"{lacking} needs the release that has {label(trial.settings)}.") from None
+    samples, score = sweep_data(record, lacking), record.spec.score
     threads = torch.get_num_threads()
     torch.set_num_threads(record.spec.cpus_per_trial)
     try:
         with usercode.importable(record.code(trial.settings["model"])):
-            result = run_trial(trial.settings, samples.dataset(), trial.seed)
+            result = run_trial(
+                trial.settings, samples.dataset(), trial.seed, task=record.profile.task
+            )
     finally:
         torch.set_num_threads(threads)
-    if (got := result.metrics["accuracy"]) != trial.metrics["accuracy"]:
+    if (got := result.metrics[score]) != trial.metrics[score]:
         warnings.warn(
-            f"{lacking} gave accuracy {got:.4f}, not {trial.metrics['accuracy']:.4f}, as this "
+            f"{lacking} gave {score} {got:.4f}, not {trial.metrics[score]:.4f}, as this "
             "machine or release rounds differently. The model states its own metrics.",
             stacklevel=1,
         )

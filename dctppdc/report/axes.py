@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from dctppdc.config.metrics import METRICS, show
+from dctppdc.config.metrics import METRICS, SCORES, show
 from dctppdc.results.savings import plain, words
 
 _KNEE = 0.015  # the score axis is about linear within this distance of the best, then logarithmic
@@ -25,24 +25,28 @@ class Axis:
 
 def score_axis(metric: str, values: Sequence[float]) -> Axis:
     """The axis is stretched near the best value, where tenths of a point matter."""
-    best = max(*values, _LEAST_SCORE_SPAN)
-    worst = min(*values, best - _LEAST_SCORE_SPAN)
+    score = SCORES[metric]
+    best = max(*values, _LEAST_SCORE_SPAN if score.is_share else values[0], key=score.merit)
+    unit = score.unit(best) or 1
+    worst = min(*values, best - score.merit(_LEAST_SCORE_SPAN * unit), key=score.merit)
 
     def place(value: float) -> float:
-        below = (best - value) / _KNEE
+        below = score.loss(value - best) / (_KNEE * unit)
         return -math.log1p(below) if below > 0 else -below
 
     limits = _padded(place(worst), 0)
     room = _SCORE_TICK_GAP * (limits[1] - limits[0])
+    top = 1 if score.is_share else 10 ** math.ceil(math.log10(max(abs(best), abs(worst))))
     roundest_first = [
-        n / 1000
+        top * n / 1000
         for step in (*_ROUND_STEPS, *_FINE_STEPS)
-        for n in range(1000, -1, -step)
-        if step in _ROUND_STEPS or place(n / 1000) - place((n - step) / 1000) >= room
+        for n in range(1000, -1 if score.is_share else -1001, -step)
+        if step in _ROUND_STEPS
+        or abs(place(top * n / 1000) - place(top * (n - step) / 1000)) >= room
     ]
     ticks = _spaced(roundest_first, place, limits, _SCORE_TICK_GAP)
-    title = f"Validation {plain(metric)} (top stretched)"
-    return Axis(metric, title, place, limits, {place(v): f"{100 * v:.4g}%" for v in ticks})
+    labels = {place(v): f"{100 * v:.4g}%" if score.is_share else f"{v:.4g}" for v in ticks}
+    return Axis(metric, f"Validation {plain(metric)} (top stretched)", place, limits, labels)
 
 
 def cost_axis(metric: str, values: Sequence[float], every: Sequence[float]) -> Axis:

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain, cycle
 
+from dctppdc.config.declarations import Score
+from dctppdc.config.metrics import SCORES
 from dctppdc.config.preprocessings import PREPROCESSINGS
 from dctppdc.config.settings import label
 from dctppdc.data.wording import counted
@@ -101,12 +103,16 @@ def describe(sweeps: Sequence[Sweep]) -> Chart:
     records = {sweep.name: sweep.record for sweep in sweeps}
     score, series = comparison.common_score(records), _series(sweeps)
     trials = [trial for each in series for trial in each.trials]
-    floor = min((band.floor(s.record, s.answer, score) for s in sweeps if s.answer), default=0.0)
-    useful = [trial for trial in trials if trial.metrics[score] >= floor]
+    judge, floors = (
+        SCORES[score],
+        [band.floor(s.record, s.answer, score) for s in sweeps if s.answer],
+    )
+    floor = min(floors or [band.floor(sweeps[0].record, None, score)], key=judge.merit)
+    useful = [trial for trial in trials if judge.reaches(trial.metrics[score], floor)]
     rules = _rules(sweeps, score)
     lines = [rule.score for rule in rules]
     # A rule above every trial belongs to both views, so that they place values alike.
-    top = [line for line in lines if line >= floor] if trials else [0.0, 1.0]
+    top = [line for line in lines if judge.reaches(line, floor)] if trials else [0.0, 1.0]
     scores = [
         score_axis(score, [*_values(useful, score), *top]),
         score_axis(score, [*_values(trials, score), *top, *lines]),
@@ -132,8 +138,8 @@ def describe(sweeps: Sequence[Sweep]) -> Chart:
         series=series,
         panels=panels,
         rules=rules,
-        legend=_legend(series, rules, sweeps),
-        left_out=_left_out(sweeps, len(trials) - len(useful), floor),
+        legend=_legend(series, rules, sweeps, judge),
+        left_out=_left_out(sweeps, len(trials) - len(useful), floor, judge),
     )
 
 
@@ -166,7 +172,7 @@ def _rules(sweeps: Sequence[Sweep], score: str) -> list[Rule]:
         for name, model in record.references.items()
         if score in model.metrics
     ]
-    best = sorted(models, key=lambda rule: rule.score)[-1:]
+    best = sorted(models, key=lambda rule: SCORES[score].merit(rule.score))[-1:]
     return [*best, Rule("guessing", "guessing", band.guessing(record, score))]
 
 
@@ -205,14 +211,18 @@ def _layers(series: Sequence[Series], view: View) -> list[Layer]:
     ]
 
 
-def _legend(series: Sequence[Series], rules: Sequence[Rule], sweeps: Sequence[Sweep]) -> list[Key]:
+def _legend(
+    series: Sequence[Series], rules: Sequence[Rule], sweeps: Sequence[Sweep], score: Score
+) -> list[Key]:
     keys = [Key("curve", each.colour, each.name) for each in series]
     if answers := [sweep.answer for sweep in sweeps if sweep.answer]:
         star = Key("recommended", STAR, f"recommended: {label(answers[0].settings)}")
         if len(sweeps) > 1:
             star = Key("recommended", MUTED, "recommended")
         keys += [Key("front", MUTED, "on the front"), star]
-    return keys + [Key(rule.mark, MUTED, f"{rule.name} {rule.score:.1%}") for rule in rules]
+    return keys + [
+        Key(rule.mark, MUTED, f"{rule.name} {score.brief(rule.score)}") for rule in rules
+    ]
 
 
 def _fallbacks(sweeps: Sequence[Sweep]) -> list[str]:
@@ -224,9 +234,10 @@ def _fallbacks(sweeps: Sequence[Sweep]) -> list[str]:
     ]
 
 
-def _left_out(sweeps: Sequence[Sweep], below: int, floor: float) -> str:
+def _left_out(sweeps: Sequence[Sweep], below: int, floor: float, score: Score) -> str:
     """A stopped trial has neither its final score nor its time, so it is never drawn."""
     stopped = sum(trial.status == "stopped" for sweep in sweeps for trial in sweep.record.current)
-    counts = {f"below {floor:.1%}": below, "that stopped early": stopped}
+    beyond = f"{'below' if score.maximize else 'above'} {score.brief(floor)}"
+    counts = {beyond: below, "that stopped early": stopped}
     parts = [f"{counted(count, 'trial')} {what}" for what, count in counts.items() if count]
     return f"Not shown: {' and '.join(parts)}." if parts else ""

@@ -1,5 +1,5 @@
 const all = (selector) => [...document.querySelectorAll(selector)];
-const { trials, staircases, least } = JSON.parse(document.getElementById("data").textContent);
+const { trials, staircases, least, floor, shown } = JSON.parse(document.getElementById("data").textContent);
 // In CSS pixels. The printed width fits A4 and Letter.
 const PRINTED_WIDTH = 680;
 const NARROW_WIDTH = 450;
@@ -47,7 +47,7 @@ function explore() {
     }
   }
 
-  // A staircase has rising scores, each with the loss and the key of the cheapest that keeps it.
+  // A staircase has rising merits, each with the loss and the key of the cheapest that keeps it.
   function pickCheapest(score) {
     const steps = staircases[control.cost.value].flatMap((stairs) =>
       stairs.filter(([top]) => top >= score - 1e-9).slice(0, 1),
@@ -61,13 +61,15 @@ function explore() {
 
   let wanted = least;
   const scores = Object.values(staircases).flat(2).map(([score]) => score);
-  control.slider.max = Math.floor(1e4 * Math.max(0, ...scores)) / 100;
-  control.slider.value = control.least.value = (100 * least).toFixed(2);
+  const ends = [floor, Math.max(floor, ...scores)].map((merit) => shown * merit).sort((a, b) => a - b);
+  const percent = shown === 100;
+  [control.slider.min, control.slider.max] = percent ? [Math.floor(ends[0]), Math.floor(100 * ends[1]) / 100] : ends;
+  control.slider.value = control.least.value = percent ? (100 * least).toFixed(2) : (shown * least).toPrecision(4);
   control.addEventListener("submit", (event) => event.preventDefault());
   control.addEventListener("input", ({ target }) => {
     if (target !== control.cost) {
       control[target === control.least ? "slider" : "least"].value = target.value;
-      wanted = target.value / 100;
+      wanted = target.value / shown;
     }
     pickCheapest(wanted);
   });

@@ -11,9 +11,10 @@ from typing import Any
 
 import jinja2
 
-from dctppdc.config.metrics import METRICS, show
+from dctppdc.config.learners import is_own
+from dctppdc.config.metrics import METRICS, SCORES, show
 from dctppdc.config.preprocessings import RAW
-from dctppdc.config.settings import BUILT_IN_MODELS, compressor_settings, identity, label
+from dctppdc.config.settings import compressor_settings, identity, label
 from dctppdc.files import shell_word
 from dctppdc.report import kept, plots, trials
 from dctppdc.report.chart import Chart, Sweep
@@ -38,19 +39,21 @@ def write(chart: Chart, path: Path) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    helpers = (show, plain, words, amounts, in_values, references, label, shell_word)
+    helpers = (show, plain, words, amounts, in_values, references, label, shell_word, is_own)
     page = templates.get_template("page.html").render(
         {helper.__name__: helper for helper in helpers},
         chart=chart,
         score=chart.score,
         marks=MARKS,
-        built_in=BUILT_IN_MODELS,
+        judge=(judge := SCORES[chart.score]),
         tradeoffs=[plots.tradeoff(panel, chart) for panel in chart.panels.values()],
         table=trials.table(chart),
         script={
             "trials": trials.details(chart),
             "staircases": trials.staircases(chart),
             "least": _least(chart),
+            "floor": judge.merit(chart.floor),
+            "shown": judge.merit(100 if judge.is_share else 1),  # what a merit is multiplied by
         },
         provenance=[(sweep, _facts(sweep.record), _spec(sweep.record)) for sweep in chart.sweeps],
         **_sections(chart.sweeps[0], chart.floor) if len(chart.sweeps) == 1 else {},
@@ -64,9 +67,9 @@ def write(chart: Chart, path: Path) -> None:
 
 
 def _least(chart: Chart) -> float:
-    """Where the control starts: at the lowest score that a recommendation would accept."""
+    """Where the control starts: at the lowest merit that a recommendation would accept."""
     own = [s.record for s in chart.sweeps if s.answer and s.answer.score == chart.score]
-    return max(map(least_accepted, own), default=chart.floor)
+    return max(map(least_accepted, own), default=SCORES[chart.score].merit(chart.floor))
 
 
 def _sections(sweep: Sweep, floor: float) -> dict[str, Any]:
@@ -75,7 +78,8 @@ def _sections(sweep: Sweep, floor: float) -> dict[str, Any]:
     for trial in record.current:
         if trial.status == "failed":
             failures.setdefault(trial.error or "No cause was recorded.", []).append(trial)
-    useful = [trial for trial in record.complete if trial.metrics[record.spec.score] >= floor]
+    score = record.spec.score
+    useful = [t for t in record.complete if SCORES[score].reaches(t.metrics[score], floor)]
     pruned = _along_the_front(record, [t for t in useful if t.rounds], len(COLOURS))
     pictured = [
         trial
@@ -112,7 +116,7 @@ def _class_row(result: ClassResult) -> Row:
 
 def _choice_of_inputs(record: Record, chosen: Trial | None) -> tuple[Trial, Kept] | None:
     """The recommended trial's or, if that needs them all, the best-scoring trial's with fewer."""
-    by_score = sorted(record.complete, key=lambda trial: -trial.metrics[record.spec.score])
+    by_score = sorted(record.complete, key=lambda trial: -record.spec.merit(trial.metrics))
     trials = [chosen, *by_score] if chosen else []
     return next(((t, found) for t in trials if (found := kept_by(t, record))), None)
 

@@ -4,7 +4,7 @@ import html
 from dataclasses import dataclass
 from typing import Any
 
-from dctppdc.config.metrics import METRICS, show
+from dctppdc.config.metrics import METRICS, SCORES, show
 from dctppdc.config.settings import SETTINGS, label
 from dctppdc.files import shell_word
 from dctppdc.report.chart import Chart, Sweep
@@ -84,7 +84,7 @@ def _setting(value: object) -> str:
 
 
 def staircases(chart: Chart) -> dict[str, list[list[tuple[float, float, str]]]]:
-    """By cost and sweep: rising scores, and the loss and key of the cheapest that keeps each."""
+    """By cost and sweep: rising merits, and the loss and key of the cheapest that keeps each."""
     found: dict[str, list[list[tuple[float, float, str]]]] = {cost: [] for cost in chart.panels}
     for sweep in chart.sweeps:
         spec, options = sweep.record.spec, estimates(sweep.record)
@@ -107,7 +107,7 @@ def table(chart: Chart) -> list[Row]:
         record, chosen = sweep.record, [sweep.answer.trial] if sweep.answer else []
         numbers = [*(t.trial for t in front(record.current, record.spec.objectives)), *chosen]
         listed += [(sweep, record.trials[n], n in chosen) for n in dict.fromkeys(numbers)]
-    listed.sort(key=lambda each: -each[1].metrics[chart.score])
+    listed.sort(key=lambda each: METRICS[chart.score].loss(each[1].metrics[chart.score]))
     every = [trial for series in chart.series for trial in series.trials]
     names = dict.fromkeys([*SETTINGS, *(name for trial in every for name in trial.settings)])
     varied = [
@@ -135,7 +135,7 @@ def table(chart: Chart) -> list[Row]:
             taken = name not in SETTINGS and plain(name) in cells  # by one of ours
             heading = f"{name} (setting)" if taken else plain(name)
             cells[heading] = Cell(_setting(value), None if isinstance(value, str) else +value)
-        in_band = trial.metrics[chart.score] >= chart.floor
+        in_band = SCORES[chart.score].reaches(trial.metrics[chart.score], chart.floor)
         style = "recommended" if recommended else "" if in_band else "muted"
         rows.append(Row(cells, key(chart, sweep, trial), style))
     return rows
@@ -146,4 +146,5 @@ def _repeated(record: Record, trial: Trial, score: str) -> Cell:
     if (mean := found[f"{score}_mean"]) is None:
         return Cell("")
     spread = found[f"{score}_std"]
-    return Cell(show(score, mean) + ("" if spread is None else f" ±{100 * spread:.2f}"), mean)
+    size = f"{100 * (spread or 0):.2f}" if SCORES[score].is_share else f"{spread or 0:.2g}"
+    return Cell(show(score, mean) + ("" if spread is None else f" ±{size}"), mean)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dctppdc.config.metrics import METRICS, SAME_SECONDS, TIMES
+from dctppdc.config.metrics import METRICS, SAME_SECONDS, SCORES, TIMES
 from dctppdc.config.preprocessings import RAW
 from dctppdc.config.spec import Spec
 from dctppdc.results.evidence import Estimate, estimate, fresh_runs
@@ -19,12 +19,16 @@ def same_time(least: float, other: float | np.ndarray) -> bool | np.ndarray:
 
 
 class Chooser:
-    """Picks among fixed trials by scores that may vary, as they do in a bootstrap."""
+    """Picks among fixed trials by scores that may vary, as they do in a bootstrap.
+
+    Here, scores are signed so that higher is better.
+    """
 
     def __init__(self, options: Sequence[Estimate], spec: Spec, costs: Sequence[str] = ()) -> None:
         """`costs` take precedence over the spec's own."""
-        self.spec = spec
-        self.scores = np.array([each.metrics[spec.score] for each in options])
+        self.spec, self.score = spec, SCORES[spec.score]
+        self.required = spec.merit(spec.require) if spec.score in spec.require else -np.inf
+        self.scores = np.array([spec.merit(each.metrics) for each in options])
         self.is_raw = np.array([each.trial.settings["preprocessing"] == RAW for each in options])
         missed = [shortfalls(each.metrics, spec) for each in options]
         self._closest = int(np.argmin([max(each.values(), default=0) for each in missed]))
@@ -40,7 +44,7 @@ class Chooser:
 
     def allowed(self, scores: np.ndarray) -> np.ndarray:
         """Which trials meet the requirements, by their own scores."""
-        return self.affordable & (scores >= self.spec.require.get(self.spec.score, -np.inf))
+        return self.affordable & (scores >= self.required)
 
     def choose(self, scores: np.ndarray, bar: float = -np.inf) -> int:
         """`bar` raises the lowest score that will do. If none does, the closest trial."""
@@ -51,8 +55,10 @@ class Chooser:
 
     def least(self, scores: np.ndarray) -> float:
         """The lowest score that will do. A required score replaces the tolerance."""
-        best = scores.max(where=self.affordable, initial=0)
-        return self.spec.require.get(self.spec.score, float(best) - self.spec.tolerance - 1e-12)
+        if self.required > -np.inf:
+            return self.required
+        best = float(scores.max(where=self.affordable, initial=scores.min()))
+        return best - self.spec.tolerance * self.score.unit(self.score.merit(best)) - 1e-12
 
     def cheapest(self, scores: np.ndarray, among: np.ndarray) -> int:
         """Each cost settles the ties of the one before it, and the score settles the last."""
@@ -73,7 +79,7 @@ def estimates(record: Record) -> list[Estimate]:
 
 
 def staircase(options: Sequence[Estimate], spec: Spec, cost: str) -> list[tuple[float, Estimate]]:
-    """Rising scores, each with the cheapest trial that keeps at least that score.
+    """Rising merits, each with the cheapest trial that keeps at least that score.
 
     The rule is the recommendation's, so a trial must meet the requirements on its costs.
     """
@@ -82,6 +88,6 @@ def staircase(options: Sequence[Estimate], spec: Spec, cost: str) -> list[tuple[
     best = nondominated(able, list(dict.fromkeys([spec.score, cost, *spec.costs])))
     picks = {
         score: chooser.cheapest(chooser.scores, chooser.affordable & (chooser.scores >= score))
-        for score in sorted({each.metrics[spec.score] for each in best})
+        for score in sorted({spec.merit(each.metrics) for each in best})
     }
     return [(score, options[pick]) for score, pick in picks.items()]

@@ -7,7 +7,9 @@ from operator import attrgetter
 
 import numpy as np
 
-from dctppdc.config.metrics import METRICS, TIMES, show
+from dctppdc.config.metrics import METRICS, SCORES, TIMES, show
+from dctppdc.config.tasks import TASKS
+from dctppdc.errors import InputError
 from dctppdc.results.choice import estimates, same_time
 from dctppdc.results.evidence import Estimate, ScoredRows
 from dctppdc.results.front import nondominated
@@ -29,16 +31,20 @@ class _Outcome:
 
 
 def common_score(records: dict[str, Record]) -> str:
-    """The sweeps' own score if they agree, and otherwise accuracy, which every trial has."""
+    """The sweeps' own score if they agree, and otherwise their task's first."""
     scores = {record.spec.score for record in records.values()}
-    return scores.pop() if len(scores) == 1 else "accuracy"
+    tasks = {record.profile.task for record in records.values()}
+    if len(tasks) > 1:
+        raise InputError("these sweeps have different tasks, so no score can compare them.")
+    return scores.pop() if len(scores) == 1 else next(iter(TASKS[tasks.pop()].scores))
 
 
 def cautions(records: dict[str, Record]) -> list[str]:
     said, every = [], records.values()
     if len({record.spec.score for record in every}) > 1:
         aims = ", ".join(f"{name} for {plain(each.spec.score)}" for name, each in records.items())
-        said.append(f"These sweeps are compared on accuracy, but searched differently: {aims}.")
+        common = plain(common_score(records))
+        said.append(f"These sweeps are compared on {common}, but searched differently: {aims}.")
     if len({record.data.fingerprint for record in every}) > 1:
         said.append("These sweeps differ in their data or its split, so compare with care.")
     if len({next(iter(record.hosts), None) for record in every}) > 1:
@@ -60,7 +66,9 @@ def verdicts(records: dict[str, Record], floor: float) -> dict[str, list[str]]:
             found[f"{start} there is no verdict: no trial of {lacking[0]} has that cost."] = []
             continue
         outcomes = _outcomes(records, curves, cost, floor)
-        ranges = [_range(list(run), cost) for _, run in groupby(outcomes, attrgetter("kind"))]
+        ranges = [
+            _range(list(run), cost, score) for _, run in groupby(outcomes, attrgetter("kind"))
+        ]
         found[f"{start}, {_verdict(outcomes, score)}."] = ranges
     return found
 
@@ -79,18 +87,22 @@ def _outcomes(
 
     steps = [each.metrics for curve in curves.values() for each in curve]
     outcomes = []
-    for budget in sorted({each[cost] for each in steps if each[score] >= floor}, key=loss):
+    for budget in sorted(
+        {each[cost] for each in steps if SCORES[score].reaches(each[score], floor)}, key=loss
+    ):
         best = {
             name: pick
             for name, curve in curves.items()
             if (pick := next((each for each in curve if fits(each, budget)), None))
         }
-        first, *others = sorted(best, key=lambda name: -best[name].metrics[score])
+        first, *others = sorted(
+            best, key=lambda name: METRICS[score].loss(best[name].metrics[score])
+        )
         if not others:
             outcomes.append(_Outcome(budget, first, None))
             continue
         second = others[0]
-        lead = best[first].metrics[score] - best[second].metrics[score]
+        lead = abs(best[first].metrics[score] - best[second].metrics[score])
         ours, theirs = (rows[name].mean_influence(best[name]) for name in (first, second))
         paired = records[first].data.fingerprint == records[second].data.fingerprint
         influence = ours - theirs if paired and len(ours) == len(theirs) else np.r_[ours, theirs]
@@ -111,13 +123,13 @@ def _verdict(outcomes: list[_Outcome], score: str) -> str:
     return f"{winner} wins on {plain(score)} {where}"
 
 
-def _range(run: list[_Outcome], cost: str) -> str:
+def _range(run: list[_Outcome], cost: str, score: str) -> str:
     first, last = (show(cost, run[end].budget) for end in (0, -1))
     where = f"At {first}" if first == last else f"From {first} to {last}"
-    leads = [100 * each.lead for each in run if each.lead is not None]
+    leads = [each.lead for each in run if each.lead is not None]
     if not leads:
         return f"{where}, only {run[0].winner} has a trial this cheap."
     if run[0].winner is None:
         return f"{where}, the lead may be chance."
-    by = " to ".join(dict.fromkeys(f"{lead:.1f}" for lead in (min(leads), max(leads))))
-    return f"{where}, {run[0].winner} leads by {by} points."
+    by = " to ".join(dict.fromkeys(SCORES[score].gap(lead) for lead in (min(leads), max(leads))))
+    return f"{where}, {run[0].winner} leads by {by}{SCORES[score].points}."

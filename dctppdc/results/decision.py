@@ -20,6 +20,7 @@ class Decision:
 
     Each bootstrap picks by the rows that it drew, and scores its pick on the others. The mean of
     those scores is free of the winner's luck (Tsamardinos, Greasidou and Borboudakis, 2018).
+    As in a `Chooser`, scores are signed so that higher is better.
     """
 
     def __init__(self, record: Record, options: list[Estimate]) -> None:
@@ -49,10 +50,8 @@ class Decision:
         )
 
     def keeps_score(self, index: int, bar: float) -> bool:
-        required = self.spec.require.get(self.spec.score)
-        return required is None or (
-            self.scores[index] >= required and self.estimate(bar) >= required
-        )
+        least = self.chooser.required
+        return least == -np.inf or (self.scores[index] >= least and self.estimate(bar) >= least)
 
     @cached_property
     def influence(self) -> np.ndarray:
@@ -71,7 +70,8 @@ class Decision:
     def _corrected(self, rule: Callable[[np.ndarray], int]) -> float:
         in_bag, out_of_bag = self._resampled
         corrected = out_of_bag[range(_BOOTSTRAPS), [*map(rule, in_bag)]].mean()
-        return float(np.clip(corrected, 0, self.scores[rule(self.scores)]))
+        least = 0 if self.rows.score.is_share else None
+        return float(np.clip(corrected, least, self.scores[rule(self.scores)]))
 
     def estimate(self, bar: float) -> float:
         if bar not in self._estimates:

@@ -3,15 +3,19 @@
 A score is a mean over rows, so its error is a sum of one term per row, the row's influence. The
 influences of two trials on the same rows give the error of their difference. Rows of one group are
 not independent, so their influences are added up first.
+
+What is compared is the merit: the score, signed so that higher is better.
 """
 
 import math
 import statistics
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from dctppdc.config.metrics import SCORES, TIMES
+from dctppdc.config.tasks import TASKS, outputs
 from dctppdc.data.dataset import balanced_count
 from dctppdc.results.packing import unpack
 from dctppdc.results.record import Record, Reference, Trial
@@ -45,12 +49,12 @@ def estimate(record: Record, trial: Trial) -> Estimate:
 
     On a single split the first run scored the delivered model itself, so it stands if it is worse.
     """
-    runs, score = fresh_runs(record, trial), record.spec.score
+    runs, merit = fresh_runs(record, trial), record.spec.merit
     if not runs:
         return Estimate(trial, trial.metrics, [trial])
     noisy = [name for name in (*SCORES, *TIMES) if all(name in run.metrics for run in runs)]
     means = {name: statistics.fmean(run.metrics[name] for run in runs) for name in noisy}
-    if record.profile.folds == 1 and trial.metrics[score] < means[score] - _ROUNDING:
+    if record.profile.folds == 1 and merit(trial.metrics) < merit(means) - _ROUNDING:
         return Estimate(trial, trial.metrics | {n: means[n] for n in TIMES if n in means}, [trial])
     return Estimate(trial, trial.metrics | means, runs)
 
@@ -59,8 +63,9 @@ class ScoredRows:
     """The validation or out-of-fold rows, in blocks that are independent of each other."""
 
     def __init__(self, record: Record, score: str) -> None:
-        launch, self.score = record.launches[-1], score
-        self.classes, folds = launch.profile.classes, launch.profile.folds
+        launch, self.name, self.score = record.launches[-1], score, SCORES[score]
+        self._task, self._outputs = TASKS[launch.profile.task], outputs(launch.profile)
+        folds = launch.profile.folds
         # Folds share most of their training rows, so their errors are correlated. This is Nadeau
         # and Bengio's correction (2003).
         self._inflation = math.sqrt(1 + folds / (folds - 1)) if folds > 1 else 1
@@ -71,56 +76,58 @@ class ScoredRows:
         self._blocks = np.random.default_rng(0).permutation(units.max() + 1)[units] % _MOST_BLOCKS
         self._has_groups = bool(launch.units) and units.max() < _MOST_BLOCKS
         # A new person's rows may all be wrong. A long stretch of time does no worse than chance.
-        chance = 0.5 if score == "roc_auc" else 1 / self.classes
+        chance = self.guessing[0] if self.score.balanced else 1 / self._outputs
         self._worst = chance if launch.data.held_out == "blocks" else 0
-        self.counts = np.bincount(self.labels, minlength=self.classes)
-        self._weights = np.full(len(self.labels), 1 / len(self.labels))
-        if self.score != "accuracy":
-            self._weights = 1 / (np.count_nonzero(self.counts) * self.counts[self.labels])
+        strata = self._task.strata(self.labels)
+        self.counts = np.bincount(strata, minlength=self._outputs)
+        self._weights = 1 / self.counts[strata] if self.score.balanced else np.ones(len(strata))
+        self._weights /= self._weights.sum()
 
     def worth(self, counts: np.ndarray) -> float:
-        """How many rows of equal weight the score has, given the rows of each class."""
-        return float(counts.sum()) if self.score == "accuracy" else balanced_count(counts)
+        """How many rows of equal weight the score has, given the rows of each stratum."""
+        return balanced_count(counts) if self.score.balanced else float(counts.sum())
+
+    def _by_block(self, influence: np.ndarray) -> np.ndarray:
+        return np.bincount(self._blocks, self.score.merit(influence))
 
     def influence(self, run: Trial | Reference) -> np.ndarray:
-        """Per block. They add up to 0."""
-        if self.score == "roc_auc" and run.auc_influence:
-            return np.bincount(self._blocks, unpack(run.auc_influence))
-        if self.score != "roc_auc" and run.errors:
-            return self._influence_of(unpack(run.errors) == 0)
+        """Of the merit, per block. They add up to 0."""
+        if self.score.of_outputs and run.influence:
+            return self._by_block(unpack(run.influence))
+        if run.errors and not self.score.of_outputs:
+            return self._by_block(self.score.measure(unpack(run.errors), self.labels)[1])
         # The run kept only its score. Taking its errors to be its own is the cautious view.
         generator = np.random.default_rng(round(1e6 * run.started))
-        right = generator.permutation(len(self.labels)) < run.metrics[self.score] * len(self.labels)
-        return self._influence_of(right)
+        right = generator.permutation(len(self.labels)) < run.metrics[self.name] * len(self.labels)
+        return self._by_block(self._weights * (right - self._weights @ right))
 
     def mean_influence(self, estimate: Estimate) -> np.ndarray:
         return np.mean([self.influence(run) for run in estimate.runs], 0)
 
+    @cached_property
     def guessing(self) -> tuple[float, np.ndarray]:
-        """The score of always answering with the commonest class, and its influence."""
-        right = self.labels == self.counts.argmax()
-        score = 0.5 if self.score == "roc_auc" else float(self._weights @ right)
-        return score, self._influence_of(right)
+        """The merit of giving every row the same answer, and its influence."""
+        guess = self._task.guess(self.labels, self._outputs).astype(float)
+        found = np.broadcast_to(guess, (len(self.labels), self._outputs))
+        found = found if self.score.of_outputs else self._task.errors(found, self.labels)
+        value, influence = self.score.measure(found, self.labels)
+        return self.score.merit(value), self._by_block(influence)
 
-    def beats_guessing(self, score: float, influence: np.ndarray, margins: float = 1) -> bool:
-        guess, of_guess = self.guessing()
+    def beats_guessing(self, merit: float, influence: np.ndarray, margins: float = 1) -> bool:
+        guess, of_guess = self.guessing
         margin = self.margin(influence - of_guess)
         if self._has_groups:  # where each has one class, guessing seems to vary more than it can
             margin = min(margin, self.margin(influence))
-        return score - guess > margins * margin
+        return merit - guess > margins * margin
 
-    def _influence_of(self, right: np.ndarray) -> np.ndarray:
-        mean = right.mean()
-        if self.score != "accuracy":
-            mean = (np.bincount(self.labels, right, self.classes) / self.counts.clip(1))[
-                self.labels
-            ]
-        return np.bincount(self._blocks, self._weights * (right - mean))
+    @property
+    def _unit(self) -> float:
+        return self.score.unit(self.score.merit(self.guessing[0]))
 
     def error(self, influence: np.ndarray) -> float:
         """The standard error of a score, or of a difference."""
         if (freedom := len(influence) - 1) == 0:
-            return _UNKNOWN_ERROR
+            return _UNKNOWN_ERROR * self._unit
         # Student's t over Z, by Fisher's expansion, which matters for a few groups.
         student = 1 + (Z**2 + 1) / (4 * freedom) + (5 * Z**4 + 16 * Z**2 + 3) / (96 * freedom**2)
         unbiased = math.sqrt(len(influence) / freedom)
@@ -128,14 +135,16 @@ class ScoredRows:
 
     def margin(self, influence: np.ndarray) -> float:
         """Half the 95% interval of a difference. It is not 0 even if no row differs."""
-        return Z * math.hypot(self.error(influence), 1 / self.worth(self.counts))
+        return Z * math.hypot(self.error(influence), self._unit / self.worth(self.counts))
 
     def interval(self, score: float, observed: float, error: float) -> tuple[float, float]:
-        """Wilson's interval around `score`, for as many rows as would give that standard error.
+        """Around `score`. For a share it is Wilson's, for the rows that would give that error.
 
         A few groups may all do well although some that were not seen would not. So the interval
         also allows for as large a share of those as could have gone unseen.
         """
+        if not self.score.is_share:
+            return score - Z * error, score + Z * error
         rows = groups = 1 / np.square(np.bincount(self._blocks, self._weights)).sum()
         if error > _ROUNDING and 0 < observed < 1:
             rows = min(observed * (1 - observed) / error**2, 2 * self.worth(self.counts))

@@ -1,12 +1,14 @@
-"""Lines of record format 1 as lines of format 2, stating what their trials really used."""
+"""Stored lines in today's terms. Those of format 1 come to state what their trials really used."""
 
 import math
 from typing import Any
 
-from dctppdc.config.data_options import Kind
+from dctppdc.config.data_options import DataSpec, Kind
 from dctppdc.config.declarations import Settings
+from dctppdc.config.metrics import METRICS
 from dctppdc.config.preprocessings import RAW
 from dctppdc.config.settings import applies
+from dctppdc.config.spec import Spec
 
 # What format 1 did, where format 2 has a setting for it.
 _UNSTATED = {
@@ -21,6 +23,21 @@ _UNSTATED = {
     "class_weight": "none",
     "weight_decay": 0.0,
 }
+
+
+def known_spec(spec: Any) -> Any:
+    """Without the keys, data options and metrics that have been removed since it was stored."""
+    if not isinstance(spec, dict):
+        return spec
+
+    def known(stored: dict[str, Any], names: Any) -> dict[str, Any]:
+        return {key: value for key, value in stored.items() if key in names}
+
+    return known(spec, Spec.model_fields) | {
+        "data": known(spec["data"], DataSpec.model_fields),
+        "objectives": [name for name in spec["objectives"] if name in METRICS],
+        "require": known(spec["require"], METRICS),
+    }
 
 
 def settings_from_1(settings: Settings, kind: Kind) -> Settings:

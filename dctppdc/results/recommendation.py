@@ -5,6 +5,7 @@ import math
 import numpy as np
 from pydantic import ValidationError
 
+from dctppdc.config.tasks import TASKS
 from dctppdc.files import replacing
 from dctppdc.results import sentences
 from dctppdc.results.answer import AgainstRaw, ClassResult, Recommendation
@@ -45,12 +46,13 @@ def _decide(record: Record) -> Recommendation | None:
     rows, scores, chooser = decision.rows, decision.scores, decision.chooser
     expected, best = decision.estimate(decision.bar), int(scores.argmax())
     trial, error = options[chosen].trial, rows.error(decision.influence[chosen])
-    references, against_raw = {"guessing": rows.guessing()[0]}, None
+    score, signed = rows.score, rows.score.merit  # it undoes the sign of a merit too
+    references, against_raw = {"guessing": signed(rows.guessing[0])}, None
     if chooser.is_raw.any():
         raw, raw_expected = decision.best(chooser.is_raw)
-        references["raw"] = float(scores[raw])
+        references["raw"] = signed(float(scores[raw]))
         if raw != chosen:
-            gain, margin = expected - raw_expected, decision.margin(chosen, raw)
+            gain, margin = signed(expected - raw_expected), decision.margin(chosen, raw)
             interval = gain - margin, gain + margin
             against_raw = AgainstRaw(
                 trial=options[raw].trial.trial, difference=gain, interval=interval
@@ -65,8 +67,10 @@ def _decide(record: Record) -> Recommendation | None:
         settings=trial.settings,
         metrics=trial.metrics,
         score=spec.score,
-        estimate=None if data.no_estimate else expected,
-        interval=None if data.no_estimate else rows.interval(expected, scores[chosen], error),
+        estimate=None if data.no_estimate else signed(expected),
+        interval=None
+        if data.no_estimate
+        else rows.interval(signed(expected), scores[chosen], error),
         estimate_for=data.estimate_for,
         shuffled=shuffled.metrics.get(spec.score) if shuffled else None,
         references=references | {name: each.metrics[spec.score] for name, each in models.items()},
@@ -85,9 +89,9 @@ def _decide(record: Record) -> Recommendation | None:
         first = _unclear(decision, best)
     else:
         first = sentences.only_guessing(answer, spec, bool(chooser.affordable.all()))
-    stronger = [
-        each for each in models.values() if each.metrics[spec.score] >= scores[best] + _VISIBLE
-    ]
+    top = signed(scores[best])
+    visible = scores[best] + _VISIBLE * score.unit(top)
+    stronger = [each for each in models.values() if spec.merit(each.metrics) >= visible]
     contradicted = not data.no_estimate and _contradicted(record, trial, expected, rows, error)
     summary = [
         first,
@@ -104,7 +108,7 @@ def _decide(record: Record) -> Recommendation | None:
         sentences.saving(answer),
         sentences.against_raw(answer),
         sentences.kept_inputs(kept) if kept else sentences.every_input(answer, record),
-        sentences.stronger_reference(stronger, scores[best], record),
+        sentences.stronger_reference(stronger, top, record),
         sentences.contradiction(answer) if contradicted else None,
     ]
     return answer.model_copy(update={"summary": [each for each in summary if each]})
@@ -115,28 +119,33 @@ def _unclear(decision: Decision, best: int) -> str | None:
     margins = np.array([decision.margin(best, other) for other in range(len(decision.scores))])
     tied = decision.scores[best] - decision.scores <= margins
     tied[best] = False
-    least = max(decision.chooser.spec.tolerance, _LEAST_UNCLEAR)
+    score = decision.rows.score
+    least = max(decision.spec.tolerance, _LEAST_UNCLEAR) * score.unit(
+        score.merit(decision.scores[best])
+    )
     if not tied.any() or (margin := float(np.median(margins[tied]))) <= least:
         return None
-    return sentences.unclear(len(decision.rows.labels), int(tied.sum()) + 1, margin)
+    return sentences.unclear(len(decision.rows.labels), int(tied.sum()) + 1, margin, score)
 
 
 def _contradicted(
     record: Record, trial: Trial, estimate: float, rows: ScoredRows, error: float
 ) -> bool:
-    """Whether the test rows score lower than chance and the tolerance can explain."""
-    if (tested := trial.metrics.get(f"test_{rows.score}")) is None:
+    """Whether the test rows score worse than chance and the tolerance can explain."""
+    if (tested := trial.metrics.get(f"test_{rows.name}")) is None:
         return False
     stored = record.launches[-1].test_counts
     counts = unpack(stored) if stored else rows.counts * record.data.rows["test"] / len(rows.labels)
     worth, mean = rows.worth(rows.counts), (estimate + tested) / 2
-    error = max(error, math.sqrt(mean * (1 - mean) / worth))
+    if rows.score.is_share:
+        error = max(error, math.sqrt(mean * (1 - mean) / worth))
     noise = error * math.sqrt(1 + worth / rows.worth(counts))
-    return estimate - tested > max(_CONTRADICTION_Z * noise, record.spec.tolerance)
+    least = max(_CONTRADICTION_Z * noise, record.spec.tolerance * rows.score.unit(tested))
+    return estimate - rows.score.merit(tested) > least
 
 
 def _classes(record: Record, trial: Trial, rows: ScoredRows) -> list[ClassResult]:
-    if not trial.errors:
+    if not (trial.errors and TASKS[record.profile.task].probabilities):
         return []
     errors, names = unpack(trial.errors), record.data.schema_.classes
     right = np.bincount(rows.labels, errors == 0, len(names))

@@ -8,7 +8,7 @@ import os
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
+from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter
 
 from dctppdc.config.declarations import Profile
 from dctppdc.config.spec import Spec
@@ -20,6 +20,11 @@ FORMAT = 3
 FILE = "record.jsonl"
 
 Run = Literal["trial", "repeat", "shuffled", "unrounded"]
+
+
+_Influence = Annotated[
+    str | None, Field(validation_alias=AliasChoices("influence", "auc_influence"))
+]
 
 
 class _Entry(BaseModel):
@@ -39,12 +44,14 @@ class Header(_Entry):
 class Launch(_Entry):
     kind: Literal["launch"] = "launch"
     started: float  # seconds since the epoch
-    spec: Spec  # with every default of `space` filled in
+    spec: Annotated[
+        Spec, BeforeValidator(migration.known_spec)
+    ]  # with every default of `space` filled in
     base: str  # the spec's folder
     data: DataInfo
     profile: Profile
     defaults: dict[str, Any] = {}  # what stands for a setting that the spec leaves out
-    # Packed arrays: the class and the group of each scored row, and the test rows per class.
+    # Packed arrays: the label and the group of each scored row, and the test rows per stratum.
     labels: str | None = None
     units: str | None = None
     test_counts: str | None = None
@@ -81,9 +88,9 @@ class Trial(_Entry):
     settings: dict[str, Any]
     metrics: dict[str, float] = {}  # a failed trial has none, a stopped one no test metrics
     epochs: list[dict[str, float]] = []  # epoch, loss, seconds, accuracy, balanced_accuracy
-    # Packed, per scored row, as in `core.scores.Scored`. The second is kept if it is the score.
+    # Packed, per scored row, as in `core.trial.Scored`. The second is kept if the score needs it.
     errors: str | None = None
-    auc_influence: str | None = None
+    influence: _Influence = None
     rounds: list[dict[str, float]] = []  # PPDC: width, reconstruction_mse, perceptual_loss
     # Packed, if it reads only some of an input row's columns or values: their positions, the most
     # useful first, and for each the number of folds that chose it too.
@@ -103,7 +110,7 @@ class Reference(_Entry):
     rows: int = 0  # if its fits were trained on a sample, the sample's size
     metrics: dict[str, float] = {}
     errors: str | None = None
-    auc_influence: str | None = None
+    influence: _Influence = None
     error: str | None = None
     started: float
     finished: float

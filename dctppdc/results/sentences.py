@@ -3,6 +3,8 @@
 import statistics
 import textwrap
 
+from dctppdc.config.declarations import Score
+from dctppdc.config.metrics import SCORES
 from dctppdc.config.settings import label
 from dctppdc.config.spec import Spec
 from dctppdc.data.wording import counted, listed
@@ -16,6 +18,10 @@ _CAUSE_CHARACTERS = 120
 _NOTABLE = 0.01  # a difference in score
 _NAMED_INPUTS = 20
 _STEADY = 0.7  # of the kept inputs, that a fold keeps too
+
+
+def _brief(answer: Recommendation, value: float) -> str:
+    return SCORES[answer.score].brief(value)
 
 
 def no_estimate(why: str) -> str:
@@ -32,15 +38,14 @@ def only_guessing(answer: Recommendation, spec: Spec, of_all: bool) -> str:
     if answer.score == "accuracy" and guess > 0.6:
         advice = " If the rarer classes matter, sweep for balanced_accuracy, with --fresh."
     among = "" if of_all else f" with {_required(spec)}"
-    return (
-        f"No trial{among} is clearly better than guessing, which scores {guess:.1%} {name}.{advice}"
-    )
+    scored = f"{_brief(answer, guess)} {name}"
+    return f"No trial{among} is clearly better than guessing, which scores {scored}.{advice}"
 
 
-def unclear(rows: int, trials: int, margin: float) -> str:
+def unclear(rows: int, trials: int, margin: float, score: Score) -> str:
     return (
         f"These {rows:,} rows cannot tell the best {trials:,} trials apart: differences under "
-        f"{100 * margin:.1f} points may be chance."
+        f"{score.gap(margin)}{score.points} may be chance."
     )
 
 
@@ -52,19 +57,21 @@ def choice(answer: Recommendation, spec: Spec) -> str:
         start = f"Use {name}" if answer.sound else f"The model is that of {name}"
     if answer.estimate is None or answer.interval is None:
         return f"{start}. Its scores hold only within these recordings."
-    low, high = answer.interval
+    estimate, low, high = (_brief(answer, each) for each in (answer.estimate, *answer.interval))
     return (
-        f"{start}: expect {answer.estimate:.1%} {plain(answer.score)} on {answer.estimate_for} "
-        f"(95% interval {low:.1%} to {high:.1%})."
+        f"{start}: expect {estimate} {plain(answer.score)} on {answer.estimate_for} "
+        f"(95% interval {low} to {high})."
     )
 
 
 def shuffled(answer: Recommendation) -> str | None:
-    if answer.shuffled is None or answer.shuffled < answer.metrics[answer.score] + _NOTABLE:
+    score, own = SCORES[answer.score], answer.metrics[answer.score]
+    if answer.shuffled is None or score.merit(answer.shuffled - own) < _NOTABLE * score.unit(own):
         return None
     return (
-        f"With the rows shuffled, as most tools would split them, it scores {answer.shuffled:.1%}. "
-        "That is higher only because it is then tested on rows that resemble its training rows."
+        "With the rows shuffled, as most tools would split them, it scores "
+        f"{score.brief(answer.shuffled)}. That is {'higher' if score.maximize else 'lower'} only "
+        "because it is then tested on rows that resemble its training rows."
     )
 
 
@@ -82,6 +89,7 @@ def rule(answer: Recommendation, spec: Spec, barred: Estimate | None, raised: bo
     among = f" with {_required(spec)}" if spec.require else ""
     if spec.score not in spec.require:
         points = f"{100 * spec.tolerance:g} point{'' if spec.tolerance == 0.01 else 's'}"
+        points = points if SCORES[spec.score].is_share else f"{100 * spec.tolerance:g}%"
         among = f" within {points} of the best{among}{' that clearly beat guessing' * raised}"
     elif raised:
         among += ", once their luck is taken off"
@@ -89,7 +97,7 @@ def rule(answer: Recommendation, spec: Spec, barred: Estimate | None, raised: bo
     if barred:
         sentence += (
             f" `require` rules out the best trial ({barred.trial.trial}), which scores "
-            f"{barred.metrics[spec.score]:.1%}."
+            f"{_brief(answer, barred.metrics[spec.score])}."
         )
     return sentence
 
@@ -118,9 +126,10 @@ def against_raw(answer: Recommendation) -> str:
         return "There is no raw trial to compare with."
     if (raw := answer.against_raw) is None:
         return "It is the best raw trial."
-    low, high = (100 * end for end in raw.interval)
+    score = SCORES[answer.score]
+    gain, low, high = (score.gap(each, "+") for each in (raw.difference, *raw.interval))
     return (
-        f"It scores {100 * raw.difference:+z.1f} points ({low:+z.1f} to {high:+z.1f}) against the "
+        f"It scores {gain}{score.points} ({low} to {high}) against the "
         f"best raw trial ({raw.trial})."
     )
 
@@ -154,18 +163,18 @@ def every_input(answer: Recommendation, record: Record) -> str | None:
 def stronger_reference(stronger: list[Reference], best: float, record: Record) -> str | None:
     if not stronger:
         return None
-    score = record.spec.score
-    model = max(stronger, key=lambda each: each.metrics[score])
+    score, brief = record.spec.score, SCORES[record.spec.score].brief
+    model = max(stronger, key=lambda each: record.spec.merit(each.metrics))
     return (
         f"scikit-learn's {plain(model.name)} beat every trial: "
-        f"{model.metrics[score]:.1%} against {best:.1%} at best, on the same rows."
+        f"{brief(model.metrics[score])} against {brief(best)} at best, on the same rows."
     )
 
 
 def contradiction(answer: Recommendation) -> str:
-    tested = answer.metrics[f"test_{answer.score}"]
+    tested = _brief(answer, answer.metrics[f"test_{answer.score}"])
     return (
-        f"Do not rely on it yet: it scores {tested:.1%} on the test rows, which chance does not "
+        f"Do not rely on it yet: it scores {tested} on the test rows, which chance does not "
         "explain. They may differ from the others."
     )
 
@@ -174,7 +183,9 @@ def references(answer: Recommendation, record: Record) -> str:
     """Each reference's score, and whether it was trained on a sample."""
     parts = []
     for name, score in answer.references.items():
-        parts.append(f"{'best raw trial' if name == 'raw' else plain(name)} {score:.1%}")
+        parts.append(
+            f"{'best raw trial' if name == 'raw' else plain(name)} {_brief(answer, score)}"
+        )
         if name in record.references and record.references[name].rows:
             parts[-1] += f" (trained on a sample of {record.references[name].rows:,})"
     return ", ".join(parts)

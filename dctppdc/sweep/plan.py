@@ -7,8 +7,9 @@ from typing import Any
 
 from dctppdc import data
 from dctppdc.config import domains
+from dctppdc.config.learners import is_own
 from dctppdc.config.metrics import SCORES
-from dctppdc.config.settings import BUILT_IN_MODELS, SETTINGS, with_derived
+from dctppdc.config.settings import SETTINGS, with_derived
 from dctppdc.config.space import Space
 from dctppdc.config.spec import MAX_TRIALS, Request, Spec
 from dctppdc.errors import InputError
@@ -69,7 +70,7 @@ def plan(request: Request, progress: data.Progress | None = None, fresh: bool = 
     code = {
         model: usercode.gather(model, request.base, space.data, model in frozen)
         for model in space.listed("model")
-        if model not in BUILT_IN_MODELS
+        if is_own(model)
     }
     return Plan(
         _name(spec, loaded.info.fallback),

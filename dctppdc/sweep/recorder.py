@@ -34,7 +34,7 @@ class Recorder:
             epochs=outcome.epochs,
             rounds=outcome.rounds,
             errors=outcome.errors,
-            auc_influence=outcome.auc_influence,
+            influence=outcome.influence,
             kept=outcome.kept,
             kept_in_folds=outcome.kept_in_folds,
             started=outcome.started,

@@ -14,8 +14,9 @@ import numpy as np
 import psutil
 
 from dctppdc import __version__
-from dctppdc.config.metrics import DEPLOYED_COSTS
+from dctppdc.config.metrics import DEPLOYED_COSTS, SCORES
 from dctppdc.config.spec import Spec
+from dctppdc.config.tasks import TASKS
 from dctppdc.data.dataset import TEST
 from dctppdc.data.typical import typical
 from dctppdc.errors import InputError
@@ -92,18 +93,21 @@ def check(plan: Plan, record: Record) -> None:
                 "or move them aside with --fresh."
             )
     old, used = record.spec, {trial.settings["model"] for trial in record.ever_complete}
-    changes = {
-        f"seed {old.seed}": old.seed != plan.spec.seed,
-        "other data, or another split or folds": record.data.fingerprint
-        != plan.loaded.info.fingerprint,
-        f"cpus_per_trial {old.cpus_per_trial}": old.cpus_per_trial != plan.spec.cpus_per_trial,
-        "no roc_auc as their score": _needs_auc(plan.spec, record),
-    } | {
-        f"other weights or other code for {model}": record.code(model).name
-        != usercode.digest(sources)
-        for model, sources in plan.code.items()
-        if model in used
-    }
+    changes = (
+        {
+            f"seed {old.seed}": old.seed != plan.spec.seed,
+            "other data, or another split or folds": record.data.fingerprint
+            != plan.loaded.info.fingerprint,
+            f"cpus_per_trial {old.cpus_per_trial}": old.cpus_per_trial != plan.spec.cpus_per_trial,
+        }
+        | {f"no {score} as their score": _lacks(score, plan.spec, record) for score in SCORES}
+        | {
+            f"other weights or other code for {model}": record.code(model).name
+            != usercode.digest(sources)
+            for model, sources in plan.code.items()
+            if model in used
+        }
+    )
     if change := next((what for what, changed in changes.items() if changed), None):
         raise InputError(
             f"{plan.folder} holds trials made with {change}, and new ones cannot join them. Undo "
@@ -111,12 +115,12 @@ def check(plan: Plan, record: Record) -> None:
         )
 
 
-def _needs_auc(spec: Spec, record: Record) -> bool:
-    """Its rows' influences are kept only where it is the score. Format 1 lacks it altogether."""
-    if spec.score == "roc_auc":
-        return not all(trial.auc_influence for trial in record.ever_complete)
-    used = "roc_auc" in (*spec.objectives, *spec.require)
-    return used and not all("roc_auc" in trial.metrics for trial in record.ever_complete)
+def _lacks(score: str, spec: Spec, record: Record) -> bool:
+    """The influences that the errors do not give are kept only for the sweep's own score."""
+    if score == spec.score and SCORES[score].of_outputs:
+        return not all(t.influence and score in t.metrics for t in record.ever_complete)
+    used = score in (*spec.objectives, *spec.require)
+    return used and not all(score in trial.metrics for trial in record.ever_complete)
 
 
 def begin(plan: Plan, fresh: bool, cluster: str | None = None) -> tuple[Record, Path | None]:
@@ -156,7 +160,9 @@ def begin(plan: Plan, fresh: bool, cluster: str | None = None) -> tuple[Record, 
         defaults=plan.space.defaults,
         labels=pack(samples.y[scored]),
         units=pack(units) if units.max() + 1 < len(units) else None,
-        test_counts=pack(np.bincount(tested)) if len(tested) else None,
+        test_counts=pack(np.bincount(TASKS[plan.space.data.task].strata(tested)))
+        if len(tested)
+        else None,
         splits=(pack(split), pack(fold)),
         typical=None if samples.kind == "table" else pack(typical(samples)),
         versions=versions(),

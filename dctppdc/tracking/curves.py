@@ -32,11 +32,13 @@ def group(record: Record) -> str:
 
 
 def of(record: Record, answer: Recommendation, floor: float, others: list[Run]) -> list[Derived]:
-    """The curves above the score `floor`. `others` are the curves of the `group`'s other sweeps."""
+    """The curves that reach the score `floor`. `others` are those of the `group`'s other sweeps."""
     score = record.spec.score
-    shown = [trial for trial in record.complete if trial.metrics[score] >= floor]
+    judge = SCORES[score]
+    shown = [trial for trial in record.complete if judge.reaches(trial.metrics[score], floor)]
     chosen = record.trials[answer.trial].metrics
-    foot = min(chosen[score] - _SHORTEST_POINTER, *(trial.metrics[score] for trial in shown))
+    feet = judge.worse(chosen[score], _SHORTEST_POINTER), *(t.metrics[score] for t in shown)
+    foot = min(feet, key=judge.merit)
 
     def curve(role: str, name: str, colour: str, lines: _Lines, chart: str = OWN) -> Derived:
         points: list[Point] = [

@@ -15,6 +15,8 @@ import mlflow
 from mlflow.entities import Experiment
 from mlflow.models import ModelSignature
 
+from dctppdc.config.metrics import METRICS
+
 _CHART_PIXELS = 460
 _ARTIFACT_COLUMNS = {
     "experiments": "artifact_location",
@@ -84,7 +86,7 @@ def saved_view(
         "searchFilter": runs,
         # Charts draw the first 100 runs only.
         "orderByKey": f"metrics.`{score}`",
-        "orderByAsc": False,
+        "orderByAsc": not METRICS[score].maximize,
         "runsHiddenMode": "SHOW_ALL",
         "runListHidden": False,  # it is the legend, as a chart's own has room for two lines
         "isAccordionReordered": True,

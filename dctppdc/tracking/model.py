@@ -16,6 +16,7 @@ from mlflow.types import ColSpec, Schema, TensorSpec
 import dctppdc
 from dctppdc import data
 from dctppdc.config.learners import is_own
+from dctppdc.config.tasks import TASKS
 from dctppdc.errors import InputError
 from dctppdc.model.manifest import MANIFEST, read_manifest
 from dctppdc.results.kept import kept_by
@@ -88,7 +89,9 @@ def sync(runs: Runs) -> str | None:
             loader_module=_LOADER,
             data_path=str(source),
             code_paths=_pack_code(Path(scratch)),
-            signature=signature(manifest.schema_, kept.columns if kept else None),
+            signature=signature(
+                manifest.schema_, kept.columns if kept else None, record.profile.task
+            ),
             pip_requirements=requirements(is_own(trial.settings["model"])),
             mlflow_model=Model(run_id=run, model_id=model.model_id),
         )
@@ -103,7 +106,9 @@ def requirements(has_module: bool = False) -> list[str]:
     return [f"{name}=={version(name).partition('+')[0]}" for name in names]
 
 
-def signature(schema: data.Schema, needed: list[str] | None) -> ModelSignature:
+def signature(
+    schema: data.Schema, needed: list[str] | None, task: str = "classification"
+) -> ModelSignature:
     """The plainest of the forms that the model takes. `needed` names a table's kept columns."""
     inputs: list[ColSpec | TensorSpec]
     if schema.kind == "table" and schema.columns:
@@ -120,7 +125,9 @@ def signature(schema: data.Schema, needed: list[str] | None) -> ModelSignature:
             shape = [*shape[1:], shape[0]]
         inputs = [TensorSpec(np.dtype(schema.dtype or "float32"), (-1, *shape))]
     kinds = {"b": "boolean", "i": "long", "f": "double"}
-    classes = ColSpec(kinds.get(np.array(schema.classes).dtype.kind, "string"))
+    own = TASKS[task]
+    example = own.named(own.decide(np.zeros((1, 1), np.float32)), np.array(schema.classes))
+    classes = ColSpec(kinds.get(example.dtype.kind, "string"))
     return internals.unenforced(ModelSignature(Schema(inputs), Schema([classes])))
 
 

@@ -7,6 +7,7 @@ from mlflow import MlflowClient
 from mlflow.entities import Experiment, Run
 from mlflow.exceptions import MlflowException
 
+from dctppdc.config.metrics import METRICS
 from dctppdc.report.chart import MAIN_COSTS
 from dctppdc.results.record import Record
 from dctppdc.tracking import curves, internals, notes, store
@@ -32,14 +33,20 @@ class Links:
     others: list[Run]  # the curves of the other sweeps in the overlay
 
 
-def save(client: MlflowClient, experiment: Experiment, record: Record, floor: float = 0) -> Links:
-    """Trials that score below `floor` are left out of the charts."""
+def save(
+    client: MlflowClient, experiment: Experiment, record: Record, floor: float | None = None
+) -> Links:
+    """Trials that do not reach the score `floor` are left out of the charts."""
     spec, sweep, number = record.spec, sweep_key(record.header.id), experiment.experiment_id
     costs = dict.fromkeys((*spec.costs, *MAIN_COSTS))
     of_trials = [(cost, spec.score) for cost in costs]
     of_curves = [curves.axes(spec.score, cost) for cost in costs]
     ours = f"tags.`{SWEEP_TAG}` = '{sweep}'"
-    in_band = f"tags.status = 'complete' and metrics.{spec.score} >= {floor}"
+    in_band = "tags.status = 'complete'"
+    if floor is not None:
+        in_band += (
+            f" and metrics.{spec.score} {'>=' if METRICS[spec.score].maximize else '<='} {floor}"
+        )
     views = {
         "trials": (f"{ours} and {in_band}", of_trials),
         "curves": (f"{ours} and tags.`{curves.GROUP_TAG}` = '{curves.OWN}'", of_curves),

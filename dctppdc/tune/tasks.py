@@ -40,7 +40,7 @@ class Outcome:
     epochs: list[dict[str, float]] = field(default_factory=list)
     rounds: list[dict[str, float]] = field(default_factory=list)
     errors: str | None = None  # this and the next three are packed as in the record
-    auc_influence: str | None = None
+    influence: str | None = None
     kept: str | None = None
     kept_in_folds: str | None = None
     rows: int = 0  # of the sample that a reference was trained on, if it was

@@ -101,7 +101,7 @@ class Worker:
 
 def _packed(scored: Scored, task: Task) -> dict[str, Any]:
     influence = pack(scored.influences[task.score]) if SCORES[task.score].of_outputs else None
-    return {"errors": pack(scored.errors), "auc_influence": influence}
+    return {"errors": pack(scored.errors), "influence": influence}
 
 
 def _cause(error: BaseException, task: Task) -> str:

@@ -1,9 +1,14 @@
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from made_up import sweep
 from support import new_record, trial
 
 from dctppdc.errors import InputError
+from dctppdc.model.export import export
+from dctppdc.report import outputs
+from dctppdc.results.recommendation import recommend
 from dctppdc.results.record import FILE, Record
 
 
@@ -59,3 +64,22 @@ def test_a_lost_or_doubled_line_is_refused_by_number(tmp_path, kept, message):
     (tmp_path / FILE).write_text("".join(lines[i] for i in kept))
     with pytest.raises(InputError, match=message):
         Record(tmp_path)
+
+
+def test_a_record_opens_without_the_code_that_made_it(tmp_path):
+    record = sweep(tmp_path / "a", 8, objectives=["accuracy", "features"], require={"features": 99})
+    path = record.folder / "record.jsonl"
+    text = path.read_text().replace('"dct_end"', '"wavelets"').replace('"dropout"', '"noise"')
+    text = text.replace('"tolerance":', '"patience":3,"tolerance":').replace('"mlp"', '"forest"')
+    text = text.replace('"objectives":["accuracy",', '"objectives":["accuracy","joules",')
+    path.write_text(text.replace('"fallback":null,"test"', '"dither":true,"fallback":null,"test"'))
+    assert all(word in path.read_text() for word in ("wavelets", "patience", "joules", "dither"))
+    later = Record.open(record.folder)
+    assert later.spec == record.spec
+    outputs.write(later)
+    assert recommend(later).trial == recommend(record).trial
+    table = pd.read_parquet(later.folder / "trials.parquet")
+    assert table.noise.notna().all() and "wavelets" in set(table.preprocessing)
+    assert "wavelets D=" in (later.folder / "report.html").read_text()
+    with pytest.raises(InputError, match="needs the release that has wavelets D="):
+        export(later, int(table.query("preprocessing == 'wavelets'").trial.iloc[0]), tmp_path / "m")

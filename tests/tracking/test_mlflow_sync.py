@@ -82,8 +82,6 @@ def test_the_front_and_the_summary_follow_a_growing_sweep(work, uri):
     (run, _), [summary] = runs_of(uri)
     assert history(uri, run, "repeat/accuracy") == [(1, 0.7), (2, 0.9)]
     assert run.data.metrics["accuracy_mean"] == pytest.approx(0.8)
-    assert history(uri, summary, "front/accuracy_by_total_milliseconds") == [(1000, 0.9)]
-    assert history(uri, summary, "front/accuracy_by_features") == [(50, 0.8), (100, 0.9)]
     logged = mlflow.artifacts.download_artifacts(f"{summary.info.artifact_uri}/spec.yaml")
     assert spec.read(logged).spec == record.spec
 

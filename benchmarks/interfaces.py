@@ -4,13 +4,15 @@ A command is a whole process, which starts with an empty cache if it is the firs
 Python calls leave out their imports, and quick ones are repeated.
 """
 
+import compileall
 import json
 import os
+import subprocess
 import sys
 import timeit
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import chdir
+from contextlib import chdir, contextmanager
 from functools import partial
 from pathlib import Path
 from unittest import mock
@@ -31,7 +33,7 @@ from dctppdc import PPDC, DCTTruncate, InputSelector, load, run_sweep
 Job = Callable[[], object]
 Race = tuple[str, Job, Job | None]
 
-_MODEL, _KEPT, _REPEATED_SECONDS = "results/a/model", 4, 0.3
+_MODEL, _KEPT, _REPEATED_SECONDS, _TURNS = "results/a/model", 4, 0.3, 5
 _SPACE = {"preprocessing": "pca", "code_width": peers.WIDTHS, "hidden_width": peers.UNITS}
 _GRID = {"search": "grid", "folds": 1, "space": _SPACE | {"epochs": peers.EPOCHS}}
 
@@ -56,8 +58,8 @@ def _images(rows: int) -> Path:
 
 
 INPUTS = {
-    "table, 400 x 24": partial(_table, 400),
-    "table, 300,000 x 24": partial(_table, 300_000),
+    "table, 200 x 24": partial(_table, 200),
+    "table, 400,000 x 24": partial(_table, 400_000),
     "20,000 images, 3 x 32 x 32": partial(_images, 20_000),
 }
 
@@ -149,7 +151,30 @@ def _median(job: Job) -> float:
     return float(np.median([first, *(_once(job) for _ in range(int(_REPEATED_SECONDS / first)))]))
 
 
+@contextmanager
+def _busy_core() -> Iterator[None]:
+    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as spinner:
+        try:
+            yield
+        finally:
+            spinner.kill()
+
+
+def _row(call: str, ours: Job, theirs: Job | None, clock: Callable[[Job], float]) -> Row:
+    """The two targets, `predict` as a command and as a call, get the median of several turns."""
+    turns = range(_TURNS if (is_target := call.endswith("predict")) else 1)
+    a, b = np.median([(clock(ours), clock(theirs) if theirs else 0) for _ in turns], 0)
+    row = {"call": f"`{call}`", "dctppdc": f"{a:.3g} s"}
+    if theirs:
+        row |= {"peer": f"{b:.3g} s", "ratio": f"{b / a:.2g}x"}
+    if is_target:
+        with _busy_core():
+            row["with a busy core"] = f"{np.median([clock(ours) for _ in turns]):.3g} s"
+    return row
+
+
 def measure() -> list[Row]:
+    compileall.compile_dir(ROOT / "dctppdc", quiet=1)  # as the peers' libraries are
     rows = []
     for name, write in INPUTS.items():
         with (
@@ -160,13 +185,5 @@ def measure() -> list[Row]:
         ):
             data = write()
             for races, clock in ((_commands(data), _once), (_calls(data), _median)):
-                for call, ours, theirs in races:
-                    row = {
-                        "data": name,
-                        "call": f"`{call}`",
-                        "dctppdc": f"{(a := clock(ours)):.3g} s",
-                    }
-                    if theirs:
-                        row |= {"peer": f"{(b := clock(theirs)):.3g} s", "ratio": f"{b / a:.2g}x"}
-                    rows.append(row)
+                rows += [{"data": name} | _row(*race, clock) for race in races]
     return rows

@@ -186,9 +186,21 @@ def decompress(args: Namespace) -> None:
     _write_rows(args, model, kind, codes.decompress)
 
 
+class _NoPandas:
+    def find_spec(self, name: str, path: object, target: object = None) -> None:
+        if name == "pandas":
+            raise ImportError(name)
+
+
 def _write_rows(args: Namespace, model: "Model", kind: "Output", write: Callable[..., int]) -> None:
+    import pyarrow
+
     from dctppdc.cli import guard
 
+    # Arrow's first array would import pandas, for a third of a second, to see that it is no Series.
+    sys.meta_path.insert(0, finder := _NoPandas())
+    pyarrow.array([])
+    sys.meta_path.remove(finder)
     # A table in a folder of images is not read, so it may be an earlier output.
     inputs = [] if args.source.is_dir() and not model.schema.columns else [args.source]
     with guard.file(args.out, kind, inputs) as staged:
@@ -285,7 +297,7 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = _parser().parse_args(argv)
-    # Collecting while torch is imported, and again at exit, would take a quarter of `predict`.
+    # Collecting during large imports such as torch's, and again at exit, would slow each command.
     gc.set_threshold(_GC_THRESHOLD)
     atexit.register(gc.freeze)
     for number in (signal.SIGINT, signal.SIGTERM):

@@ -110,6 +110,7 @@ class Reading:
     header: tuple[str, ...] = ()  # the names by which a later file's header is known
     # The delimiters that were detected, by how often a file's lines hold each possible one.
     delimiters: dict[tuple[int, ...], str] = field(default_factory=dict)
+    verbatim: tuple[str, ...] = ()  # the columns whose text is needed as written, in lower case
     hint: str = ""  # ends the message if the labels are refused
 
     def __post_init__(self) -> None:

@@ -55,12 +55,17 @@ class Encoding:
         if not (text.any() or self.gaps.any()):
             return rows
         starts = self.starts
-        x = np.zeros((len(rows), self.widths.sum()), np.float32)
+        x = np.zeros_like(rows, np.float32, shape=(len(rows), self.widths.sum()))
         x[:, starts[~text]] = rows[:, ~text]
         x[:, (starts + self.widths - 1)[self.gaps]] = empty[:, self.gaps]
-        codes = rows[:, text]
-        row, column = np.nonzero(codes >= 0)
-        x[row, starts[text][column] + codes[row, column].astype(int)] = 1
+        if x.flags.c_contiguous:
+            codes = rows[:, text]
+            row, column = np.nonzero(codes >= 0)
+            x[row, starts[text][column] + codes[row, column].astype(int)] = 1
+        else:
+            for i in np.flatnonzero(text):
+                levels = np.arange(self.categories[i], dtype=np.float32)
+                x.T[starts[i] :][: len(levels)] = levels[:, None] == rows[:, i]
         if self.seen is not None:
             x[:, ~self.seen] = 0
         return x

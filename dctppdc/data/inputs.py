@@ -4,7 +4,7 @@ Pillow and pyarrow are imported for the input that needs them, so that a model s
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby, starmap
 from pathlib import Path
@@ -83,13 +83,17 @@ def encode(schema: Schema, data: object) -> np.ndarray:
     return x
 
 
-def stream(schema: Schema, path: str | Path, other_rows: bool = False) -> Iterator[Batch]:
+def stream(
+    schema: Schema, path: str | Path, other_rows: bool = False, verbatim: Sequence[str] = ()
+) -> Iterator[Batch]:
     """One row per sample, or per window of a recording. Splits come in their usual order.
 
     With `other_rows`, what is no sample comes too, such as a row of totals, each in its place.
+    `verbatim` names the columns that `Batch.column` will be asked for.
     """
     options = DataSpec(source=str(path), sheet=schema.sheet)
     reading, first = Reading(options, schema, streaming=True), list[np.ndarray]()
+    reading.verbatim = tuple(map(str.casefold, verbatim))
     chunks = find_source(str(path), Path(), kind=schema.kind).read(reading)
     for are_samples, own in groupby(chunks, lambda chunk: chunk.are_samples):
         if not are_samples:

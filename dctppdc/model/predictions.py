@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from dctppdc import data
 from dctppdc.data.tables.csv_file import write_csv
@@ -26,7 +25,7 @@ def write(
     """Returns the number of rows. The suffix of `out` chooses the format."""
     tables: Iterator[pa.Table] = (
         _table(model, batch, probabilities, {name: _copied(batch, name, source) for name in copy})
-        for batch in data.stream(model.schema, source, other_rows=True)
+        for batch in data.stream(model.schema, source, other_rows=True, verbatim=copy)
     )
     first = next(tables)
     tables = itertools.chain([first], tables)
@@ -78,6 +77,8 @@ def _table(
 
 
 def _write_parquet(out: Path, schema: pa.Schema, tables: Iterator[pa.Table]) -> Iterator[int]:
+    import pyarrow.parquet as pq
+
     with pq.ParquetWriter(out, schema, compression="zstd") as file:
         for table in tables:
             if not table.schema.equals(schema):

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 from table_files import as_csv, write
 
-from dctppdc.data import DataSpec
+from dctppdc.data import DataSpec, stream
 from dctppdc.data.chunk import Reading
 from dctppdc.data.readers import delimited, layout
 from dctppdc.data.readers.tabular import read_table
@@ -54,6 +54,39 @@ def test_lines_split_in_blocks_give_the_same_cells_rows_and_errors(monkeypatch):
         assert quick == read(name)
         refused += bool(quick[1])
     assert sum(each is not None for each in taken) > 20 and 0 < refused < 40
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_numbers_parsed_by_arrow_give_the_same_rows_copies_and_errors(monkeypatch, loaded):
+    draw, parse, taken, refused = random.Random(0), delimited.typed_columns, [], 0
+    rows = [f"{i / 7},{i % 9},{'pq'[i % 2]},{i % 3}" for i in range(60)]
+    schema = loaded(write("\n".join(["a,b,c,label", *rows]))).info.schema_
+    numbers = ["1.50", "-2", " 3", "4 ", "007", "", "NA", "1.234", "+1", ".5", "5.", "1E3"]
+    odd = ["nan", "-nan", "inf", "1e999", "1e39", "0x1", "1_0", "1d2", "5%", "true", "a", *ODD]
+    monkeypatch.setattr(layout, "_CHUNK_CELLS", 20)
+
+    def counting(*arguments):
+        taken.append(parse(*arguments))
+        return taken[-1]
+
+    def found(name):
+        try:
+            batches = stream(schema, name, other_rows=True, verbatim=["B"])
+            return [(each.x.tolist(), each.column("b").to_pylist()) for each in batches]
+        except InputError as error:
+            return str(error)
+
+    for cell in [None, *odd] * 2:
+        rows = [[*draw.choices(numbers, k=2), draw.choice(["p", " q", "", "1"])] for _ in range(60)]
+        if cell:
+            draw.choice(rows[25:])[0] = cell
+        name = write(draw.choice(["\n", "\r\n", "\r"]).join(["a,b,c", *map(",".join, rows)]))
+        monkeypatch.setattr(delimited, "typed_columns", counting)
+        quick = found(name)
+        monkeypatch.setattr(delimited, "typed_columns", lambda *_: None)
+        assert quick == found(name), cell
+        refused += isinstance(quick, str)
+    assert sum(each is not None for each in taken) > 100 and 0 < refused < 40
 
 
 def test_a_late_error_names_its_row(monkeypatch):

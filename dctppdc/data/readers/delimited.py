@@ -2,20 +2,42 @@
 
 Arrow's CSV reader is slow on wide files, and needs a Python callback to pass over blank rows, with
 which its threads can abort the interpreter at exit. So the `csv` module defines the format, and
-Arrow's string functions take over the lines on which they give the same cells.
+Arrow takes over the blocks of lines on which it gives the same cells.
 """
 
 import csv
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.csv
+
+_LARGEST = 3e38
 
 
 def rows(lines: Iterable[str], delimiter: str) -> Iterator[list[str]]:
     """It takes no line before that line's row is asked for."""
     lines = map(str.strip, lines) if delimiter == " " else lines
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+
+
+def typed_columns(lines: list[str], delimiter: str, numeric: Sequence[bool]) -> pa.Table | None:
+    """The cells of `rows`. None unless those of the `numeric` columns fit a float32, or are empty."""
+    if delimiter == " " or not delimiter.isascii() or '"' in (text := "".join(lines)):
+        return None
+    words = pa.dictionary(pa.int32(), pa.string())
+    types = {str(i): pa.float64() if each else words for i, each in enumerate(numeric)}
+    try:
+        table = pa.csv.read_csv(
+            pa.py_buffer(content := text.encode()),
+            pa.csv.ReadOptions(use_threads=False, block_size=len(content), column_names=[*types]),
+            pa.csv.ParseOptions(delimiter=delimiter, quote_char=False, ignore_empty_lines=False),
+            pa.csv.ConvertOptions(column_types=types, null_values=["", "NA"], check_utf8=False),
+        )
+    except pa.ArrowInvalid:
+        return None
+    fit = (pc.less(pc.abs(each), _LARGEST) for each in table.columns if each.type != words)
+    return table if all(pc.all(each, min_count=0).as_py() for each in fit) else None
 
 
 def plain_cells(lines: list[str], delimiter: str, width: int) -> pa.Array | None:

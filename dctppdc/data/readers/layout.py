@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 
 import numpy as np
 
@@ -14,13 +14,22 @@ from dctppdc.data.names import LABEL_NAMES
 from dctppdc.data.readers import delimited, other_rows
 from dctppdc.data.readers.other_rows import Blanks, Block
 from dctppdc.data.tables import cells
-from dctppdc.data.tables.table import column_names, from_cells, from_texts, numbered
+from dctppdc.data.tables.table import (
+    Table,
+    as_table,
+    column_names,
+    from_cells,
+    from_texts,
+    numbered,
+)
 from dctppdc.data.wording import counted
 from dctppdc.errors import InputError
 
 HEAD_ROWS = 200
 _HEAD_COLUMNS = 100  # the layout is judged by this many columns at each end
 _CHUNK_CELLS = 1 << 20
+_FIRST_ROWS = 2000  # of the first block, which Python splits, if Arrow will parse the others
+_MOST_TYPED = 1000  # columns, beyond which Arrow's reader is no quicker
 _BYTES_PER_CELL = 13  # of a Table
 _ROW_NAMES = "rownames"
 _LONG_RUN = 8  # this many measurements are in order by chance once in 20,000 rows
@@ -166,10 +175,12 @@ def _layout(rows: list[list[str]], reading: Reading) -> tuple[int, list[str] | N
     return (start, None) if header is None else (start + 1, rows[start])
 
 
-def _blocks(rows: Iterator[tuple[int, Row]], width: int, origin: str) -> Iterator[Block]:
-    while True:
+def _blocks(
+    rows: Iterator[tuple[int, Row]], width: int, origin: str, first_rows: int = _CHUNK_CELLS
+) -> Iterator[Block]:
+    for most in chain([first_rows], repeat(_CHUNK_CELLS)):
         numbers, items = [], list[object]()
-        for number, row in islice(rows, 1 + _CHUNK_CELLS // width):
+        for number, row in islice(rows, min(most, 1 + _CHUNK_CELLS // width)):
             if len(row) != width:
                 raise InputError(
                     f"{origin}, row {number}: {','.join(map(_text, row))[:60]!r} has "
@@ -183,6 +194,24 @@ def _blocks(rows: Iterator[tuple[int, Row]], width: int, origin: str) -> Iterato
         yield from_cells(items, width), np.array(numbers)
 
 
+def _numeric(names: tuple[str, ...], delimiter: str, reading: Reading) -> list[bool]:
+    """The columns of new input whose plain numbers can only mean what they say."""
+    schema = reading.schema
+    if not (reading.streaming and schema and schema.kind == "table" and schema.version > 1):
+        return []
+    if len(names) > _MOST_TYPED or delimiter == ";" != schema.delimiter:
+        return []
+    plain = {c.name for c in schema.columns if not c.categories and c.decimal != ","}
+    return [schema.named and n in plain and n.casefold() not in reading.verbatim for n in names]
+
+
+def _plain(lines: list[str], delimiter: str, width: int, numeric: list[bool]) -> Table | None:
+    if any(numeric) and (typed := delimited.typed_columns(lines, delimiter, numeric)):
+        return replace(as_table(typed, ""), declared_text=frozenset())
+    texts = delimited.plain_cells(lines, delimiter, width)
+    return None if texts is None else from_texts(texts, width)
+
+
 def _text_blocks(
     blocks: Iterator[Block],
     head: int,
@@ -190,6 +219,7 @@ def _text_blocks(
     delimiter: str,
     origin: str,
     blanks: Blanks,
+    numeric: list[bool],
 ) -> Iterator[Block]:
     """The same blocks, sooner: past row `head`, plain `lines` are split a whole block at a time."""
     for table, numbers in blocks:
@@ -200,8 +230,7 @@ def _text_blocks(
         return
     width = table.values.shape[1]
     while block := list(islice(lines, 1 + _CHUNK_CELLS // width)):
-        texts = delimited.plain_cells(block, delimiter, width)
-        found = None if texts is None else from_texts(texts, width)
+        found = _plain(block, delimiter, width, numeric)
         # A row with neither a number nor a flag may be blank, which `_filled` decides.
         if found is None or (np.isnan(found.values).all(1) & ~found.flags.any(1)).any():
             rows = _filled(
@@ -237,9 +266,12 @@ def to_chunks(
     names = header or numbered(Counter(map(len, texts[first:])).most_common(1)[0][0])
     if header and not reading.schema:
         reading.header = reading.header or header
-    blocks, delimiter = _blocks(chain(head[first:], rows), len(names), origin), None
+    delimiter = text[1] if text else None
+    numeric = _numeric(names, delimiter, reading) if delimiter else []
+    most = _FIRST_ROWS if any(numeric) else _CHUNK_CELLS
+    blocks = _blocks(chain(head[first:], rows), len(names), origin, most)
     if text:
-        blocks, delimiter = _text_blocks(blocks, head[-1][0], *text, origin, blanks), text[1]
+        blocks = _text_blocks(blocks, head[-1][0], *text, origin, blanks, numeric)
     blocks = (
         (replace(t, names=names, named=bool(header), delimiter=delimiter), n) for t, n in blocks
     )

@@ -19,6 +19,8 @@ def open_text(path: Path) -> IO[str]:
 
 
 def _encoding(head: bytes, path: Path) -> str:
+    if head.isascii() and b"\0" not in head:
+        return "utf_8_sig"
     import charset_normalizer
 
     if len(head) == _HEAD_BYTES and b"\0" not in head:  # end at a whole character

@@ -4,6 +4,7 @@ import warnings
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +13,7 @@ from dctppdc.data.chunk import Reading, Where
 from dctppdc.data.names import LABEL_NAMES
 from dctppdc.data.schema import Column, Schema
 from dctppdc.data.tables import cells
-from dctppdc.data.tables.table import Table
+from dctppdc.data.tables.table import Table, distinct
 from dctppdc.data.wording import counted, listed
 from dctppdc.errors import InputError
 
@@ -67,7 +68,7 @@ def _numbers(table: Table, columns: Sequence[Column], schema: Schema, where: Whe
     if schema.version > 1 and (percent := table.has(cells.PERCENT)).any():
         values = np.where(percent, values / 100, values)
     with np.errstate(over="ignore"):
-        values = values.astype(np.float32, order="C")
+        values = values.astype(np.float32)
     _refuse(np.isinf(values), table, where, f"is infinite or too large; {remedy}")
     return values
 
@@ -76,9 +77,9 @@ def _category_codes(table: Table, columns: Sequence[Column], reading: Reading) -
     nested = table.flags & (cells.TEXT | cells.OTHER) == cells.OTHER
     _refuse(nested, table, lambda _: reading.options.source, "is neither a number nor text")
     (codes, texts), unseen = table.texts(), []
-    x = np.empty(codes.shape, np.float32)
+    x = np.empty_like(codes, np.float32)
     for i, column in enumerate(columns):
-        used, rows = np.unique(codes[:, i], return_inverse=True)
+        used, rows = distinct(codes[:, i])
         words = [texts[code] for code in used]
         found = dict(zip(words, cells.match(words, column.categories), strict=True))
         x[:, i] = np.array([found[word] if word else np.nan for word in words])[rows]
@@ -97,10 +98,11 @@ def read_columns(table: Table, schema: Schema, where: Where, reading: Reading) -
         return _with_unneeded(read_columns(table, schema.narrowed, where, reading), schema)
     columns = schema.columns or [Column(name=name) for name in table.names]
     text = schema.text_columns
+    order: Any = "K" if reading.streaming else "C"  # new input is left column by column
     if not text:
-        return _numbers(table, columns, schema, where)
+        return np.asarray(_numbers(table, columns, schema, where), order=order)
     numeric = np.delete(np.arange(len(columns)), text).tolist()
-    x = np.empty(table.values.shape, np.float32)
+    x = np.empty_like(table.values, np.float32, order)
     x[:, numeric] = _numbers(table.select(numeric), [columns[i] for i in numeric], schema, where)
     x[:, text] = _category_codes(table.select(text), [columns[i] for i in text], reading)
     return x

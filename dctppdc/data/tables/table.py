@@ -58,16 +58,16 @@ class Table:
 
     def texts(self, spell: Callable[[str], str] = tidy) -> tuple[np.ndarray, list[str]]:
         """Each cell as an index into a list of different texts. An empty cell is ""."""
-        worded = self.words >= 0
-        words, by_word = np.unique(self.words[worded], return_inverse=True)
-        numbers, by_number = np.unique(self.values[~worded], return_inverse=True)
-        texts = [*map(spell, self.vocabulary.take(words).to_pylist())]
+        words, by_word = distinct(self.words.T.ravel() + 1)
+        plain = self.words.T.ravel() < 0
+        numbers, by_number = np.unique(self.values.T.ravel()[plain], return_inverse=True)
+        texts = [*map(spell, self.vocabulary.take(words[words > 0] - 1).to_pylist())]
         texts += ["" if np.isnan(n) else np.format_float_positional(n, trim="-") for n in numbers]
-        distinct: dict[str, int] = {}
-        index = np.array([distinct.setdefault(text, len(distinct)) for text in texts], np.int32)
-        codes = np.empty(worded.shape, np.int32)
-        codes[worded], codes[~worded] = index[by_word], index[len(words) + by_number]
-        return codes, list(distinct)
+        seen: dict[str, int] = {}
+        index = np.array([seen.setdefault(text, len(seen)) for text in texts], np.int32)
+        codes = index[by_word - plain.any()]
+        codes[plain] = index[len(texts) - len(numbers) + by_number]
+        return codes.reshape(self.words.shape[::-1]).T, list(seen)
 
     def as_written(self) -> pa.Array:
         """The first column as text."""
@@ -86,17 +86,33 @@ class Table:
         return [typed[code] for code in codes[:, 0].tolist()]
 
 
+def distinct(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`np.unique` with its inverse, for numbers from 0. Counting is quicker where they are few."""
+    if codes.max(initial=0) >= len(codes):
+        return np.unique(codes, return_inverse=True)
+    used = np.bincount(codes) > 0
+    return np.flatnonzero(used), (used.cumsum() - 1)[codes]
+
+
 def join(tables: Sequence[Table], axis: int = 0) -> Table:
     """One below another, or side by side. The names are the first one's."""
     if len(tables) == 1:
         return tables[0]
     starts = np.cumsum([0, *(len(table.vocabulary) for table in tables)]).tolist()
-    words = [np.where(t.words < 0, -1, t.words + s) for t, s in zip(tables, starts, strict=False)]
+    words = [
+        t.words + (t.words >= 0) * np.int32(s) if len(t.vocabulary) else t.words
+        for t, s in zip(tables, starts, strict=False)
+    ]
+
+    def joined(arrays: list[np.ndarray]) -> np.ndarray:
+        """Side by side, each column stays in one piece, which is far quicker to write."""
+        return np.concatenate([each.T for each in arrays]).T if axis else np.concatenate(arrays)
+
     return replace(
         tables[0],
-        values=np.concatenate([table.values for table in tables], axis),
-        flags=np.concatenate([table.flags for table in tables], axis),
-        words=np.concatenate(words, axis),
+        values=joined([table.values for table in tables]),
+        flags=joined([table.flags for table in tables]),
+        words=joined(words),
         vocabulary=pa.concat_arrays([table.vocabulary for table in tables]),
     )
 
@@ -187,13 +203,16 @@ def from_cells(items: Sequence[object], width: int) -> Table:
 
 def _from_column(given: Any) -> Table:
     try:
-        column = given if isinstance(given, pa.Array) else pa.array(given, from_pandas=True)
+        is_arrow = isinstance(given, pa.Array | pa.ChunkedArray)
+        column = given if is_arrow else pa.array(given, from_pandas=True)
     except (pa.ArrowInvalid, pa.ArrowTypeError):  # numbers and text together
         return from_cells(list(given), 1)
     if isinstance(column, pa.ChunkedArray):
         column = column.combine_chunks()
     if pa.types.is_dictionary(column.type):
-        column = column.dictionary_decode()
+        different = pa.concat_arrays([column.dictionary, pa.nulls(1, column.type.value_type)])
+        rows = column.indices.cast(pa.int64()).fill_null(len(column.dictionary)).to_numpy()
+        return _from_column(different).take(rows)
     kind = column.type
     if pa.types.is_decimal(kind) or pa.types.is_null(kind):
         column, kind = column.cast(pa.float64()), pa.float64()
@@ -203,7 +222,8 @@ def _from_column(given: Any) -> Table:
             return _from_numbers(values[:, None])
     elif pa.types.is_nested(kind) or "binary" in str(kind) or "extension" in str(kind):
         return _from_numbers(np.full((len(column), 1), np.nan), cells.OTHER)
-    table = from_texts(column.cast(pa.large_string()), 1)
+    coded = column.cast(pa.large_string()).dictionary_encode("encode")
+    table = from_texts(coded.dictionary, 1).take(coded.indices.to_numpy().astype(np.intp))
     if pa.types.is_duration(kind):  # in seconds, whatever its unit
         seconds = column.to_numpy(zero_copy_only=False) / np.timedelta64(1, "s")
         return replace(table, values=seconds[:, None])

@@ -22,7 +22,7 @@ def rows(lines: Iterable[str], delimiter: str) -> Iterator[list[str]]:
 
 
 def typed_columns(lines: list[str], delimiter: str, numeric: Sequence[bool]) -> pa.Table | None:
-    """The cells of `rows`. None unless those of the `numeric` columns fit a float32, or are empty."""
+    """The cells of `rows`. None unless each of a `numeric` column fits a float32 or is empty."""
     if delimiter == " " or not delimiter.isascii() or '"' in (text := "".join(lines)):
         return None
     words = pa.dictionary(pa.int32(), pa.string())

@@ -158,9 +158,9 @@ def export(args: Namespace) -> None:
 def predict(args: Namespace) -> None:
     """Classify a data set: one row of CSV, TSV or parquet per input row."""
     from dctppdc.cli import guard
-    from dctppdc.model import loading, predictions
+    from dctppdc.model import inference, predictions
 
-    model = loading.load(args.model)
+    model = inference.load(args.model)
     kind = guard.Output("predict", predictions.SUFFIXES, args.force)
     write = functools.partial(predictions.write, probabilities=args.probabilities, copy=args.copy)
     _write_rows(args, model, kind, write)
@@ -169,26 +169,38 @@ def predict(args: Namespace) -> None:
 def compress(args: Namespace) -> None:
     """Write a data set's codes to a parquet file."""
     from dctppdc.cli import guard
-    from dctppdc.model import codes, loading
+    from dctppdc.model import codes, inference
 
     kind = guard.Output("compress", codes.SUFFIXES, args.force)
-    _write_rows(args, loading.load(args.model), kind, codes.compress)
+    _write_rows(args, inference.load(args.model), kind, codes.compress)
 
 
 def decompress(args: Namespace) -> None:
     """Rebuild a data set from its codes."""
     from dctppdc.cli import guard
     from dctppdc.data.writing import decoded_suffixes
-    from dctppdc.model import codes, loading
+    from dctppdc.model import codes, inference
 
-    model = loading.load(args.model)
+    model = inference.load(args.model)
     kind = guard.Output("decompress", decoded_suffixes(model.schema), args.force)
     _write_rows(args, model, kind, codes.decompress)
 
 
+class _NoPandas:
+    def find_spec(self, name: str, path: object, target: object = None) -> None:
+        if name == "pandas":
+            raise ImportError(name)
+
+
 def _write_rows(args: Namespace, model: "Model", kind: "Output", write: Callable[..., int]) -> None:
+    import pyarrow
+
     from dctppdc.cli import guard
 
+    # Arrow's first array would import pandas, for a third of a second, to see that it is no Series.
+    sys.meta_path.insert(0, finder := _NoPandas())
+    pyarrow.array([])
+    sys.meta_path.remove(finder)
     # A table in a folder of images is not read, so it may be an earlier output.
     inputs = [] if args.source.is_dir() and not model.schema.columns else [args.source]
     with guard.file(args.out, kind, inputs) as staged:
@@ -285,7 +297,7 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = _parser().parse_args(argv)
-    # Collecting while torch is imported, and again at exit, would take a quarter of `predict`.
+    # Collecting during large imports such as torch's, and again at exit, would slow each command.
     gc.set_threshold(_GC_THRESHOLD)
     atexit.register(gc.freeze)
     for number in (signal.SIGINT, signal.SIGTERM):

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from dctppdc import data
 from dctppdc.data.tables.csv_file import write_csv
@@ -26,7 +25,7 @@ def write(
     """Returns the number of rows. The suffix of `out` chooses the format."""
     tables: Iterator[pa.Table] = (
         _table(model, batch, probabilities, {name: _copied(batch, name, source) for name in copy})
-        for batch in data.stream(model.schema, source, other_rows=True)
+        for batch in data.stream(model.schema, source, other_rows=True, verbatim=copy)
     )
     first = next(tables)
     tables = itertools.chain([first], tables)
@@ -58,12 +57,12 @@ def _copied(batch: data.Batch, name: str, source: Path) -> pa.ChunkedArray:
 def _table(
     model: Model, batch: data.Batch, probabilities: bool, copied: dict[str, pa.ChunkedArray]
 ) -> pa.Table:
-    nothing = np.zeros((len(batch), len(model.classes)))
-    found = model.predict_proba_rows(batch.x) if len(batch.x) else nothing
+    nothing = np.zeros((len(batch), model.program.head[-1].size))
+    found = model.outputs(batch.x) if len(batch.x) else nothing
     files = {} if batch.names is None else {FILE: pa.array(batch.names, pa.string())}
-    results = {PREDICTION: pa.array(model.classes[found.argmax(1)])}
+    results = {PREDICTION: pa.array(model.predictions(found))}
     if probabilities:
-        results |= dict(zip(_probability_names(model), found.T, strict=True))
+        results |= dict(zip(_probability_names(model), model.probabilities(found).T, strict=True))
     if not len(batch.x):  # the rows are no samples
         results = {
             name: pa.nulls(len(batch), pa.array(each).type) for name, each in results.items()
@@ -78,6 +77,8 @@ def _table(
 
 
 def _write_parquet(out: Path, schema: pa.Schema, tables: Iterator[pa.Table]) -> Iterator[int]:
+    import pyarrow.parquet as pq
+
     with pq.ParquetWriter(out, schema, compression="zstd") as file:
         for table in tables:
             if not table.schema.equals(schema):

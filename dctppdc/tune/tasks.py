@@ -4,9 +4,7 @@ from dataclasses import dataclass, field
 
 from dctppdc.config.declarations import Settings
 from dctppdc.core.stages import Charges
-from dctppdc.search.stopping import StoppingRule
 
-REFERENCES = ("logistic_regression", "boosted_trees")
 REPLACED = "the worker has leaked memory, and is replaced"  # its task is not to blame
 
 
@@ -23,9 +21,7 @@ class Task:
     seconds: float | None = None  # the time limit
     classifier_seed: int | None = None  # for a repeat
     shuffled: bool = False  # whether its split takes no notice of related rows
-    stopping: StoppingRule | None = None
-    time_scales: dict[str, float] = field(default_factory=dict)  # by host
-    reference: str | None = None  # one of `REFERENCES`, which has no settings
+    reference: str | None = None  # one of `learners.REFERENCES`, which has no settings
 
 
 @dataclass(frozen=True)
@@ -33,7 +29,7 @@ class Outcome:
     """Times are as measured on `host`."""
 
     id: int
-    status: str  # complete, stopped, failed, or lost with its worker
+    status: str  # complete, failed, or lost with its worker
     started: float
     finished: float
     error: str | None = None
@@ -44,7 +40,7 @@ class Outcome:
     epochs: list[dict[str, float]] = field(default_factory=list)
     rounds: list[dict[str, float]] = field(default_factory=list)
     errors: str | None = None  # this and the next three are packed as in the record
-    auc_influence: str | None = None
+    influence: str | None = None
     kept: str | None = None
     kept_in_folds: str | None = None
     rows: int = 0  # of the sample that a reference was trained on, if it was

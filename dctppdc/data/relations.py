@@ -57,6 +57,8 @@ def relate(
     # With `group: false`, what the groups explain does not call for blocks either.
     within = finding.related[0].groups(rows, np.arange(len(y)))[1] if finding.related else None
     clock = _clock(rows, reading)
+    if schema.kind == "table":  # a column that named no source may be what the file is sorted by
+        alike = Resemblance(x, y, schema, {source.column or "" for source in finding.related})
     if not (reading.like or reading.options.split):
         _find_blocks(clock, rows, alike, within, copies, reading)
     if reading.options.split == "blocks":

@@ -1,6 +1,7 @@
 """A model folder: model.json, weights.safetensors, and code/ for a model of the user's own."""
 
 import hashlib
+import json
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ from pydantic import BaseModel, Field, ValidationError
 from dctppdc import data, files
 from dctppdc.errors import InputError
 
-FORMAT = 3  # earlier schemas are read unchanged; see `data.schema.VERSION`
+FORMAT = 3
 MANIFEST, WEIGHTS, CODE = "model.json", "weights.safetensors", "code"
 Files = dict[str, bytes]  # by their paths within the folder
 
@@ -52,16 +53,17 @@ def manifest_of(held: Files, origin: object) -> Manifest:
                 f"{origin} has model format {stored}, and this dctppdc reads up to {FORMAT}; "
                 "upgrade dctppdc."
             )
-        manifest = Manifest.model_validate_json(held[MANIFEST])
+        fields = json.loads(held[MANIFEST])
+        if stored < FORMAT:
+            from dctppdc.results import migration  # which a new model need not wait for
+
+            fields = migration.manifest(fields)
+        manifest = Manifest.model_validate(fields)
         whole = hashlib.sha256(held[WEIGHTS]).hexdigest() == manifest.digest
-    except ValidationError:
+    except (ValidationError, LookupError, TypeError):
         whole = False
     if not whole:
         raise InputError(f"the model in {origin} is damaged; export it again.")
-    if stored == 1:
-        from dctppdc.results.migration import settings_from_1
-
-        manifest.settings = settings_from_1(manifest.settings, manifest.schema_.kind)
     return manifest
 
 

@@ -1,4 +1,4 @@
-"""Stored lines in today's terms. Those of format 1 come to state what their trials really used."""
+"""Earlier records and models in today's terms, stating what they really used."""
 
 import math
 from typing import Any
@@ -9,6 +9,7 @@ from dctppdc.config.metrics import METRICS
 from dctppdc.config.preprocessings import RAW
 from dctppdc.config.settings import applies
 from dctppdc.config.spec import Spec
+from dctppdc.data.schema import Rule
 
 # What format 1 did, where format 2 has a setting for it.
 _UNSTATED = {
@@ -23,6 +24,47 @@ _UNSTATED = {
     "class_weight": "none",
     "weight_decay": 0.0,
 }
+# The rules of reading that each later version of a schema brought.
+_RULES: dict[int, tuple[Rule, ...]] = {
+    2: (
+        "stored decimal marks", "percentages as fractions", "case in short words",
+        "pixels judged by image", "late EXIF", "one frame per TIFF", "totals", "shards", "y files",
+    ),
+    3: (
+        "unit rows", "final semicolons", "fractions in ARFF integers", "describing tables",
+        "label rules", "clocks", "whole bouts", "dropouts",
+    ),
+}  # fmt: skip
+
+
+def line(fields: dict[str, Any], stored: int, kind: Kind | None) -> dict[str, Any]:
+    """A record's line of format `stored`. `kind` is the data's, once a launch has given it."""
+    if fields["kind"] == "launch":
+        return _launch_from_2(_launch_from_1(fields) if stored == 1 else fields)
+    is_run = fields["kind"] in ("trial", "repeat")
+    return _trial_from_1(fields, kind) if stored == 1 and is_run and kind else fields
+
+
+def manifest(fields: dict[str, Any]) -> dict[str, Any]:
+    schema, settings = _schema(fields["schema"]), fields["settings"]
+    if fields["format"] == 1:
+        settings = _settings_from_1(settings, schema["kind"])
+    return fields | {"schema": schema, "settings": settings}
+
+
+def _schema(stored: dict[str, Any]) -> dict[str, Any]:
+    fields: dict[str, Any] = {"kind": "image" if stored["pixels"] else "table"} | stored
+    version = fields.pop("version", 1)
+    lacks = [rule for since, rules in _RULES.items() if since > version for rule in rules]
+    return fields | {"lacks": lacks}
+
+
+def _launch_from_2(line: dict[str, Any]) -> dict[str, Any]:
+    """What it only suggested was not applied."""
+    data = {key: value for key, value in line["data"].items() if key != "suggested"}
+    if line["spec"]["data"].get("group") or line["spec"]["data"].get("group_pattern"):
+        data |= {"held_out": "groups", "estimate_for": "new groups"}
+    return line | {"data": data | {"schema_": _schema(data["schema_"])}}
 
 
 def known_spec(spec: Any) -> Any:
@@ -40,7 +82,7 @@ def known_spec(spec: Any) -> Any:
     }
 
 
-def settings_from_1(settings: Settings, kind: Kind) -> Settings:
+def _settings_from_1(settings: Settings, kind: Kind) -> Settings:
     return settings | {
         name: value
         for name, value in _UNSTATED.items()
@@ -48,12 +90,12 @@ def settings_from_1(settings: Settings, kind: Kind) -> Settings:
     }
 
 
-def trial_from_1(line: dict[str, Any], kind: Kind) -> dict[str, Any]:
+def _trial_from_1(line: dict[str, Any], kind: Kind) -> dict[str, Any]:
     epochs = [{"epoch": number, **each} for number, each in enumerate(line["epochs"], 1)]
-    return line | {"settings": settings_from_1(line["settings"], kind), "epochs": epochs}
+    return line | {"settings": _settings_from_1(line["settings"], kind), "epochs": epochs}
 
 
-def launch_from_1(line: dict[str, Any]) -> dict[str, Any]:
+def _launch_from_1(line: dict[str, Any]) -> dict[str, Any]:
     spec, schema, rows = line["spec"], line["data"]["schema_"], line["data"]["rows"]["train"]
     profile = {
         "kind": "image" if schema["pixels"] else "table",

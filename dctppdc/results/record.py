@@ -219,14 +219,10 @@ class Record:
                 self._take(entry, len(line))
 
     def _parse(self, line: bytes) -> Entry:
-        if not self._lines or self.header.format > 1:
+        if not self._lines or self.header.format == FORMAT:
             return _LINE.validate_json(line)
-        fields = json.loads(line)
-        if fields["kind"] == "launch":
-            fields = migration.launch_from_1(fields)
-        elif fields["kind"] in ("trial", "repeat") and self.launches:
-            fields = migration.trial_from_1(fields, self.profile.kind)
-        return _LINE.validate_python(fields)
+        kind = self.profile.kind if self.launches else None
+        return _LINE.validate_python(migration.line(json.loads(line), self.header.format, kind))
 
     def _out_of_place(self, entry: Entry) -> str | None:
         if not self._lines and not isinstance(entry, Header):

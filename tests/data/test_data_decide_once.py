@@ -17,6 +17,7 @@ from dctppdc.data import Arrays, Schema, encode, load, write_decoded
 from dctppdc.data.tables import cells
 from dctppdc.data.tables.table import from_cells
 from dctppdc.errors import InputError
+from dctppdc.results import migration
 
 quick = settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture])
 HEADER, WARDS = ["dose", "tick", "ward"], ["01", "1", "A1", "NA", "None", "Mb", "MB", "a b"]
@@ -149,7 +150,8 @@ def test_a_schema_of_format_1_keeps_its_rules(streamed):
         "named": True,
     }
     write("a;b\n12%;Y\n1.234;\n2,5;x\n;y\n")
-    rows = streamed(Schema.model_validate(stored), "t.csv")
+    model = migration.manifest({"format": 2, "schema": stored | {"pixels": None}, "settings": {}})
+    rows = streamed(Schema.model_validate(model["schema"]), "t.csv")
     assert rows.tolist() == [[12, 0, 1], [1234, 1, 0], [2.5, 1, 0], [7, 0, 1]]
 
 

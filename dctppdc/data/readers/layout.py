@@ -197,9 +197,13 @@ def _blocks(
 def _numeric(names: tuple[str, ...], delimiter: str, reading: Reading) -> list[bool]:
     """The columns of new input whose plain numbers can only mean what they say."""
     schema = reading.schema
-    if not (reading.streaming and schema and schema.kind == "table" and schema.version > 1):
+    if not (reading.streaming and schema and schema.kind == "table"):
         return []
-    if len(names) > _MOST_TYPED or delimiter == ";" != schema.delimiter:
+    if (
+        "stored decimal marks" in schema.lacks
+        or len(names) > _MOST_TYPED
+        or delimiter == ";" != schema.delimiter
+    ):
         return []
     plain = {c.name for c in schema.columns if not c.categories and c.decimal != ","}
     return [schema.named and n in plain and n.casefold() not in reading.verbatim for n in names]

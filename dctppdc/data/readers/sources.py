@@ -296,7 +296,8 @@ def _read_files(root: Path, names: list[str], reading: Reading) -> Iterator[Chun
             spare |= {root / n for n in names if re.search(_LABEL_ARRAY, n.rpartition("/")[2])}
         names = [name for name in names if root / name not in spare] or names
     for split, files, inner in _arrange(names, reading):
-        if kind in ("image", "sound") and any(name.count("/") > 1 for name in inner):
+        by_folder = kind in ("image", "sound") and not reading.options.label_pattern
+        if by_folder and any(name.count("/") > 1 for name in inner):
             reading.note("The top folders are the classes; folders within them are pooled.")
         if kind == "sound":
             yield from read_sounds(root, files, _folder_classes(files, inner), split, reading)

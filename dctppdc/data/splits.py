@@ -120,7 +120,7 @@ def cut(
         scored = order[split[order] == (VALIDATION if fold is None else TRAIN)]
         dealt, stretches = blocks.folds(scored, y, groups, folds)
         if fold is not None:
-            if asked and dealt.max() + 1 < folds:
+            if dealt.max() + 1 < (folds if asked else 2):
                 raise _too_small(options, f"make {folds} folds", groups)
             fold[scored] = dealt
         if not few_groups:
@@ -133,9 +133,11 @@ def cut(
 
 def _too_small(options: DataSpec, task: str, groups: np.ndarray | None) -> InputError:
     unit, least = ("different rows", _LEAST_ROWS) if groups is None else ("groups", _LEAST_GROUPS)
+    grouped = groups is not None and (options.group or options.group_pattern)
+    remedy = " `group: false` scores the same sources instead of new ones." if grouped else ""
     return InputError(
         f"{options.source} is too small to {task}; it needs more {unit}, and at least "
-        f"{least} {unit.split()[-1]} of a class."
+        f"{least} {unit.split()[-1]} of a class.{remedy}"
     )
 
 

@@ -37,7 +37,7 @@ def test_sounds_of_unequal_lengths(work):
     resized, bands = sorted(record.trials, key=lambda t: t.settings["preprocessing"] != "resize")
     answer = json.loads((record.folder / "recommendation.json").read_text())
     assert answer["trial"] == bands.trial and "reconstruction_mse" not in bands.metrics
-    assert answer["estimate_for"] == "later recordings" or answer["estimate"] is None
+    assert answer["estimate_for"] == "new rows"  # the clips are no stretches of one recording
     assert Image.open(record.preview(resized.trial)).size == (960, 100)
     assert not record.preview(bands.trial).exists()
 

@@ -123,14 +123,18 @@ def run(operations: Sequence[Operation], x: np.ndarray) -> np.ndarray:
     """float32 (N, size). uint8 stands for value / 255."""
     x = x.reshape(len(x), width := math.prod(x.shape[1:]))
     sizes = [width, *(each.size for each in operations)]
-    count = max(_FOREIGN_ROWS[0], 1 << (_CHUNK_VALUES // max(sizes)).bit_length() >> 1)
-    if x.dtype == np.uint8:  # they are divided after a transform, which leaves fewer values
-        at = int(any(isinstance(each, PerPlane) for each in operations[:1]))
-        operations = [*operations[:at], Affine.times(1 / 255, sizes[at]), *operations[at:]]
+    count = max(_TILE_ROWS[0], 1 << (_CHUNK_VALUES // max(sizes)).bit_length() >> 1)
+    is_bytes = x.dtype == np.uint8
+    if is_bytes and any(isinstance(each, PerPlane) for each in operations[:1]):
+        # The transform leaves fewer values to divide.
+        operations = [operations[0], Affine.times(1 / 255, sizes[1]), *operations[1:]]
+        is_bytes = False
     found = np.empty((len(x), sizes[-1]), np.float32)
     with one_thread(), np.errstate(all="ignore"):
         for start in range(0, len(x), count):
             rows = np.ascontiguousarray(x[start : start + count], np.float32)
+            if is_bytes:
+                rows *= np.float32(1 / 255)
             found[start : start + count] = through(operations, rows)
     return found
 

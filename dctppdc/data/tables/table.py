@@ -44,7 +44,7 @@ class Table:
     def has(self, flag: int) -> np.ndarray:
         return self.flags & flag > 0
 
-    def take(self, index: np.ndarray | slice | tuple[slice, np.ndarray]) -> "Table":
+    def take(self, index: np.ndarray | slice | tuple[slice, Any]) -> "Table":
         return replace(
             self, values=self.values[index], flags=self.flags[index], words=self.words[index]
         )
@@ -54,7 +54,9 @@ class Table:
         if np.array_equal(index, np.arange(len(self.names))):
             return self
         names = tuple([self.names[i] for i in columns])
-        return replace(self.take((slice(None), index)), names=names)
+        is_run = len(index) > 1 and index[0] >= 0 and (np.diff(index) == 1).all()  # needs no copy
+        which = slice(index[0], index[-1] + 1) if is_run else index
+        return replace(self.take((slice(None), which)), names=names)
 
     def texts(self, spell: Callable[[str], str] = tidy) -> tuple[np.ndarray, list[str]]:
         """Each cell as an index into a list of different texts. An empty cell is ""."""

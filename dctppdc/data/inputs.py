@@ -71,12 +71,11 @@ def encode(schema: Schema, data: object) -> np.ndarray:
             data = [np.asarray(signal) for signal in data]
     chunk = _widened(in_memory(data, "The input"), schema)
     if schema.signal:
-        rows = [x for x, _ in signal_inputs.encode([chunk], reading)]
-        x = (
-            rows[0]
-            if len(rows) == 1
-            else np.concatenate([np.empty((0, *schema.shape), "f4"), *rows])
-        )
+        found = list(signal_inputs.encode([chunk], reading))
+        if lost := next((own for _, own in found if not own.are_samples), None):
+            raise InputError(f"{lost.where(0)} ends a window that is mostly empty; leave it out.")
+        rows = [x for x, _ in found] or [np.empty((0, *schema.shape), np.float32)]
+        x = rows[0] if len(rows) == 1 else np.concatenate(rows)
     else:
         x = _encode(chunk, schema, reading)
     scales.check(x, schema, chunk.origin)

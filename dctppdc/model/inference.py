@@ -1,6 +1,6 @@
 """An exported model: raw inputs in; class names, codes or reconstructions out."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -52,12 +52,20 @@ class Model(Stored):
         return Head(self.program.head).eval()
 
     def predict(self, inputs: Any) -> np.ndarray:
-        """Each row's class, by its original name."""
-        return np.concatenate([self.predictions(self.outputs(x)) for x in self._batches(inputs)])
+        """Each row's class, by its original name. A file's row that is no sample has None."""
+        return self._each(inputs, self.predictions, np.array(None))
 
     def predict_proba(self, inputs: Any) -> np.ndarray:
         """float64 (N, classes) probabilities, with columns in the order of `classes`."""
-        return np.concatenate([self.probabilities(self.outputs(x)) for x in self._batches(inputs)])
+        return self._each(inputs, self.probabilities, np.full(len(self.classes), np.nan))
+
+    def _each(self, inputs: Any, read: Callable[..., np.ndarray], none: np.ndarray) -> np.ndarray:
+        if not isinstance(inputs, str | Path):
+            return read(self.outputs(data.encode(self.schema, inputs)))
+        batches = data.stream(self.schema, Path(inputs), other_rows=True)
+        return np.concatenate(
+            [read(self.outputs(b.x)) if len(b.x) else none[None].repeat(len(b), 0) for b in batches]
+        )
 
     def compress(self, inputs: Any) -> np.ndarray:
         """(N, ...) codes of `bytes_per_sample` bytes each. At 4 bits a byte holds two features."""

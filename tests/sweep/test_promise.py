@@ -45,7 +45,6 @@ def test_the_estimate_holds_for_new_people_and_a_rare_class(work):
     assert Record.open(sweep(*patients(80, 0), weight_bits=8)[0].folder).checks == before
 
 
-@pytest.mark.filterwarnings("ignore:.*no sample")
 def test_one_recording_per_class_gets_a_model_and_no_promise(work):
     y, random = np.arange(3000) // 1500, np.random.default_rng(0)
     table = pd.DataFrame({"time": np.arange(3000) / 50, "x": random.normal(size=3000) + y})
@@ -62,3 +61,9 @@ def test_one_recording_per_class_gets_a_model_and_no_promise(work):
     out = pd.read_csv("out.csv")
     assert out["file"].tolist() == ["a.csv"] * 4 + ["b.csv"] * 4
     assert out.isna().sum(axis=1).tolist() == [0, 0, 3, 0] * 2
+    model = dctppdc.load(found.model)
+    with pytest.warns(UserWarning, match="mostly empty"):
+        assert [each is None for each in model.predict("new/a.csv")] == [False, False, True, False]
+        assert np.isnan(model.predict_proba("new/a.csv")).sum(1).tolist() == [0, 0, 2, 0]
+        with pytest.raises(dctppdc.InputError, match="row 192 ends a window that is mostly empty"):
+            model.predict(table)

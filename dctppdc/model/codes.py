@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 
 from dctppdc import data
 from dctppdc.data.chunk import CHUNK_VALUES
+from dctppdc.data.tables.row_groups import in_row_groups
 from dctppdc.errors import InputError
 from dctppdc.model.inference import Model
 
@@ -30,12 +31,16 @@ def compress(model: Model, source: Path, out: Path) -> int:
     about = {"format": FORMAT, "model": model.manifest.digest, "bits": model.bits}
     schema, count = pa.schema(fields, {_KEY: json.dumps(about)}), 0
     options = {"compression": "zstd", "use_dictionary": False, "write_statistics": False}
+
+    def coded(batch: data.Batch) -> pa.Table:
+        codes = np.ascontiguousarray(model.compress_rows(batch.x))
+        column = pa.Array.from_buffers(kind, len(codes), [None, pa.py_buffer(codes)])
+        return pa.table({"code": column, "file": batch.names}, schema=schema)
+
     with pq.ParquetWriter(out, schema, write_page_checksum=True, **options) as writer:
-        for batch in itertools.chain([first], batches):
-            codes = np.ascontiguousarray(model.compress_rows(batch.x))
-            column = pa.Array.from_buffers(kind, len(codes), [None, pa.py_buffer(codes)])
-            writer.write_table(pa.table({"code": column, "file": batch.names}, schema=schema))
-            count += len(codes)
+        for table in in_row_groups(map(coded, itertools.chain([first], batches))):
+            writer.write_table(table)
+            count += len(table)
     return count
 
 

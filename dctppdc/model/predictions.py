@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from dctppdc import data
 from dctppdc.data.tables.csv_file import write_csv
+from dctppdc.data.tables.row_groups import in_row_groups
 from dctppdc.errors import InputError
 from dctppdc.model.inference import Model
 
@@ -79,12 +80,15 @@ def _table(
 def _write_parquet(out: Path, schema: pa.Schema, tables: Iterator[pa.Table]) -> Iterator[int]:
     import pyarrow.parquet as pq
 
+    def checked(table: pa.Table) -> pa.Table:
+        if not table.schema.equals(schema):
+            raise InputError(
+                "the input's files differ in a copied column's type, and parquet takes only "
+                "one; write a .csv file."
+            )
+        return table
+
     with pq.ParquetWriter(out, schema, compression="zstd") as file:
-        for table in tables:
-            if not table.schema.equals(schema):
-                raise InputError(
-                    "the input's files differ in a copied column's type, and parquet takes only "
-                    "one; write a .csv file."
-                )
+        for table in in_row_groups(map(checked, tables)):
             file.write_table(table)
             yield len(table)

@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 from support import CLI, mlflow_runs, run
 
@@ -61,6 +62,9 @@ def test_one_recording_per_class_gets_a_model_and_no_promise(work):
     out = pd.read_csv("out.csv")
     assert out["file"].tolist() == ["a.csv"] * 4 + ["b.csv"] * 4
     assert out.isna().sum(axis=1).tolist() == [0, 0, 3, 0] * 2
+    run(*CLI, "compress", found.model, "new", "-o", "codes.parquet", cwd=work)
+    codes = pq.read_metadata("codes.parquet")
+    assert (codes.num_rows, codes.num_row_groups) == (6, 1)
     model = dctppdc.load(found.model)
     with pytest.warns(UserWarning, match="mostly empty"):
         assert [each is None for each in model.predict("new/a.csv")] == [False, False, True, False]

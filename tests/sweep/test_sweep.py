@@ -164,6 +164,7 @@ def test_run_sweep_on_arrays_twice_in_one_process(tmp_path, monkeypatch):
     assert np.mean(dctppdc.load(sweep.model).predict(x) == y) > 0.9
 
 
+@pytest.mark.integration
 def test_the_shipped_spec_on_the_full_mnist(full_data, tmp_path):
     run(*LAUNCH, ROOT / "sweeps/mnist_dct.yaml", "--set=repeats=0", cwd=tmp_path)
     front = pd.read_csv(tmp_path / "results/mnist_dct/front.csv")
